@@ -1,0 +1,25 @@
+"""Blind unmixing of post-nonlinear mixtures ``x = g(A s)``.
+
+The estimators load on first use, so that importing the package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cnae_lib.demix.mves import MVES
+    from cnae_lib.linearize.cnae import CNAE
+
+__all__ = ["CNAE", "MVES"]
+
+_HOMES = {"CNAE": "cnae_lib.linearize.cnae", "MVES": "cnae_lib.demix.mves"}
+
+
+def __getattr__(name: str) -> type:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

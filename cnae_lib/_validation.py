@@ -1,0 +1,48 @@
+"""Input checks shared by the estimators. Each error names the cause and the cure."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
+
+
+def as_samples(X: ArrayLike, name: str = "X") -> np.ndarray:
+    """Return `X` as a finite float64 matrix with one sample per row."""
+    if np.ndim(X) != 2:
+        raise ValueError(
+            f"{name} must have shape (samples, channels), but its shape is {np.shape(X)}. "
+            "Flatten an image cube with cube.reshape(-1, n_channels), and pass one sample as [x]."
+        )
+    array = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name)
+    missing = ~np.isfinite(array)
+    if np.ma.isMaskedArray(X):
+        missing |= np.ma.getmaskarray(X)
+    if missing.any():
+        row, column = np.argwhere(missing)[0]
+        raise ValueError(
+            f"{name} has {missing.sum()} NaN, infinite or masked value(s), the first in row {row}, "
+            f"column {column}. Drop those samples or channels, or fill them in."
+        )
+    return array
+
+
+def estimator_input(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool) -> np.ndarray:
+    """Check `X`, and record its channels (when fitting) or compare them with the recorded ones."""
+    array = as_samples(X)
+    validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    return array
+
+
+def check_count(value: object, name: str, minimum: int, reason: str = "") -> None:
+    """Require a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(
+            f"{name} must be a whole number of at least {minimum}, not {value!r}. {reason}".strip()
+        )
+
+
+def constant_channels(X: np.ndarray) -> np.ndarray:
+    """Mark the columns that vary by no more than rounding error."""
+    return np.ptp(X, axis=0) <= 4 * np.finfo(float).eps * np.abs(X).max(axis=0)

@@ -1,0 +1,83 @@
+"""Fully constrained least squares, by an active-set method run on all samples at once."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import gen_batches
+
+from cnae_lib._validation import as_samples
+
+
+def fcls(X: ArrayLike, endmembers: ArrayLike) -> np.ndarray:
+    """Return the (n, K) abundances that best rebuild each row of `X` from known endmembers.
+
+    For each sample x this minimises ``|x - s @ endmembers|`` exactly, over s >= 0 with
+    ``sum(s) = 1``.
+
+    Parameters
+    ----------
+    X : (n, M) array
+    endmembers : (K, M) array
+        One pure spectrum per row. None may be an affine combination of the others.
+
+    Examples
+    --------
+    >>> fcls([[0.25, 0.0], [2.0, 1.0]], endmembers=[[0, 0], [1, 0]]).round(6).tolist()
+    [[0.75, 0.25], [0.0, 1.0]]
+    """
+    samples, E = as_samples(X), as_samples(endmembers, "endmembers")
+    K, M = E.shape
+    if samples.shape[1] != M:
+        raise ValueError(
+            f"X has {samples.shape[1]} channels and the endmembers have {M}. "
+            "Give one endmember per row, on the same channels as X."
+        )
+    if np.linalg.matrix_rank(E[1:] - E[0]) < K - 1:
+        raise ValueError(
+            "An endmember is a combination of the others, so abundances are not unique. Drop it."
+        )
+    origin = E.mean(axis=0)
+    scale = np.abs(E - origin).max() or 1.0
+    E = (E - origin) / scale
+    return np.vstack(
+        [
+            _active_set(E @ E.T, (samples[rows] - origin) / scale @ E.T)
+            for rows in gen_batches(len(samples), max(1, 2**20 // max(K * K, M)))
+        ]
+    )
+
+
+def _active_set(H: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Minimise ``s H s / 2 - b s`` over the simplex for each row b of `B`."""
+    S = np.full(B.shape, 1 / len(H))
+    free = np.ones(B.shape, dtype=bool)
+    todo = np.arange(len(B))
+    tolerance = 1e-12 * (H.max() + np.abs(B).max(axis=1))
+    for _ in range(20 * len(H)):
+        target, slack = _solve_on_faces(H, B[todo], free[todo])
+        # Walk towards the face's optimum until an abundance reaches zero.
+        reach = np.divide(S[todo], S[todo] - target, out=np.ones_like(target), where=target < 0)
+        blocked = (target < 0).any(axis=1)
+        S[todo] = np.maximum(S[todo] + reach.min(axis=1, keepdims=True) * (target - S[todo]), 0)
+        blocker = np.where(target < 0, reach, np.inf).argmin(axis=1)
+        free[todo[blocked], blocker[blocked]] = False
+        # At the optimum of a face, release the zero that most wants to grow.
+        release = ~blocked & (slack.min(axis=1) < -tolerance[todo])
+        free[todo[release], slack[release].argmin(axis=1)] = True
+        todo = todo[blocked | release]
+        if not todo.size:
+            S[~free] = 0
+            return S / S.sum(axis=1, keepdims=True)
+    raise ValueError("The endmembers are too nearly dependent to separate. Drop a similar one.")
+
+
+def _solve_on_faces(
+    H: np.ndarray, B: np.ndarray, free: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the optimum with the other abundances held at zero, and their multipliers."""
+    n, K = B.shape
+    system = np.zeros((n, K + 1, K + 1))
+    system[:, :K, :K] = np.where(free[:, :, None] & free[:, None, :], H, np.eye(K))
+    system[:, :K, K] = system[:, K, :K] = free
+    solution = np.linalg.solve(system, np.column_stack([B * free, np.ones(n)])[..., None])[..., 0]
+    S = solution[:, :K] * free
+    return S, np.where(free, 0, S @ H - B + solution[:, K:])

@@ -1,0 +1,58 @@
+"""Regenerate the stored results in book/results. A killed run resumes where it stopped."""
+
+import argparse
+import shutil
+import sys
+
+from cnae_lib.experiments import ablation, benchmark, moffett
+from cnae_lib.experiments.results import RESULTS, ROOT
+from cnae_lib.experiments.runner import reproduce
+
+JOURNAL = ROOT / ".journal"
+EXPERIMENTS = {
+    experiment.name: experiment
+    for experiment in (
+        benchmark.ACCURACY,
+        benchmark.SPEED,
+        benchmark.SCALING,
+        ablation.ABLATION,
+        moffett.MOFFETT,
+    )
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m cnae_lib.experiments", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(EXPERIMENTS)}; default: all")
+    parser.add_argument("--method", help="run only the trials of this method")
+    parser.add_argument("--missing", action="store_true", help="run only new or changed trials")
+    parser.add_argument("--jobs", type=int, default=-1, help="trials at once; default: all cores")
+    options = parser.parse_args(arguments)
+    if unknown := [name for name in options.names if name not in EXPERIMENTS]:
+        parser.error(f"no experiment is named {unknown[0]!r}; choose from {', '.join(EXPERIMENTS)}")
+    chosen = [EXPERIMENTS[name] for name in options.names or EXPERIMENTS]
+    methods = {settings["method"] for experiment in chosen for settings in experiment.trials}
+    if options.method not in (None, *methods):
+        parser.error(f"no method is named {options.method!r}; choose from {sorted(methods)}")
+
+    failed = sum(
+        reproduce(
+            experiment,
+            RESULTS,
+            JOURNAL,
+            method=options.method,
+            missing_only=options.missing,
+            jobs=options.jobs,
+        )
+        for experiment in chosen
+    )
+    if failed:
+        print(f"{failed} trial(s) failed: see the status column. Run again to retry only those.")
+        return 1
+    for experiment in chosen:
+        shutil.rmtree(JOURNAL / experiment.name)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

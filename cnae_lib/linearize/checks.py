@@ -1,0 +1,96 @@
+"""What a finished CNAE fit says about itself: a table per channel, and warnings."""
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor
+
+from cnae_lib.linearize import measures
+from cnae_lib.linearize.alm import Outcome
+from cnae_lib.linearize.networks import Autoencoder
+from cnae_lib.linearize.recipes import Recipe
+from cnae_lib.linearize.segments import Layout, largest_segment
+from cnae_lib.linearize.warning import IdentifiabilityWarning
+
+# A rival set of curves is as good as the fit if its residual is within this factor of the fit's,
+# or is below the floor, where only the accuracy of the networks tells the two apart.
+RIVAL_FACTOR = 1.2
+RIVAL_FLOOR = 1e-6
+
+
+def check_channels(model: Autoencoder, x: Tensor, layout: Layout) -> pd.DataFrame:
+    """Test each channel's first copy. `CNAE.checks_` describes the columns."""
+    code, slope = measures.trace(model, x)
+    frame = model.frame()
+    rebuilt = model.blockwise(lambda block: model.decode(block.to(x.dtype), frame), code)
+    variance = model.by_segment(code).var(dim=2)
+    slots = layout.mask.shape[1]
+    columns = {
+        "reconstruction": (rebuilt - x).square().mean(dim=1) / x.var(dim=1, correction=0),
+        "reversed": measures.reversed_share(slope),
+        "share": (variance / variance.sum(dim=1, keepdim=True)).flatten(),
+        "residual": measures.scale_free_residual(model, code).repeat_interleave(slots),
+        "rival": measures.rival_residual(model, code).repeat_interleave(slots),
+    }
+    table = pd.DataFrame(
+        {name: values.cpu().numpy()[layout.first_slots] for name, values in columns.items()},
+        index=pd.Index(layout.channels, name="channel"),
+    )
+    monotone = table["reversed"] <= measures.MAX_REVERSED
+    return table.assign(invertible=(table["reconstruction"] < 1) & monotone)
+
+
+def convergence_warning(outcome: Outcome, recipe: Recipe) -> Warning | None:
+    last = outcome.history[-1]
+    if outcome.stop_reason == "budget" and outcome.improving:
+        return ConvergenceWarning(
+            f"CNAE was still improving after {recipe.max_updates} multiplier update(s), at a "
+            f"scale-free residual of {last['residual']:.1e}. Raise max_updates."
+        )
+    if outcome.stop_reason == "feasible" and last["residual"] > 100 * recipe.tol:
+        return ConvergenceWarning(
+            f"CNAE met its tolerance of {recipe.tol:.0e} by shrinking f: the scale-free residual is "
+            f"still {last['residual']:.1e}. Use the default preset, which fixes the scale."
+        )
+    return None
+
+
+def identifiability_warning(
+    checks: pd.DataFrame, layout: Layout, n_distinct: int, K: int, recipe: Recipe
+) -> Warning | None:
+    """Return the most basic reason, if any, why the data cannot pin down the curves."""
+    longest = layout.mask.shape[1]
+    unknowns = longest * (recipe.width + 1)
+    ambiguous = checks.index[
+        checks["rival"] < np.maximum(RIVAL_FACTOR * checks["residual"], RIVAL_FLOOR)
+    ]
+    folded = checks.index[~checks["invertible"]]
+    if longest > largest_segment(K):
+        reason = (
+            f"one constraint covers {longest} channels, but with {K} components it determines at "
+            f"most {largest_segment(K)} (Theorem 3). Use segments='auto'."
+        )
+    elif n_distinct <= unknowns:
+        reason = (
+            f"{n_distinct} distinct samples cannot determine the {unknowns} output weights of a "
+            "segment. Give more samples, or lower width."
+        )
+    elif len(ambiguous):
+        reason = (
+            f"other curves fit {_name(ambiguous)} as well. The data may hold fewer than {K} "
+            "components, or these channels may be nearly copies of each other or mostly noise. "
+            "Check n_components, or put unlike channels together with segments."
+        )
+    elif len(folded):
+        reason = (
+            f"the curve learned for {_name(folded)} is not invertible (see checks_). "
+            "Check n_components, or use the default preset."
+        )
+    else:
+        return None
+    return IdentifiabilityWarning(f"The data do not pin down the curves: {reason}")
+
+
+def _name(channels: pd.Index) -> str:
+    more = f" and {len(channels) - 10} more" if len(channels) > 10 else ""
+    return f"channel(s) {', '.join(map(str, channels[:10]))}{more}"

@@ -1,0 +1,111 @@
+"""Measures of an encoder that need no ground truth. Tensors are (slots, n), as in `networks`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cnae_lib.linearize.networks import Autoencoder
+
+# A curve counts as monotone if it runs the wrong way at no more than this share of the samples.
+MAX_REVERSED = 0.01
+
+
+class Trace(NamedTuple):
+    """The code f(x) and its slope f'(x) at every sample."""
+
+    code: Tensor
+    slope: Tensor
+
+
+def trace(model: Autoencoder, x: Tensor) -> Trace:
+    with torch.no_grad():
+        frame = model.frame()
+
+    def with_slope(block: Tensor) -> Tensor:
+        with torch.enable_grad():
+            block = block.detach().requires_grad_()
+            code = model.encode(block, frame)
+            # Each output depends on one input alone, so one gradient holds every slope.
+            (slope,) = torch.autograd.grad(code.sum(), block)
+        return torch.stack([code, slope])
+
+    return Trace(*model.blockwise(with_slope, x).double())
+
+
+def scale_free_residual(model: Autoencoder, code: Tensor) -> Tensor:
+    """Return Var(sum of f) / sum of Var(f) for each segment. Shrinking f leaves it unchanged."""
+    segments = model.by_segment(code)
+    return segments.sum(dim=1).var(dim=1) / segments.var(dim=2).sum(dim=1).clamp(min=1e-300)
+
+
+def reversed_share(slope: Tensor) -> Tensor:
+    """Return the share of samples at which each curve is flat or runs against its main direction."""
+    return 1 - torch.maximum((slope > 0).double().mean(dim=1), (slope < 0).double().mean(dim=1))
+
+
+def misfit(model: Autoencoder, x: Tensor, curves: Trace, K: int) -> float:
+    """Return the share of the data's variance that lies off the learned surface.
+
+    The code of a true mixture lies in a plane of K - 1 dimensions. A sample's distance from that
+    plane is divided by f', channel by channel, which carries it back to the units of the
+    standardised data. So an f that hides errors by squashing them gains nothing.
+    """
+    live = model.mask.flatten() > 0
+    code, slope = curves.code[live], curves.slope[live]
+    spread = code.std(dim=1, keepdim=True).clamp(min=1e-300)
+    code = (code - code.mean(dim=1, keepdim=True)) / spread
+    weight = 1 / ((slope * x[live].std(dim=1, keepdim=True) / spread).square() + 1e-6)
+    axes = torch.linalg.svd(code, full_matrices=False).U[:, : K - 1]
+    products = (axes[:, :, None] * axes[:, None, :]).flatten(1)
+    total = code.new_zeros(())
+    for block in model.blocks(x.shape[1]):
+        f, w = code[:, block], weight[:, block]
+        scores = torch.linalg.solve((w.T @ products).unflatten(1, (K - 1, -1)), (w * f).T @ axes)
+        total += (w * (f - axes @ scores.T).square()).sum()
+    return float(total) / code.numel()
+
+
+def rival_residual(model: Autoencoder, code: Tensor) -> Tensor:
+    """Return, for each segment, how nearly a further bending of f also sums to a constant.
+
+    The bends are polynomials of degree 2 to 5 in each channel's code, with variances that sum to
+    one, and any linear terms may be added. If the least variance of their sum is as small as the
+    fit's own residual, the data cannot tell the two solutions apart.
+    """
+    P, L, _ = model.mask.shape
+    low, high = code.aminmax(dim=1, keepdim=True)
+    unit = (2 * code - low - high) / (high - low).clamp(min=1e-300)
+    powers = torch.arange(1, 6, device=code.device)[:, None]
+    moments = segment_covariance(model, lambda block: block[:, None, :] ** powers, unit)
+    # Make each channel's own terms orthonormal. Padding, and terms that a channel with few
+    # distinct values cannot support, become independent of everything else.
+    moments = moments + 1e-12 * torch.eye(5 * L, dtype=code.dtype, device=code.device)
+    whitener = torch.linalg.inv(torch.linalg.cholesky(within_slots(moments, L)))
+    # A block of the inverse is the inverse covariance of the bends, given the linear terms.
+    precision = torch.linalg.inv(whitener @ moments @ whitener.mT).view(P, L, 5, L, 5)
+    bends = precision[:, :, 1:, :, 1:].reshape(P, 4 * L, 4 * L)
+    return 1 / torch.linalg.eigvalsh(bends)[:, -1]
+
+
+def segment_covariance(model: Autoencoder, basis: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Return the covariance of all basis functions in each segment, (P, L B, L B).
+
+    `basis` maps (slots, n) inputs to the (slots, B, n) values of B functions of each.
+    """
+    n = x.shape[1]
+    second = first = x.new_zeros((), dtype=torch.float64)
+    for block in model.blocks(n):
+        values = basis(x[:, block]).double().unflatten(0, model.mask.shape[:2])
+        values = (values * model.mask[..., None]).flatten(1, 2)
+        second = second + values @ values.mT / n
+        first = first + values.sum(dim=2, keepdim=True) / n
+    return second - first @ first.mT
+
+
+def within_slots(covariance: Tensor, L: int) -> Tensor:
+    """Zero the covariances between different slots, leaving L blocks on the diagonal."""
+    size = covariance.shape[-1]
+    slot = torch.arange(size, device=covariance.device) // (size // L)
+    return covariance * (slot[:, None] == slot)

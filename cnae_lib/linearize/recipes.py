@@ -1,0 +1,98 @@
+"""Every setting of the CNAE trainer, and the named sets of them."""
+
+from dataclasses import dataclass, replace
+from math import inf
+from numbers import Real
+
+from cnae_lib._validation import check_count
+
+CHOICES = {
+    "activation": ("tanh", "relu", "sigmoid", "softplus"),
+    "optimizer": ("lbfgs", "adam"),
+    "start": ("eigenvector", "spread", "random"),
+    "dtype": ("float64", "float32"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A full set of training settings, to pass as ``CNAE(preset=...)``. The defaults are ours."""
+
+    width: int = 32
+    """Units in each hidden layer."""
+    depth: int = 1
+    """Hidden layers in each encoder and decoder."""
+    activation: str = "tanh"
+    """One of "tanh", "relu", "sigmoid" and "softplus"."""
+    start: str = "eigenvector"
+    """The first weights. "random" is torch's usual draw. "spread" lays the units along each
+    channel's range and adds a linear term. "eigenvector" then also solves the output layers."""
+    standardize: bool = True
+    """Give each channel zero mean and unit variance. Without this, results depend on units."""
+    fix_scale: bool = True
+    """Hold the total variance of each segment's code at one, so that it cannot shrink."""
+    optimizer: str = "lbfgs"
+    """"lbfgs" uses all samples at each step; "adam" uses batches."""
+    epochs: int = 25
+    """Work between multiplier updates: L-BFGS iterations, or Adam's passes over the data."""
+    batch_size: int = 1000
+    """Samples in each Adam step."""
+    learning_rate: float = 1e-3
+    """Adam's step size."""
+    rho: float = 100.0
+    """The first weight of the penalty."""
+    rho_growth: float = 2.0
+    """The factor on rho at each multiplier update: kappa in Eq. (17b)."""
+    rho_max: float = 1e6
+    """Growth stops here."""
+    max_updates: int = 20
+    """The most multiplier updates."""
+    tol: float = 1e-8
+    """Stop when the mean squared violation of the constraint is below this."""
+    patience: int | None = 2
+    """Stop after this many updates in a row without progress, and keep the best iterate.
+    None runs on, and keeps the last."""
+    dtype: str = "float64"
+    """Precision of the networks: "float64" or "float32"."""
+
+    def __post_init__(self) -> None:
+        for name in ("width", "depth", "epochs", "batch_size", "max_updates"):
+            check_count(getattr(self, name), name, 1)
+        if self.patience is not None:
+            check_count(self.patience, "patience", 1)
+        for name, options in CHOICES.items():
+            if getattr(self, name) not in options:
+                raise ValueError(f"{name} must be one of {options}, not {getattr(self, name)!r}.")
+        if self.start == "eigenvector" and not self.fix_scale:
+            raise ValueError("The eigenvector start needs fix_scale=True. Or use start='spread'.")
+        for name in ("learning_rate", "rho", "rho_max"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 < float(value) < inf:
+                raise ValueError(f"{name} must be a positive number, not {value!r}.")
+        for name, least in (("rho_growth", 1), ("tol", 0)):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not least <= float(value) < inf:
+                raise ValueError(f"{name} must be a number of at least {least}, not {value!r}.")
+
+
+_PAPER = Recipe(
+    width=64,
+    activation="relu",
+    start="random",
+    standardize=False,
+    fix_scale=False,
+    optimizer="adam",
+    epochs=100,
+    rho=100.0,
+    rho_growth=1.0,
+    max_updates=20,
+    tol=1e-5,
+    patience=None,
+    dtype="float32",
+)
+
+PRESETS = {
+    "default": Recipe(),
+    "paper": _PAPER,
+    "authors_demo": replace(_PAPER, width=128, depth=3, tol=0.0),
+}

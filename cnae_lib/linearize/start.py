@@ -1,0 +1,111 @@
+"""First weights for the autoencoder.
+
+With the hidden units fixed, f is linear in the output weights. So the f that comes closest to a
+constant sum is an eigenvector, and the best decoder is a least-squares fit.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from cnae_lib.linearize import measures
+from cnae_lib.linearize.networks import Autoencoder, ScalarNetworks
+
+# Weights of the penalty on bending, from straight lines to almost free curves.
+STIFFNESS = (1e6, *(10.0**-power for power in range(13)))
+
+
+@torch.no_grad()
+def spread_start(model: Autoencoder, x: Tensor) -> None:
+    """Lay the units along each channel's range, and start close to the identity."""
+    for networks in (model.encoder, model.decoder):
+        _spread(networks, x)
+        networks.output.mul_(0.1)
+        networks.slope.fill_(1)
+
+
+@torch.no_grad()
+def eigenvector_start(model: Autoencoder, x: Tensor, K: int, rng: np.random.RandomState) -> None:
+    """Solve the encoder's output layer, then the decoder's.
+
+    Of the encoders from stiff to free, the one with the least misfit is kept. A segment whose
+    curves turn back at some stiffness keeps its last monotone ones.
+    """
+    _spread(model.encoder, x)
+    candidates = []
+    kept = None
+    for weights in _eigenvectors(model, x, rng):
+        model.encoder.set_output(weights.flatten(0, 1))
+        curves = measures.trace(model, x)
+        turns = model.by_segment(measures.reversed_share(curves.slope)[:, None])
+        folded = turns.amax(dim=1, keepdim=True) > measures.MAX_REVERSED
+        kept = weights if kept is None else torch.where(folded, kept, weights)
+        if folded.any():
+            model.encoder.set_output(kept.flatten(0, 1))
+            curves = measures.trace(model, x)
+        candidates.append((measures.misfit(model, x, curves, K), kept))
+    # Bending must pay for itself: among near ties, the stiffest wins.
+    enough = 1.01 * min(value for value, _ in candidates) + 1e-14
+    model.encoder.set_output(next(w for value, w in candidates if value <= enough).flatten(0, 1))
+
+    model.level -= model.violation(measures.trace(model, x).code).mean(dim=1)[:, None, None]
+    frame = model.frame()
+    code = measures.trace(model, x).code.to(x.dtype)
+    _solve_decoder(model, (code - frame.centre) / frame.spread, x)
+
+
+def _spread(networks: ScalarNetworks, x: Tensor) -> None:
+    """Cut each row's range into one interval per unit, halfway between even and by quantile."""
+    ordered = x.double().sort(dim=1).values
+    steps = ordered.diff(dim=1)
+    distinct = (steps > 1e-9 * steps.sum(dim=1, keepdim=True)).double()
+    path = pad((_shares(steps) + _shares(distinct)).cumsum(dim=1), (1, 0))
+    marks = path[:, -1:] * path.new_tensor(np.linspace(0, 1, networks.output.shape[-1] + 1))
+    right = torch.searchsorted(path, marks).clamp(1, x.shape[1] - 1)
+    before, after = path.gather(1, right - 1), path.gather(1, right)
+    fraction = (marks - before) / (after - before).clamp(min=1e-300)
+    networks.spread(ordered.gather(1, right - 1).lerp(ordered.gather(1, right), fraction))
+
+
+def _shares(values: Tensor) -> Tensor:
+    return values / values.sum(dim=1, keepdim=True).clamp(min=1e-300)
+
+
+def _eigenvectors(model: Autoencoder, x: Tensor, rng: np.random.RandomState) -> Iterator[Tensor]:
+    """Yield, for each stiffness, the (segments, slots, 1 + width) weights w that minimise
+
+    (Var(sum of f) + stiffness * |weights of the units|^2) / sum of Var(f).
+    """
+    P, L, _ = model.mask.shape
+    joint = measures.segment_covariance(model, model.encoder.basis, x)
+    separate = measures.within_slots(joint, L)
+    linear = pad(model.mask.double(), (0, joint.shape[1] // L - 1)).flatten(1)
+    w = (linear * joint.new_tensor(rng.standard_normal(linear.shape)))[..., None]
+    for stiffness in STIFFNESS:
+        # Inverse iteration from the last solution. The small shift keeps the matrix regular, and
+        # keeps every channel in play when several solutions are exact.
+        penalty = torch.diag_embed(stiffness * (1 - linear))
+        factors = torch.linalg.lu_factor(joint + penalty + 1e-8 * separate)
+        for _ in range(30):
+            w = torch.linalg.lu_solve(*factors, separate @ w)
+            w = w / (w.mT @ separate @ w).sqrt()
+        # The overall sign is free: let the first channel of each segment rise.
+        w = torch.where(separate[:, :1] @ w < 0, -w, w)
+        yield w.reshape(P, L, -1)
+
+
+def _solve_decoder(model: Autoencoder, code: Tensor, x: Tensor) -> None:
+    _spread(model.decoder, code)
+    n = x.shape[1]
+    gram = cross = x.new_zeros((), dtype=torch.float64)
+    for block in model.blocks(n):
+        basis = pad(model.decoder.basis(code[:, block]).double(), (0, 0, 1, 0), value=1)
+        gram = gram + basis @ basis.mT / n
+        cross = cross + basis @ x[:, block, None].double() / n
+    ridge = 1e-10 * torch.eye(gram.shape[1], dtype=gram.dtype, device=gram.device)
+    weights = torch.linalg.solve(gram + ridge, cross).squeeze(2)
+    model.decoder.offset.copy_(weights[:, :1])
+    model.decoder.set_output(weights[:, 1:])

@@ -1,0 +1,5 @@
+"""The linearizers' own warning, kept apart so that filtering it does not import torch."""
+
+
+class IdentifiabilityWarning(UserWarning):
+    """The data do not pin down the curves, so the result may not be a linear mixture."""

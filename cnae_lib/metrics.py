@@ -1,0 +1,88 @@
+"""Scores against known sources. Rows are samples throughout."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+__all__ = ["match_components", "source_mse", "subspace_distance"]
+
+
+def subspace_distance(S: ArrayLike, F: ArrayLike, *, center: bool = True) -> float:
+    """Measure how far `F` is from a linear mixture of `S`: 0 is exact, 1 is unrelated.
+
+    This is the sine of the largest principal angle between the column space of `S` and the
+    leading directions of `F`. Directions that `F` lacks count as missed.
+
+    Parameters
+    ----------
+    S : (n, K) array
+        True sources, with rows that sum to one.
+    F : (n, M) array
+        Linearized data.
+    center : bool
+        True compares the top K - 1 directions of the centred matrices, and so ignores offsets.
+        False is the form of Lyu and Fu: the top K directions, uncentred.
+
+    Examples
+    --------
+    >>> S = np.random.default_rng(0).dirichlet([1, 1, 1], 100)
+    >>> round(subspace_distance(S, 5 * S + 2), 9)
+    0.0
+    """
+    sources, features = _paired(S, F)
+    rank = sources.shape[1] - center
+    if center:
+        sources, features = sources - sources.mean(axis=0), features - features.mean(axis=0)
+    truth, estimate = _leading_directions(sources, rank), _leading_directions(features, rank)
+    if truth.shape[1] < rank:
+        raise ValueError(f"S spans {truth.shape[1]} directions, not {rank}. Give more samples.")
+    return float(min(1.0, np.linalg.norm(truth - estimate @ (estimate.T @ truth), 2)))
+
+
+def source_mse(S: ArrayLike, S_hat: ArrayLike) -> float:
+    """Return the error of Table 2 of Lyu and Fu for two (n, K) arrays.
+
+    Each source is scaled to unit norm over the samples. The score is the mean squared distance
+    between true and estimated sources, under the best one-to-one matching.
+
+    Examples
+    --------
+    >>> source_mse([[1, 0], [0, 1]], [[0, 3], [2, 0]])
+    0.0
+    """
+    cost = _matching_cost(S, S_hat)
+    return float(cost[linear_sum_assignment(cost)].mean())
+
+
+def match_components(S: ArrayLike, S_hat: ArrayLike) -> np.ndarray:
+    """Return the `order` for which ``S_hat[:, order]`` lines up best with `S`."""
+    return linear_sum_assignment(_matching_cost(S, S_hat))[1]
+
+
+def _matching_cost(S: ArrayLike, S_hat: ArrayLike) -> np.ndarray:
+    truth, estimate = _paired(S, S_hat)
+    if truth.shape != estimate.shape:
+        raise ValueError(f"Both arrays need K columns, not {truth.shape} and {estimate.shape}.")
+    return cdist(_unit_columns(truth).T, _unit_columns(estimate).T, "sqeuclidean")
+
+
+def _paired(first: ArrayLike, second: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
+    if a.ndim != 2 or b.ndim != 2 or len(a) != len(b):
+        raise ValueError(
+            f"Both arrays need one row per sample, but their shapes are {a.shape} and {b.shape}."
+        )
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        raise ValueError("The arrays hold NaN or infinite values. Drop those samples from both.")
+    return a, b
+
+
+def _unit_columns(matrix: np.ndarray) -> np.ndarray:
+    norms = np.linalg.norm(matrix, axis=0)
+    return matrix / np.where(norms > 0, norms, 1)
+
+
+def _leading_directions(matrix: np.ndarray, count: int) -> np.ndarray:
+    U, sigma, _ = np.linalg.svd(matrix, full_matrices=False)
+    return U[:, sigma > 1e-13 * sigma[0]][:, :count]
