@@ -39,7 +39,7 @@ SOURCES = {
 
 
 def fetch_data() -> Path:
-    """Download the files that are missing or damaged, print their credits, and return the folder."""
+    """Download missing or damaged files, print their credits, and return the folder."""
     for name, source in SOURCES.items():
         pooch.retrieve(source.url, f"sha256:{source.sha256}", fname=name, path=data_folder())
         print(f"{name}: {source.credit}")

@@ -38,6 +38,8 @@ class Mixture:
     """Mixing matrix, (M, K)."""
     curves: tuple[Curve, ...]
     """The curve of each channel."""
+    noise_std: float
+    """The standard deviation of the noise."""
 
     def g(self, Y: ArrayLike) -> np.ndarray:
         """Bend each column of the (n, M) array `Y` by its channel's curve."""
@@ -119,14 +121,10 @@ def _observe(
     if not curves:
         raise ValueError("curves is empty. Give at least one function.")
     assigned = tuple(curves[m % len(curves)] for m in range(len(A)))
-
-    def noisy(signal: np.ndarray, place: str) -> np.ndarray:
-        if snr_db is None or place != noise:
-            return signal
-        sigma = np.sqrt(np.mean(signal**2) / 10 ** (snr_db / 10))
-        return signal + sigma * rng.standard_normal(signal.shape)
-
-    return Mixture(noisy(_bend(noisy(S @ A.T, "before"), assigned), "after"), S, A, assigned)
+    signal = S @ A.T if noise == "before" else _bend(S @ A.T, assigned)
+    sigma = 0.0 if snr_db is None else float(np.sqrt(np.mean(signal**2) / 10 ** (snr_db / 10)))
+    signal = signal + sigma * rng.standard_normal(signal.shape)
+    return Mixture(_bend(signal, assigned) if noise == "before" else signal, S, A, assigned, sigma)
 
 
 def _bend(Y: np.ndarray, curves: Sequence[Curve]) -> np.ndarray:

@@ -81,7 +81,7 @@ class MVES(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return (n, K) abundances. A sample outside the simplex gets those of its nearest point."""
+        """Return (n, K) abundances. Outside the simplex, they are those of its nearest point."""
         check_is_fitted(self, "endmembers_")
         return fcls(estimator_input(self, X, fitting=False), self.endmembers_)
 
@@ -131,7 +131,7 @@ def _shrink_around(Y: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 
 def _newton_step(S: np.ndarray, barrier: float) -> np.ndarray | None:
-    """Return a D that lowers ``-log det(I + D) - barrier * sum(log(S + S D))``, or None if none does.
+    """Return a D that lowers ``-log det(I + D) - barrier * sum(log(S + S D))``, if there is one.
 
     Rows of D sum to zero, so the abundances `S` keep summing to one.
     """

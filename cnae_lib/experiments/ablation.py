@@ -24,7 +24,13 @@ STEPS = {
 ABLATION = Experiment(
     "ablation",
     recover,
+    # Seed 0 of this preset is the rival in the `speed` experiment.
     [
+        {"method": "authors_demo", "recipe": PRESETS["authors_demo"], "instance": "demo"}
+        | {"n": 5_000, "seed": seed}
+        for seed in (1, 2)
+    ]
+    + [
         {"method": step, "recipe": recipe, "instance": "demo", "n": 5_000, "seed": seed}
         | {"keep_history": seed == 0}
         for step, recipe in STEPS.items()

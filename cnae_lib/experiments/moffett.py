@@ -17,7 +17,7 @@ from cnae_lib.linearize.recipes import PRESETS
 
 MATERIALS = ("water", "soil", "vegetation")
 LAKE_ROWS = 14  # The shore first shows in row 15.
-RED, NEAR_INFRARED = 28, 45  # The bands at the foot and the top of vegetation's red edge.
+RED, NEAR_INFRARED = 33, 45  # The bands at the foot and the top of vegetation's red edge.
 HELD_OUT = 500
 CURVE_BANDS = slice(10, None, 30)
 

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import torch
 from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -48,7 +49,15 @@ class Experiment:
 
 def trial_id(settings: Settings) -> str:
     """Name a trial after all of its settings, so that changing one makes it a new trial."""
-    return hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:12]
+    text = repr(sorted((name, _spelled_out(value)) for name, value in settings.items()))
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _spelled_out(value: Any) -> Any:
+    """An estimator's own repr leaves out its defaults, which are settings too."""
+    if isinstance(value, BaseEstimator):
+        return {type(value).__name__: value.get_params(deep=False)}
+    return value
 
 
 @contextmanager
@@ -65,7 +74,7 @@ def one_thread() -> Iterator[None]:
 
 def run_trial(run: Callable[..., Row], settings: Settings) -> Row:
     """Return the trial's row. Warnings are noted in it, and an exception marks it as failed."""
-    row = {name: v if np.isscalar(v) else repr(v) for name, v in settings.items() if v is not None}
+    row = {k: v if np.isscalar(v) else repr(_spelled_out(v)) for k, v in settings.items()}
     began = perf_counter()
     with one_thread(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -31,24 +31,33 @@ def augmented_lagrangian(model: Autoencoder, x: Tensor, multipliers: Tensor, rho
 
 
 def train(
-    model: Autoencoder, x: Tensor, K: int, recipe: Recipe, rng: np.random.RandomState, bar: tqdm
+    model: Autoencoder,
+    x: Tensor,
+    K: int,
+    recipe: Recipe,
+    rng: np.random.RandomState,
+    bar: tqdm,
+    deadline: float = np.inf,
 ) -> Outcome:
-    """Alternate between the weights and the multipliers until the recipe says to stop."""
-    began = perf_counter()
-    minimise = (
-        _Adam(model, x, recipe, rng) if recipe.optimizer == "adam" else _LBFGS(model, x, recipe)
-    )
+    """Alternate between the weights and the multipliers until the recipe says to stop.
+
+    `deadline` is a reading of `time.perf_counter`.
+    """
+    adam = recipe.optimizer == "adam"
+    minimise = _Adam(model, x, recipe, rng, deadline) if adam else _LBFGS(model, x, recipe)
     multipliers = x.new_zeros(len(model.mask), x.shape[1])
     rho = recipe.rho
-    history = [{"rho": rho, "seconds": 0.0, **_survey(model, x, K)[1]}]
+    began = perf_counter()
+    history = [{"rho": rho, "seconds": 0.0, "multiplier": 0.0, **_survey(model, x, K)[1]}]
     best_update, best_weights = 0, deepcopy(model.state_dict())
     idle, stop_reason = 0, "budget"
 
     for update in range(1, recipe.max_updates + 1):
         minimise(multipliers, rho)  # Eq. (17a)
         violation, record = _survey(model, x, K)
-        history.append({"rho": rho, "seconds": perf_counter() - began, **record})
         multipliers += rho * violation  # Eq. (17b)
+        size = float(multipliers.square().mean().sqrt())
+        history.append({"rho": rho, "seconds": perf_counter() - began, "multiplier": size} | record)
         rho = max(rho, min(rho * recipe.rho_growth, recipe.rho_max))
 
         bar.set_postfix(residual=f"{record['residual']:.1e}", refresh=False)
@@ -59,11 +68,10 @@ def train(
         idle = 0 if misfit < (1 - PROGRESS) * best_misfit else idle + 1
         if misfit < best_misfit:
             best_update, best_weights = update, deepcopy(model.state_dict())
-        if record["violation"] < recipe.tol:
-            stop_reason = "feasible"
+        if record["violation"] < recipe.tol or idle == recipe.patience:
+            stop_reason = "feasible" if record["violation"] < recipe.tol else "floor"
             break
-        if idle == recipe.patience:
-            stop_reason = "floor"
+        if perf_counter() > deadline:
             break
 
     if recipe.patience is not None:
@@ -108,9 +116,9 @@ class _Adam:
     """Passes over shuffled batches. Adam's moments carry over from one update to the next."""
 
     def __init__(
-        self, model: Autoencoder, x: Tensor, recipe: Recipe, rng: np.random.RandomState
+        self, model: Autoencoder, x: Tensor, recipe: Recipe, rng: np.random.RandomState, deadline: float
     ) -> None:
-        self.model, self.x, self.recipe, self.rng = model, x, recipe, rng
+        self.model, self.x, self.recipe, self.rng, self.deadline = model, x, recipe, rng, deadline
         self.optimizer = torch.optim.Adam(model.trainable(), lr=recipe.learning_rate)
 
     def __call__(self, multipliers: Tensor, rho: float) -> None:
@@ -120,6 +128,13 @@ class _Adam:
                 x = self.x[:, batch]
                 _backpropagate(self.model, x, multipliers[:, batch], rho, 1 / len(batch))
                 self.optimizer.step()
+            # The last batch is a cheap screen before the pass over all samples.
+            if (self._feasible(x) and self._feasible(self.x)) or perf_counter() > self.deadline:
+                return
+
+    def _feasible(self, x: Tensor) -> bool:
+        code = self.model.blockwise(lambda block: self.model.encode(block, self.model.frame()), x)
+        return float(self.model.violation(code).square().mean()) < self.recipe.tol
 
 
 class _LBFGS:

@@ -44,13 +44,13 @@ def convergence_warning(outcome: Outcome, recipe: Recipe) -> Warning | None:
     last = outcome.history[-1]
     if outcome.stop_reason == "budget" and outcome.improving:
         return ConvergenceWarning(
-            f"CNAE was still improving after {recipe.max_updates} multiplier update(s), at a "
-            f"scale-free residual of {last['residual']:.1e}. Raise max_updates."
+            f"CNAE was still improving after {len(outcome.history) - 1} multiplier update(s), at a "
+            f"scale-free residual of {last['residual']:.1e}. Raise max_updates or max_seconds."
         )
     if outcome.stop_reason == "feasible" and last["residual"] > 100 * recipe.tol:
         return ConvergenceWarning(
-            f"CNAE met its tolerance of {recipe.tol:.0e} by shrinking f: the scale-free residual is "
-            f"still {last['residual']:.1e}. Use the default preset, which fixes the scale."
+            f"CNAE met its tolerance of {recipe.tol:.0e} by shrinking f: the scale-free residual "
+            f"is still {last['residual']:.1e}. Use the default preset, which fixes the scale."
         )
     return None
 

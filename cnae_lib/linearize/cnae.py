@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from time import perf_counter
 from typing import Self
 
 import numpy as np
@@ -51,6 +52,8 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         code; both work on the raw values, so their results depend on the data's units.
     width, depth, activation, optimizer, rho, rho_growth, max_updates : optional
         Each replaces the preset's setting of that name. See :class:`~cnae_lib.linearize.Recipe`.
+    max_seconds : float, optional
+        Stop after the Adam epoch or L-BFGS update in which this much time has passed.
     device : str
         A torch device, such as "cpu" or "cuda:1". "auto" takes a CUDA GPU if there is one.
     verbose : bool, optional
@@ -64,9 +67,11 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The scale-free residual Var(sum of f) / sum of Var(f), averaged over the segments.
         On noisy data this is the noise floor.
     stop_reason_ : str
-        "feasible" (the tolerance was met), "floor" (no more progress) or "budget".
+        "feasible" (the tolerance was met), "floor" (no more progress) or "budget" (out of updates
+        or time).
     history_ : DataFrame
-        One row for the start and one per multiplier update: ``rho``, ``seconds``, the mean squared
+        One row for the start and one per multiplier update: ``rho``, ``seconds``, the root mean
+        square ``multiplier``, the mean squared
         ``reconstruction`` error and ``violation``, the scale-free ``residual``, the ``misfit`` (the
         share of the data's variance off the learned surface), the largest share of samples at
         which a curve is ``reversed``, and which row was ``kept``.
@@ -112,6 +117,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         rho: float | None = None,
         rho_growth: float | None = None,
         max_updates: int | None = None,
+        max_seconds: float | None = None,
         device: str = "auto",
         verbose: bool | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -126,6 +132,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.rho = rho
         self.rho_growth = rho_growth
         self.max_updates = max_updates
+        self.max_seconds = max_seconds
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
@@ -134,6 +141,9 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn the curves from the (n, M) array `X`."""
         samples = estimator_input(self, X, fitting=True)
         K, recipe, device = self.n_components, self._recipe(), _find_device(self.device)
+        if self.max_seconds is not None and not self.max_seconds > 0:
+            raise ValueError(f"max_seconds must be positive or None, not {self.max_seconds!r}.")
+        deadline = perf_counter() + (self.max_seconds or np.inf)
         constant = constant_channels(samples)
         _check_size(samples, constant, K)
         segments = choose_segments(self.segments, np.flatnonzero(~constant), len(constant), K)
@@ -150,7 +160,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             elif recipe.start == "spread":
                 start.spread_start(model, x)
             with torch.enable_grad():
-                outcome = alm.train(model, x, K, recipe, rng, bar)
+                outcome = alm.train(model, x, K, recipe, rng, bar, deadline)
             bar.total = bar.n
 
         self._model, self._layout = model.requires_grad_(False), layout

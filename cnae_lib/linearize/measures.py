@@ -41,7 +41,7 @@ def scale_free_residual(model: Autoencoder, code: Tensor) -> Tensor:
 
 
 def reversed_share(slope: Tensor) -> Tensor:
-    """Return the share of samples at which each curve is flat or runs against its main direction."""
+    """Return the share of samples where each curve is flat or runs against its main direction."""
     return 1 - torch.maximum((slope > 0).double().mean(dim=1), (slope < 0).double().mean(dim=1))
 
 

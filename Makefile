@@ -1,0 +1,51 @@
+# Every target sets up its own environment. These variables can be given on the command line:
+#   PYTHON       the Python (3.11 or later) that creates the environment
+#   VENV         where the environment lives; an existing one, such as a conda prefix, is reused
+#   TORCH_INDEX  a package index to take torch from, such as PyTorch's CPU-only one
+#   ONLY         the notebooks or experiments to run; the default is all
+#   ARGS         further options for pytest or for the experiment runner
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.cnae-lib-installed
+
+.PHONY: book test lint check-site lab notebooks data reproduce clean
+
+book: $(READY)
+	rm -rf _build
+	$(BIN)/jupyter-book build . --nitpick --warningiserror --keep-going
+
+# Two workers with one thread each are faster here than one worker with two.
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check-site: book
+	$(BIN)/python -m pytest -m site tests/book/test_site.py $(ARGS)
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks $(ARGS)
+
+notebooks: $(READY)
+	$(BIN)/python book/execute.py $(ONLY)
+
+data: $(READY)
+	$(BIN)/python -c "from cnae_lib.datasets import fetch_data; print('Saved in', fetch_data())"
+
+reproduce: $(READY)
+	$(BIN)/python -m cnae_lib.experiments $(ONLY) $(ARGS)
+
+clean:
+	rm -rf _build
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+ifneq ($(TORCH_INDEX),)
+	$(BIN)/python -m pip install --no-deps -c constraints.txt --index-url $(TORCH_INDEX) torch
+endif
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[book,dev]"
+	touch $@

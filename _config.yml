@@ -1,0 +1,43 @@
+title: Unbending mixtures
+author: the cnae_lib contributors
+copyright: "2026"
+only_build_toc_files: true
+exclude_patterns: [".*", _build, build, "*.egg-info", "**.ipynb_checkpoints"]
+
+# The book shows stored outputs. `make test` reruns the notebooks and compares.
+execute:
+  execute_notebooks: "off"
+
+bibtex_bibfiles: [book/references.bib]
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+launch_buttons:
+  notebook_interface: ""
+  binderhub_url: ""
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - sphinx.ext.autosummary
+    - sphinx.ext.mathjax
+    - sphinx.ext.napoleon
+    - sphinx-mathjax-offline
+    - sphinx_proof
+  config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    bibtex_default_style: plain
+    bibtex_reference_style: author_year
+    html_static_path: [book/static]
+    html_css_files: [book.css]
+    html_theme_options:
+      navbar_persistent: []
+      use_download_button: true
+    myst_heading_anchors: 3
+    napoleon_use_ivar: true
+    napoleon_use_param: false
+    napoleon_use_rtype: false
+    # Types in docstrings are prose, or belong to other projects, whose indexes are online.
+    nitpick_ignore_regex: [["py:(class|exc|obj)", "(?!cnae_lib).*"]]

@@ -1,0 +1,38 @@
+"""Numbers as the book prints them."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from myst_nb import glue
+
+
+def number(value: float, digits: int = 2) -> str:
+    """Format to `digits` significant figures, with an exponent only when it is shorter.
+
+    >>> number(0.01234), number(0.0001234), number(1234), number(float("nan"))
+    ('0.012', '1.2e-4', '1,234', '')
+    """
+    if pd.isna(value):
+        return ""
+    if value == 0 or 10 ** (digits - 1) <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    if 1e-3 <= abs(value) < 1e6:
+        return f"{value:#.{digits}g}".rstrip(".")
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def mean_sd(values: pd.Series, digits: int = 2) -> str:
+    """Format the mean of some trials with their standard deviation.
+
+    >>> mean_sd(pd.Series([0.1, 0.3]))
+    '0.20 ± 0.1'
+    """
+    spread = f" ± {number(values.std(), 1)}" if values.count() > 1 else ""
+    return number(values.mean(), digits) + spread
+
+
+def quote(values: Mapping[str, float | str], digits: int = 2) -> None:
+    """Make results available to the prose, as {glue:text}`name`."""
+    for name, value in values.items():
+        glue(name, value if isinstance(value, str) else number(value, digits), display=False)

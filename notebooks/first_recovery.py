@@ -1,0 +1,164 @@
+# %% [markdown]
+# # The model, and a first recovery
+#
+# Can we recover mixing proportions when every channel has been bent by a curve that we do not know?
+# Yes, if the proportions sum to one: asking the straightened channels to sum to one as well forces the curves out, and leaves an ordinary linear mixture.
+#
+# This chapter is for a reader who knows some linear algebra and has met a neural network.
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+
+from cnae_lib import CNAE, MVES
+from cnae_lib.datasets import make_demo
+from cnae_lib.metrics import source_mse, subspace_distance
+from cnae_lib.plots import diagrams, recovery
+from cnae_lib.plots.style import use_style
+
+use_style()
+
+# %% [markdown]
+# ## Mixtures on the simplex
+#
+# A pixel of a satellite image covers some water, some soil and some plants.
+# To a first approximation its spectrum is the average of their spectra, weighted by area.
+#
+# Write the $K$ pure spectra, or *endmembers*, as the columns $a_k$ of an $M \times K$ matrix $A$.
+# Write the proportions, or *abundances*, as a vector $s$. Then
+#
+# $$
+# y = A s, \qquad s_k \ge 0, \qquad s_1 + \dots + s_K = 1 .
+# $$ (eq-linear)
+#
+# The vectors $s$ fill a *simplex*, which for $K = 3$ is a triangle.
+# So the samples $y$ fill a flat triangle too, with the endmembers at its corners ({numref}`fig-linear`).
+
+# %% mystnb={"figure": {"caption": "A linear mixture. The dashed spectrum blends three pure ones, and is the star in the triangle. Compare Fig. 1 of Lyu and Fu.", "name": "fig-linear"}, "image": {"alt": "Three bell-shaped spectra and their weighted average, beside a triangle of coloured points."}} tags=["remove-input"]
+diagrams.linear_mixture()
+plt.show()
+
+# %% [markdown]
+# To unmix such data, find the triangle.
+# {class}`~cnae_lib.MVES` takes the smallest one that encloses the samples {cite:p}`chan2009`.
+#
+# ## A curve on each channel
+#
+# Detectors saturate, and light scatters more than once.
+# The *post-nonlinear* model allows for this with an unknown, invertible curve $g_m$ on each channel:
+#
+# $$
+# x_m = g_m\big((A s)_m\big), \qquad m = 1, \dots, M .
+# $$ (eq-model)
+#
+# We see only the samples $x$. The matrix, the curves and the abundances are all hidden.
+#
+# The book's running example is the **demo instance**, with $M = K = 3$.
+# It has the matrix of the authors' own demonstration and the curves of Section 6.1 of {cite:t}`lyu2021`, drawn in {numref}`fig-model`.
+
+# %%
+data = make_demo(n_samples=5000, random_state=0)
+data.A
+
+# %% mystnb={"figure": {"caption": "The post-nonlinear model, with the demo instance's three curves. Compare Fig. 2 of Lyu and Fu.", "name": "fig-model"}, "image": {"alt": "Three sources feed three mixtures, each of which passes through its own curve."}} tags=["remove-input"]
+diagrams.post_nonlinear_model(data)
+plt.show()
+
+# %% [markdown]
+# ## The idea: make the channels sum to one
+#
+# The samples $y = As$ lie in a plane, so some weighted sum of their channels is constant: $\tau^\top y = 1$, where $A^\top \tau = \mathbf 1$.
+# The curves destroy that relation.
+#
+# Lyu and Fu look for new curves $f_m$ that bring it back:
+#
+# $$
+# f_1(x_1) + \dots + f_M(x_M) = 1 \quad \text{for every sample.}
+# $$ (eq-constraint)
+#
+# One solution is $f_m = \tau_m g_m^{-1}$.
+# Their Theorem 2 says that there is essentially no other: if $3 \le K \le M \le K(K-1)/2$ and each $f_m$ is smooth and invertible, then for almost every $A$ each $f_m \circ g_m$ is a straight line.
+#
+# Invertibility matters, since the constants $f_m = 1/M$ also sum to one.
+# So each encoder $f_m$, a small neural network, is paired with a decoder $q_m$ that must rebuild $x_m$ from it.
+# This is the *constrained neural autoencoder*, or CNAE, of their Eq. (15):
+#
+# $$
+# \min_{f,\, q} \ \frac1N \sum_{\ell=1}^N \big\| q(f(x_\ell)) - x_\ell \big\|^2
+# \quad \text{subject to} \quad \mathbf 1^\top f(x_\ell) = 1 \ \text{ for all } \ell .
+# $$ (eq-cnae)
+
+# %% mystnb={"figure": {"caption": "The constrained autoencoder. Channels meet only in the constraint. Compare Fig. 3 of Lyu and Fu.", "name": "fig-autoencoder"}, "image": {"alt": "Three parallel chains of encoder and decoder, whose middle values are joined by a sum-to-one constraint."}} tags=["remove-input"]
+diagrams.autoencoder()
+plt.show()
+
+# %% [markdown]
+# The library evaluates both parts of {eq}`eq-cnae` for all channels at once:
+#
+# ```{literalinclude} ../cnae_lib/linearize/networks.py
+# :pyobject: Autoencoder.forward
+# :dedent: 4
+# ```
+#
+# ## A first recovery
+#
+# Two steps, each a scikit-learn transformer: straighten the channels, then find the triangle.
+
+# %%
+cnae = CNAE(n_components=3, device="cpu", random_state=0)
+F = cnae.fit_transform(data.X)
+
+mves = MVES(n_components=3, random_state=0)
+S = mves.fit_transform(F)
+
+# %% [markdown]
+# We planted the truth, so we can plot each learned $f_m \circ g_m$.
+# All three are straight ({numref}`fig-compositions`).
+
+# %% mystnb={"figure": {"caption": "Each channel against its hidden linear mixture, before and after CNAE. This is the top of Fig. 4 of Lyu and Fu.", "name": "fig-compositions"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
+Y = data.S @ data.A.T
+assert all(abs(np.corrcoef(y, f)[0, 1]) > 0.9999 for y, f in zip(Y.T, F.T, strict=True))
+recovery.compositions(data, {"CNAE (ours)": F})
+plt.show()
+
+# %% [markdown]
+# {numref}`fig-clouds` shows the same result in space.
+
+# %% mystnb={"figure": {"caption": "The samples before and after, coloured by their true abundances. The black triangle is the one that MVES found.", "name": "fig-clouds"}, "image": {"alt": "A twisted sheet of points in three dimensions, beside a flat triangle of the same points."}}
+recovery.clouds(data, F, mves.endmembers_)
+plt.show()
+
+# %% [markdown]
+# ## Two scores
+#
+# **dist** is the sine of the largest angle between the space spanned by the true abundances and the leading directions of $F$.
+# It is 0 when $F$ is exactly a linear mixture, and 1 when a direction is lost.
+# We centre both matrices and compare $K - 1$ directions, so that offsets do not count.
+# The paper's form compares $K$ directions without centring; it is `center=False`.
+#
+# **MSE** is the paper's error for the abundances, after scaling each source to unit length and matching their order.
+
+# %%
+linear = MVES(n_components=3, random_state=0).fit_transform(data.X)
+
+for name, features, estimate in [("MVES alone", data.X, linear), ("CNAE, then MVES", F, S)]:
+    dist, mse = subspace_distance(data.S, features), source_mse(data.S, estimate)
+    print(f"{name:16} dist {dist:.3f}   MSE {mse:.4f}")
+
+assert dist < 0.005
+assert mse < 1e-4
+
+# %% [markdown]
+# ## What this shows, and what it does not
+#
+# The abundances come back, from the samples alone.
+# The matrix $A$ does not: each $f_m \circ g_m$ has an unknown slope and offset.
+# The endmembers *as the sensor would see them* are recoverable, by sending the triangle's corners through the decoder: `cnae.inverse_transform(mves.endmembers_)`.
+#
+# These data follow the model exactly and have no noise.
+# [Moffett Field](moffett.ipynb) shows what happens on a real scene.
+#
+# ## Try this
+#
+# 1. Pass `snr_db=40` to `make_demo`. How do `dist` and `cnae.residual_` change?
+# 2. Lower `n_samples` until `CNAE` warns. Which score suffers first, and why?

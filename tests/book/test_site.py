@@ -1,0 +1,82 @@
+"""Open every page of the built book in Chromium. Set CHROMIUM if it has another name."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from playwright.sync_api import sync_playwright
+
+pytestmark = pytest.mark.site
+
+ROOT = Path(__file__).parents[2]
+SITE = ROOT / "_build" / "html"
+TOC = yaml.safe_load((ROOT / "_toc.yml").read_text())
+PAGES = [TOC["root"], *(entry["file"] for part in TOC["parts"] for entry in part["chapters"])]
+
+FIND_FAULTS = r"""async () => {
+  await window.MathJax?.startup?.promise;
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  await Promise.allSettled(all("img").map((image) => image.decode()));
+  const prose = document.body.cloneNode(true);
+  prose.querySelectorAll("pre, code, script, style, mjx-container").forEach((e) => e.remove());
+  return [
+    ...all("mjx-merror, merror, [mathcolor=red]").map((e) => `bad TeX: ${e.textContent}`),
+    ...(prose.textContent.match(/\\[a-zA-Z(\[]+|\$[^$\n]+\$/g) ?? []).map((t) => `raw TeX: ${t}`),
+    ...all("img").filter((i) => !i.naturalWidth).map((i) => `broken image: ${i.src}`),
+    ...(document.documentElement.scrollWidth > innerWidth + 1 ? ["wider than the screen"] : []),
+  ];
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    assert program, "Install Chromium, or set CHROMIUM to its command."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+def faults(browser, origin, name):
+    """Load a page at a phone's width. Requests to other hosts are stopped and reported."""
+    found = []
+    with browser.new_page(viewport={"width": 390, "height": 800}) as page:
+
+        def screen(route):
+            if route.request.url.startswith(origin):
+                route.continue_()
+            else:
+                found.append(f"other host: {route.request.url}")
+                route.abort()
+
+        page.route("**/*", screen)
+        page.on("response", lambda r: r.status >= 400 and found.append(f"missing file: {r.url}"))
+        page.goto(f"{origin}{name}.html", wait_until="networkidle")
+        return found + page.evaluate(FIND_FAULTS)
+
+
+@pytest.mark.parametrize("name", [*PAGES, "search"])
+def test_page_renders_offline(browser, serve, name):
+    assert faults(browser, serve(SITE), name) == []
+
+
+@pytest.mark.parametrize(
+    ("markup", "fault"),
+    [
+        (r'<span class="math">\(\nosuchmacro x\)</span>', "bad TeX"),
+        (r'<span class="math">\(\frac{1}\)</span>', "bad TeX"),
+        (r"<p>$x_m$</p>", "raw TeX"),
+        ('<img src="nothing.png">', "broken image"),
+        ('<script src="http://localhost:8/script.js"></script>', "other host"),
+        ('<div style="position: absolute; width: 900px">wide</div>', "wider than the screen"),
+    ],
+)
+def test_a_planted_fault_is_found(browser, serve, tmp_path, markup, fault):
+    for folder in ("_static", "_images", "_sphinx_design_static"):
+        (tmp_path / folder).symlink_to(SITE / folder)
+    (tmp_path / "book").mkdir()
+    html = (SITE / "book" / "index.html").read_text(encoding="utf-8")
+    planted = html.replace("</h1>", f"</h1>{markup}").replace("</body>", f"{markup}</body>")
+    (tmp_path / "book" / "index.html").write_text(planted, encoding="utf-8")
+    assert any(found.startswith(fault) for found in faults(browser, serve(tmp_path), "book/index"))
