@@ -37,7 +37,7 @@ def subspace_distance(S: ArrayLike, F: ArrayLike, *, center: bool = True) -> flo
     truth, estimate = _leading_directions(sources, rank), _leading_directions(features, rank)
     if truth.shape[1] < rank:
         raise ValueError(f"S spans {truth.shape[1]} directions, not {rank}. Give more samples.")
-    return float(min(1.0, np.linalg.norm(truth - estimate @ (estimate.T @ truth), 2)))
+    return min(1.0, float(np.linalg.norm(truth - estimate @ (estimate.T @ truth), 2)))
 
 
 def source_mse(S: ArrayLike, S_hat: ArrayLike) -> float:

@@ -3,10 +3,11 @@
 import argparse
 import shutil
 import sys
+from contextlib import ExitStack
 
 from cnae_lib.experiments import ablation, benchmark, moffett
 from cnae_lib.experiments.results import RESULTS, ROOT
-from cnae_lib.experiments.runner import reproduce
+from cnae_lib.experiments.runner import cluster, reproduce
 
 JOURNAL = ROOT / ".journal"
 EXPERIMENTS = {
@@ -27,6 +28,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--method", help="run only the trials of this method")
     parser.add_argument("--missing", action="store_true", help="run only new or changed trials")
     parser.add_argument("--jobs", type=int, default=-1, help="trials at once; default: all cores")
+    parser.add_argument("--scheduler", help="run the trials on the Dask cluster at this address")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.names if name not in EXPERIMENTS]:
         parser.error(f"no experiment is named {unknown[0]!r}; choose from {', '.join(EXPERIMENTS)}")
@@ -35,17 +37,22 @@ def main(arguments: list[str] | None = None) -> int:
     if options.method not in (None, *methods):
         parser.error(f"no method is named {options.method!r}; choose from {sorted(methods)}")
 
-    failed = sum(
-        reproduce(
-            experiment,
-            RESULTS,
-            JOURNAL,
-            method=options.method,
-            missing_only=options.missing,
-            jobs=options.jobs,
+    if options.jobs == 0:
+        parser.error("--jobs must not be 0")
+
+    with ExitStack() as stack:
+        if options.scheduler:
+            try:
+                stack.enter_context(cluster(options.scheduler))
+            except ImportError:
+                parser.error("--scheduler needs Dask: pip install '.[cluster]'")
+            except (OSError, ValueError) as error:
+                parser.error(f"no Dask scheduler answers at {options.scheduler}: {error}")
+        selection = {"method": options.method, "missing_only": options.missing}
+        failed = sum(
+            reproduce(experiment, RESULTS, JOURNAL, jobs=options.jobs, **selection)
+            for experiment in chosen
         )
-        for experiment in chosen
-    )
     if failed:
         print(f"{failed} trial(s) failed: see the status column. Run again to retry only those.")
         return 1

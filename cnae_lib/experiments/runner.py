@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -53,7 +53,7 @@ def trial_id(settings: Settings) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _spelled_out(value: Any) -> Any:
+def _spelled_out(value: object) -> object:
     """An estimator's own repr leaves out its defaults, which are settings too."""
     if isinstance(value, BaseEstimator):
         return {type(value).__name__: value.get_params(deep=False)}
@@ -72,6 +72,15 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@contextmanager
+def cluster(address: str) -> Iterator[None]:
+    """Send trials to a Dask cluster. Its workers need this package, and one thread each."""
+    from distributed import Client
+
+    with Client(address), parallel_config("dask"):
+        yield
+
+
 def run_trial(run: Callable[..., Row], settings: Settings) -> Row:
     """Return the trial's row. Warnings are noted in it, and an exception marks it as failed."""
     row = {k: v if np.isscalar(v) else repr(_spelled_out(v)) for k, v in settings.items()}
@@ -83,7 +92,7 @@ def run_trial(run: Callable[..., Row], settings: Settings) -> Row:
             row["status"] = "ok"
         except Exception as error:
             row["status"] = f"failed: {type(error).__name__}: {error}"
-    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
+    cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
     return row | {
         "warnings": " ".join(sorted({warning.category.__name__ for warning in caught})),
         "trial_seconds": perf_counter() - began,
@@ -116,10 +125,11 @@ def reproduce(
         and _journal_row(journal, key).get("status") != "ok"
     ]
     journal.mkdir(parents=True, exist_ok=True)
-    workers = Parallel(
-        1 if experiment.alone else jobs, return_as="generator_unordered", batch_size=1
-    )
-    finished = workers(delayed(_keyed)(key, experiment.run, trials[key]) for key in todo)
+    if experiment.alone:
+        finished = (_keyed(key, experiment.run, trials[key]) for key in todo)
+    else:
+        workers = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+        finished = workers(delayed(_keyed)(key, experiment.run, trials[key]) for key in todo)
     for key, row in tqdm(finished, desc=experiment.name, total=len(todo), unit="trial"):
         arrays = {name: row.pop(name) for name in list(row) if isinstance(row[name], np.ndarray)}
         if arrays:

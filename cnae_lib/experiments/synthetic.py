@@ -4,10 +4,10 @@ The noise-free rows of CNAE come from the `accuracy`, `ablation` and `speed` exp
 """
 
 from time import process_time
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from cnae_lib import CNAE, MVES
 from cnae_lib.baselines.autoencoder import PlainAutoencoder
@@ -19,6 +19,8 @@ from cnae_lib.experiments.moffett import band_weights
 from cnae_lib.experiments.runner import Experiment, Row
 from cnae_lib.metrics import source_mse, subspace_distance
 
+Model = BaseEstimator | Literal["oracle"] | None
+
 SIGN_SEARCH, ORACLE = "NMFR (sign search)", "Bayes oracle"
 SNRS = (10, 20, 30, 40)
 
@@ -26,7 +28,9 @@ SNRS = (10, 20, 30, 40)
 # columns 1 to 3 of the 5-point Fourier basis, times the corners of a regular tetrahedron.
 _ANGLES = 2 * np.pi * np.arange(5) / 5
 _TETRAHEDRON = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
-KIND_A = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.cos(2 * _ANGLES + 0.3)]) @ _TETRAHEDRON
+KIND_A = (
+    np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.cos(2 * _ANGLES + 0.3)]) @ _TETRAHEDRON
+)
 
 
 def scores(S: np.ndarray, F: np.ndarray, estimate: np.ndarray) -> Row:
@@ -37,7 +41,7 @@ def scores(S: np.ndarray, F: np.ndarray, estimate: np.ndarray) -> Row:
     }
 
 
-def compete(data: Mixture, model: Any, seed: int) -> Row:
+def compete(data: Mixture, model: Model, seed: int) -> Row:
     """Linearize with an unfitted estimator (None leaves the data as they are), then run MVES."""
     mves = MVES(data.S.shape[1], random_state=seed)
     began = process_time()
@@ -56,12 +60,12 @@ def compete(data: Mixture, model: Any, seed: int) -> Row:
     return scores(data.S, F, mves.fit_transform(F)) | row
 
 
-def noise_free(instance: str, n: int, model: Any, seed: int) -> Row:
+def noise_free(instance: str, n: int, model: Model, seed: int) -> Row:
     return compete(INSTANCES[instance](n, random_state=seed), model, seed)
 
 
 def noisy(
-    matrix: str, noise: Literal["after", "before"], snr_db: int, n: int, model: Any, seed: int
+    matrix: str, noise: Literal["after", "before"], snr_db: int, n: int, model: Model, seed: int
 ) -> Row:
     """Score a method, or the string "oracle", at (M, K) = (5, 4)."""
     A = KIND_A if matrix == "fixed" else None
@@ -74,7 +78,7 @@ def noisy(
     return scores(data.S, S, S) | {"effective_draws": np.quantile(draws, 0.01)}
 
 
-def _baselines(K: int) -> dict[str, Any]:
+def _baselines(K: int) -> dict[str, Model]:
     return {"MVES": None, "AE": PlainAutoencoder(K), "NMFR": NMFR(K)}
 
 

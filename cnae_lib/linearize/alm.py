@@ -116,7 +116,12 @@ class _Adam:
     """Passes over shuffled batches. Adam's moments carry over from one update to the next."""
 
     def __init__(
-        self, model: Autoencoder, x: Tensor, recipe: Recipe, rng: np.random.RandomState, deadline: float
+        self,
+        model: Autoencoder,
+        x: Tensor,
+        recipe: Recipe,
+        rng: np.random.RandomState,
+        deadline: float,
     ) -> None:
         self.model, self.x, self.recipe, self.rng, self.deadline = model, x, recipe, rng, deadline
         self.optimizer = torch.optim.Adam(model.trainable(), lr=recipe.learning_rate)

@@ -71,10 +71,10 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         or time).
     history_ : DataFrame
         One row for the start and one per multiplier update: ``rho``, ``seconds``, the root mean
-        square ``multiplier``, the mean squared
-        ``reconstruction`` error and ``violation``, the scale-free ``residual``, the ``misfit`` (the
-        share of the data's variance off the learned surface), the largest share of samples at
-        which a curve is ``reversed``, and which row was ``kept``.
+        square ``multiplier``, the mean squared ``reconstruction`` error and ``violation``, the
+        scale-free ``residual``, the ``misfit`` (the share of the data's variance off the learned
+        surface), the largest share of samples at which a curve is ``reversed``, and which row was
+        ``kept``.
     checks_ : DataFrame
         One row per varying channel: the ``reconstruction`` error over the channel's variance
         (Proposition 1 asks for less than 1), the share of samples where the curve is ``reversed``,

@@ -51,7 +51,7 @@ def eigenvector_start(model: Autoencoder, x: Tensor, K: int, rng: np.random.Rand
     enough = 1.01 * min(value for value, _ in candidates) + 1e-14
     model.encoder.set_output(next(w for value, w in candidates if value <= enough).flatten(0, 1))
 
-    model.level -= model.violation(measures.trace(model, x).code).mean(dim=1)[:, None, None]
+    model.level.sub_(model.violation(measures.trace(model, x).code).mean(dim=1)[:, None, None])
     frame = model.frame()
     code = measures.trace(model, x).code.to(x.dtype)
     _solve_decoder(model, (code - frame.centre) / frame.spread, x)
@@ -62,8 +62,13 @@ def _spread(networks: ScalarNetworks, x: Tensor) -> None:
     ordered = x.double().sort(dim=1).values
     steps = ordered.diff(dim=1)
     distinct = (steps > 1e-9 * steps.sum(dim=1, keepdim=True)).double()
+    width = networks.output.shape[-1]
+    # A unit in a gap between samples would be free to wiggle, so a gap counts for at most an
+    # eighth of an interval. Trimming an outlier's gap enlarges the others' shares: hence thrice.
+    for _ in range(3):
+        steps = _shares(steps).clamp(max=1 / (8 * width))
     path = pad((_shares(steps) + _shares(distinct)).cumsum(dim=1), (1, 0))
-    marks = path[:, -1:] * path.new_tensor(np.linspace(0, 1, networks.output.shape[-1] + 1))
+    marks = path[:, -1:] * path.new_tensor(np.linspace(0, 1, width + 1))
     right = torch.searchsorted(path, marks).clamp(1, x.shape[1] - 1)
     before, after = path.gather(1, right - 1), path.gather(1, right)
     fraction = (marks - before) / (after - before).clamp(min=1e-300)

@@ -85,7 +85,12 @@ def _canvas() -> tuple[Figure, Axes]:
 
 
 def _box(ax: Axes, x: float, y: float, text: str, color: str = GREY) -> None:
-    frame = {"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": color, "linewidth": 1.5}
+    frame = {
+        "boxstyle": "round,pad=0.4",
+        "facecolor": "white",
+        "edgecolor": color,
+        "linewidth": 1.5,
+    }
     ax.text(x, y, text, ha="center", va="center", bbox=frame, fontsize=10.5)
 
 

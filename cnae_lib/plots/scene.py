@@ -42,7 +42,9 @@ def maps(stored: Stored) -> Figure:
 def endmembers(stored: Stored) -> Figure:
     figure, axes = plt.subplots(1, len(stored), sharey=True, figsize=(7.5, 2.7))
     for ax, (method, arrays) in zip(axes, stored.items(), strict=True):
-        for spectrum, name, color in zip(arrays["endmembers"], MATERIALS, SOURCE_COLORS, strict=True):
+        for spectrum, name, color in zip(
+            arrays["endmembers"], MATERIALS, SOURCE_COLORS, strict=True
+        ):
             ax.plot(spectrum, color=color, label=name, linewidth=1)
         ax.set(title=method, xlabel="band")
     axes[0].set_ylabel("scaled reflectance")

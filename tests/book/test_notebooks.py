@@ -23,7 +23,9 @@ def content(cell):
 @pytest.mark.parametrize("name", NAMES)
 class TestEachNotebook:
     def test_pair_is_in_step(self, name):
-        assert [content(c) for c in cells(name, ".ipynb")] == [content(c) for c in cells(name, ".py")]
+        assert [content(c) for c in cells(name, ".ipynb")] == [
+            content(c) for c in cells(name, ".py")
+        ]
 
     def test_outputs_come_from_one_run_in_order(self, name):
         counts = [c.execution_count for c in cells(name, ".ipynb") if c.cell_type == "code"]

@@ -65,6 +65,6 @@ def test_coil_is_upright_with_72_views_of_each_object():
     images, labels = load_coil20()
     assert images.shape == (1440, 32, 32)
     assert np.bincount(labels).tolist() == [72] * 20
-    # Objects turn about the vertical axis, so their mean is symmetric from left to right only.
-    mean = images.mean(axis=0)
-    assert np.abs(mean - mean[:, ::-1]).mean() < np.abs(mean - mean[::-1]).mean() / 2
+    # The first object is a duck: a narrow head above a body that spans the picture.
+    widths = (images[0] > 0.2).sum(axis=1)
+    assert widths[6] < 15 < 25 < widths[20]

@@ -25,6 +25,8 @@ def test_the_tiny_trial_has_not_drifted(name):
     stored = read_table(RESULTS / f"{name}.csv").query("tiny").iloc[0]
     row = run_trial(EXPERIMENTS[name].run, EXPERIMENTS[name].tiny)
     assert row["status"] == "ok"
-    numbers = {k: v for k, v in row.items() if isinstance(v, float) and not k.endswith(MACHINE_BOUND)}
+    numbers = {
+        k: v for k, v in row.items() if isinstance(v, float) and not k.endswith(MACHINE_BOUND)
+    }
     assert numbers
     assert numbers == pytest.approx(stored[list(numbers)].to_dict(), rel=0.02, abs=1e-7)
