@@ -1,6 +1,7 @@
 """Rebuild notebooks from their .py twins and execute them: ``make notebooks [ONLY=name]``."""
 
 import sys
+from base64 import b64decode
 from pathlib import Path
 
 import jupytext
@@ -9,6 +10,8 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
+# The figure of the cell tagged "cover", for the README and the landing page.
+COVER = NOTEBOOKS.parent / "book" / "static" / "clouds.png"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
@@ -28,6 +31,9 @@ def execute(script: Path) -> None:
     place = {"metadata": {"path": NOTEBOOKS}}
     NotebookClient(notebook, resources=place, record_timing=False, coalesce_streams=True).execute()
     nbformat.write(notebook, target)
+    for cell in notebook.cells:
+        if "cover" in cell.metadata.get("tags", []):
+            COVER.write_bytes(b64decode(cell.outputs[0].data["image/png"]))
 
 
 def main(names: list[str]) -> int:

@@ -33,7 +33,7 @@ class NMFR(TransformerMixin, BaseEstimator):
         n_components: int,
         *,
         width: int = 40,
-        tol: float = 1e-5,
+        tol: float = 1e-8,
         max_iter: int = 50,
         sign_search: bool = False,
         random_state: int | None = None,

@@ -5,7 +5,7 @@ import shutil
 import sys
 from contextlib import ExitStack
 
-from cnae_lib.experiments import ablation, benchmark, moffett
+from cnae_lib.experiments import ablation, benchmark, coil, moffett, runtime, synthetic, theory
 from cnae_lib.experiments.results import RESULTS, ROOT
 from cnae_lib.experiments.runner import cluster, reproduce
 
@@ -18,6 +18,14 @@ EXPERIMENTS = {
         benchmark.SCALING,
         ablation.ABLATION,
         moffett.MOFFETT,
+        theory.CONDITIONING,
+        theory.SAMPLE_SIZE,
+        theory.WIDTH,
+        theory.FOUR_CHANNELS,
+        synthetic.NOISE_FREE,
+        synthetic.NOISY,
+        coil.COIL,
+        runtime.RUNTIME,
     )
 }
 

@@ -1,8 +1,11 @@
 """Accuracy, speed and memory of the default CNAE followed by MVES. Times are CPU seconds."""
 
 import sys
+import warnings
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from multiprocessing import get_context
 from time import process_time
 
@@ -50,19 +53,28 @@ def race(n: int, recipe: Recipe, rival: Recipe, seed: int) -> Row:
 
 
 def footprint(n: int, recipe: Recipe, seed: int) -> Row:
-    """Measure time and peak memory in a fresh process, which earlier trials cannot have grown."""
+    return in_fresh_process(partial(recover, "demo", n, recipe, seed))
+
+
+def in_fresh_process(trial: Callable[[], Row]) -> Row:
+    """Add the peak memory of a new process, which earlier trials cannot have grown."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as fresh:
-        return fresh.submit(_measured, n, recipe, seed).result()
+        row, caught = fresh.submit(_measured, trial).result()
+    for warning in caught:
+        warnings.warn(warning, stacklevel=2)
+    return row
 
 
-def _measured(n: int, recipe: Recipe, seed: int) -> Row:
-    import resource  # Not on Windows, where only this trial should fail.
+def _measured(trial: Callable[[], Row]) -> tuple[Row, list]:
+    import resource  # Not on Windows, where only these trials should fail.
 
-    with one_thread():
-        recover("demo", 200, replace(recipe, max_updates=1), seed)
-        row = recover("demo", n, recipe, seed)
+    with one_thread(), warnings.catch_warnings(record=True) as caught:
+        recover("demo", 200, replace(DEFAULT, max_updates=1), 0)  # Load torch's lazy modules.
+        caught.clear()
+        row = trial()
     unit = 1 if sys.platform == "darwin" else 1024
-    return row | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9}
+    row["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return row, [warning.message for warning in caught]
 
 
 _OURS = {"method": OURS, "recipe": DEFAULT}

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import spearmanr
+from sklearn.base import BaseEstimator, clone
 
 from cnae_lib import CNAE, MVES
+from cnae_lib.baselines.autoencoder import PlainAutoencoder
+from cnae_lib.baselines.nhudae import NHUDAE
+from cnae_lib.baselines.nmfr import NMFR
 from cnae_lib.datasets import load_moffett
 from cnae_lib.demix import fcls, vca
 from cnae_lib.experiments.benchmark import DEFAULT, OURS
@@ -71,47 +76,64 @@ def score(unmixed: Unmixed, pixels: np.ndarray, X: np.ndarray, held_out: np.ndar
     }
 
 
-def unmix(seed: int, model: Recipe | str, band_step: int = 1) -> Row:
-    """Fit on all but a seeded choice of pixels. `model` is a CNAE recipe, "vca" or "mves"."""
+def linearize_and_demix(
+    model: BaseEstimator, X: np.ndarray, train: np.ndarray, seed: int, weighted: bool
+) -> Unmixed:
+    """Run MVES on the output of a fitted model, and rebuild through its decoder."""
+    F = model.transform(X)
+    S, rebuild = demix(F, train, band_weights(X[train], F[train]) if weighted else 1.0, seed)
+    return Unmixed(S, lambda abundances: model.inverse_transform(rebuild(abundances)))
+
+
+def unmix(seed: int, model: Recipe | BaseEstimator | str, band_step: int = 1) -> Row:
+    """Fit on all but a seeded choice of pixels.
+
+    `model` is a CNAE recipe, an unfitted baseline, "vca" or "mves".
+    """
     pixels = load_moffett().reshape(2500, -1)
     X = pixels[:, ::band_step]
     held_out, train = np.split(np.random.default_rng(seed).permutation(len(X)), [HELD_OUT])
+    judge = partial(score, pixels=pixels, X=X, held_out=held_out)
+    if isinstance(model, Recipe):
+        model = CNAE(3, preset=model, device="cpu", verbose=False)
+    if not isinstance(model, str):
+        model = clone(model).set_params(random_state=seed).fit(X[train])
+
     if model == "vca":
         E = X[train][vca(X[train], 3, random_state=seed)]
-        row = score(Unmixed(fcls(X, E), lambda S: S @ E), pixels, X, held_out)
+        row = judge(Unmixed(fcls(X, E), lambda S: S @ E))
     elif model == "mves":
-        row = score(demix(X, train, 1.0, seed), pixels, X, held_out)
-    else:
-        cnae = CNAE(3, preset=model, device="cpu", verbose=False, random_state=seed).fit(X[train])
-        F = cnae.transform(X)
-
-        def through_decoder(weights: np.ndarray | float) -> Row:
-            S, rebuild = demix(F, train, weights, seed)
-            unmixed = Unmixed(S, lambda abundances: cnae.inverse_transform(rebuild(abundances)))
-            return score(unmixed, pixels, X, held_out)
-
-        row = through_decoder(band_weights(X[train], F[train]))
-        row |= {
-            f"{name}_unweighted": v for name, v in through_decoder(1.0).items() if np.isscalar(v)
-        }
+        row = judge(demix(X, train, 1.0, seed))
+    elif isinstance(model, NHUDAE):
+        row = judge(Unmixed(model.transform(X), model.inverse_transform))
+    elif isinstance(model, CNAE | NMFR):
+        row = judge(linearize_and_demix(model, X, train, seed, weighted=True))
+        plain = judge(linearize_and_demix(model, X, train, seed, weighted=False))
+        row |= {f"{name}_unweighted": v for name, v in plain.items() if np.isscalar(v)}
         grid = np.linspace(X[train].min(axis=0), X[train].max(axis=0), 100)
+        row["curve_x"] = grid[:, CURVE_BANDS].astype(np.float32)
+        row["curve_f"] = model.transform(grid)[:, CURVE_BANDS].astype(np.float32)
+    else:
+        row = judge(linearize_and_demix(model, X, train, seed, weighted=False))
+    if isinstance(model, CNAE):
         row |= {
-            "residual": cnae.residual_,
-            "misfit": cnae.history_.query("kept")["misfit"].iloc[0],
-            "invertible_share": cnae.checks_["invertible"].mean(),
-            "curve_x": grid[:, CURVE_BANDS].astype(np.float32),
-            "curve_f": cnae.transform(grid)[:, CURVE_BANDS].astype(np.float32),
+            "residual": model.residual_,
+            "misfit": model.history_.query("kept")["misfit"].iloc[0],
+            "invertible_share": model.checks_["invertible"].mean(),
         }
     # Figures show the first seed alone.
     return {name: value for name, value in row.items() if seed == 0 or np.isscalar(value)}
 
 
-METHODS: dict[str, Recipe | str] = {
+METHODS: dict[str, Recipe | BaseEstimator | str] = {
     "CNAE (paper, 3 updates)": replace(PRESETS["paper"], max_updates=3),
     "CNAE (ours, unguarded)": replace(DEFAULT, patience=None, max_updates=2),
     OURS: DEFAULT,
     "MVES": "mves",
     "VCA": "vca",
+    "AE": PlainAutoencoder(3, width=512),
+    "NHUDAE": NHUDAE(3),
+    "NMFR": NMFR(3),
 }
 
 MOFFETT = Experiment(

@@ -10,7 +10,7 @@ RESULTS = ROOT / "book" / "results"
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype={"trial": str}, float_precision="round_trip")
+    return pd.read_csv(path, dtype={"trial": str})
 
 
 def load(name: str) -> pd.DataFrame:

@@ -146,6 +146,8 @@ def reproduce(
     if table.empty:
         return 0
     _publish_arrays(journal, results / experiment.name, set(trials) - {tiny})
+    last = ["status", "warnings", "trial_seconds", "machine"]
+    table = table.reindex(columns=[*table.columns.difference(last, sort=False), *last])
     with _replacing(csv) as draft:
         table.to_csv(draft, index=False, float_format="%.6g")
     return int((table["status"] != "ok").sum())

@@ -24,13 +24,11 @@ Model = BaseEstimator | Literal["oracle"] | None
 SIGN_SEARCH, ORACLE = "NMFR (sign search)", "Bayes oracle"
 SNRS = (10, 20, 30, 40)
 
-# Five channels of equal size, evenly spread over the simplex's three dimensions: orthonormal
-# columns 1 to 3 of the 5-point Fourier basis, times the corners of a regular tetrahedron.
+# A well-conditioned 5 x 4 matrix. Three orthogonal waves across the channels, times the corners of
+# a regular tetrahedron, see every direction of the simplex equally. The offset makes the rank 4.
 _ANGLES = 2 * np.pi * np.arange(5) / 5
-_TETRAHEDRON = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
-KIND_A = (
-    np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.cos(2 * _ANGLES + 0.3)]) @ _TETRAHEDRON
-)
+_WAVES = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.cos(2 * _ANGLES + 0.3)])
+KIND_A = _WAVES @ [[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]] + 0.5
 
 
 def scores(S: np.ndarray, F: np.ndarray, estimate: np.ndarray) -> Row:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cnae_lib.datasets import Mixture
-from cnae_lib.plots.style import GREY, blend, method_color
+from cnae_lib.plots.style import GREY, blend, method_color, top_legend
 
 
 def compositions(data: Mixture, features: Mapping[str, np.ndarray]) -> Figure:
@@ -54,7 +54,7 @@ def convergence(histories: Mapping[str, pd.DataFrame]) -> Figure:
         ax.set(title=title, xlabel="multiplier update", xticks=range(0, 21, 5))
     axes[0].axhline(1e-5, color=GREY, linestyle=":", label="the paper's stopping rule")
     axes[0].set_ylabel("value")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    top_legend(axes[0], 3)
     return figure
 
 

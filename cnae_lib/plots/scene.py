@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from cnae_lib.experiments.moffett import CURVE_BANDS, LAKE_ROWS, MATERIALS, greenness
-from cnae_lib.plots.style import RED, SOURCE_COLORS
+from cnae_lib.plots.style import RED, SOURCE_COLORS, top_legend
 
 Stored = Mapping[str, Mapping[str, np.ndarray]]
 
@@ -46,9 +46,9 @@ def endmembers(stored: Stored) -> Figure:
             arrays["endmembers"], MATERIALS, SOURCE_COLORS, strict=True
         ):
             ax.plot(spectrum, color=color, label=name, linewidth=1)
-        ax.set(title=method, xlabel="band")
+        ax.set(title=method.replace(" (", "\n("), xlabel="band")
     axes[0].set_ylabel("scaled reflectance")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    top_legend(axes[0], 3)
     return figure
 
 

@@ -4,6 +4,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from cycler import cycler
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -18,6 +19,7 @@ _METHOD_COLORS = {
     "VCA": GREY,
     "AE": GREEN,
     "NMFR": RED,
+    "NHUDAE": PINK,
     "Bayes oracle": BLACK,
 }
 
@@ -30,6 +32,11 @@ def method_color(method: str) -> str:
 def blend(S: np.ndarray) -> np.ndarray:
     """Colour each sample by its three abundances."""
     return np.clip(S @ np.array([to_rgb(color) for color in SOURCE_COLORS]), 0, 1)
+
+
+def top_legend(ax: Axes, columns: int = 4) -> None:
+    """Put the legend of one panel above the whole figure."""
+    ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
 
 
 def use_style() -> None:

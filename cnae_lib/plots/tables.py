@@ -36,3 +36,12 @@ def quote(values: Mapping[str, float | str], digits: int = 2) -> None:
     """Make results available to the prose, as {glue:text}`name`."""
     for name, value in values.items():
         glue(name, value if isinstance(value, str) else number(value, digits), display=False)
+
+
+def fixed_mean_sd(values: pd.Series) -> str:
+    """Format a score between 0 and 1 to three places, with its standard deviation.
+
+    >>> fixed_mean_sd(pd.Series([0.1, 0.3]))
+    '0.200 ± 0.141'
+    """
+    return f"{values.mean():.3f} ± {values.std():.3f}"
