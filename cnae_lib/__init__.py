@@ -9,10 +9,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cnae_lib.demix.mves import MVES
     from cnae_lib.linearize.cnae import CNAE
+    from cnae_lib.linearize.splines import SplineLinearizer
+    from cnae_lib.models.unmixer import Unmixer
 
-__all__ = ["CNAE", "MVES"]
+__all__ = ["CNAE", "MVES", "SplineLinearizer", "Unmixer"]
 
-_HOMES = {"CNAE": "cnae_lib.linearize.cnae", "MVES": "cnae_lib.demix.mves"}
+_HOMES = {
+    "CNAE": "cnae_lib.linearize.cnae",
+    "MVES": "cnae_lib.demix.mves",
+    "SplineLinearizer": "cnae_lib.linearize.splines",
+    "Unmixer": "cnae_lib.models.unmixer",
+}
 
 
 def __getattr__(name: str) -> type:

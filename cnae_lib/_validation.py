@@ -46,3 +46,27 @@ def check_count(value: object, name: str, minimum: int, reason: str = "") -> Non
 def constant_channels(X: np.ndarray) -> np.ndarray:
     """Mark the columns that vary by no more than rounding error."""
     return np.ptp(X, axis=0) <= 4 * np.finfo(float).eps * np.abs(X).max(axis=0)
+
+
+def check_size(X: np.ndarray, K: int, least_samples: int) -> None:
+    """Require enough samples, and a varying channel for each of K components."""
+    if len(X) < least_samples:
+        raise ValueError(
+            f"{len(X)} samples are too few for {K} components. Give at least {least_samples}, and "
+            "thousands if you can. Rows of X are samples."
+        )
+    constant = constant_channels(X)
+    if (varying := int((~constant).sum())) < K:
+        aside = f" ({constant.sum()} more are constant)" if constant.any() else ""
+        raise ValueError(
+            f"{varying} channels{aside} are too few for {K} components. "
+            "Give more channels, or lower n_components."
+        )
+
+
+def with_columns(values: ArrayLike, name: str, count: int, meaning: str) -> np.ndarray:
+    """Return `values` as samples, with a column for each of `count` channels or components."""
+    array = as_samples(values, name)
+    if array.shape[1] != count:
+        raise ValueError(f"{name} has {array.shape[1]} columns. Give all {count} {meaning}.")
+    return array

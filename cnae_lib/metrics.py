@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-__all__ = ["match_components", "source_mse", "subspace_distance"]
+__all__ = ["abundance_rmse", "match_components", "source_mse", "subspace_distance"]
 
 
 def subspace_distance(S: ArrayLike, F: ArrayLike, *, center: bool = True) -> float:
@@ -55,16 +55,34 @@ def source_mse(S: ArrayLike, S_hat: ArrayLike) -> float:
     return float(cost[linear_sum_assignment(cost)].mean())
 
 
+def abundance_rmse(S: ArrayLike, S_hat: ArrayLike) -> float:
+    """Return the root mean square error over all abundances, under the best matching of sources.
+
+    Examples
+    --------
+    >>> abundance_rmse([[1, 0], [0.5, 0.5]], [[0.25, 0.75], [0.25, 0.75]])
+    0.25
+    """
+    truth, estimate = _same_shape(S, S_hat)
+    cost = cdist(truth.T, estimate.T, "sqeuclidean")
+    return float(np.sqrt(cost[linear_sum_assignment(cost)].sum() / truth.size))
+
+
 def match_components(S: ArrayLike, S_hat: ArrayLike) -> np.ndarray:
     """Return the `order` for which ``S_hat[:, order]`` lines up best with `S`."""
     return linear_sum_assignment(_matching_cost(S, S_hat))[1]
 
 
 def _matching_cost(S: ArrayLike, S_hat: ArrayLike) -> np.ndarray:
+    truth, estimate = _same_shape(S, S_hat)
+    return cdist(_unit_columns(truth).T, _unit_columns(estimate).T, "sqeuclidean")
+
+
+def _same_shape(S: ArrayLike, S_hat: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     truth, estimate = _paired(S, S_hat)
     if truth.shape != estimate.shape:
         raise ValueError(f"Both arrays need K columns, not {truth.shape} and {estimate.shape}.")
-    return cdist(_unit_columns(truth).T, _unit_columns(estimate).T, "sqeuclidean")
+    return truth, estimate
 
 
 def _paired(first: ArrayLike, second: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

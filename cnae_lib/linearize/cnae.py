@@ -16,7 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from tqdm import tqdm
 
-from cnae_lib._validation import as_samples, check_count, constant_channels, estimator_input
+from cnae_lib._validation import (
+    check_count,
+    check_size,
+    constant_channels,
+    estimator_input,
+    with_columns,
+)
 from cnae_lib.linearize import alm, checks, start
 from cnae_lib.linearize.networks import Autoencoder, Frame
 from cnae_lib.linearize.recipes import PRESETS, Recipe
@@ -145,7 +151,9 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"max_seconds must be positive or None, not {self.max_seconds!r}.")
         deadline = perf_counter() + (self.max_seconds or np.inf)
         constant = constant_channels(samples)
-        _check_size(samples, constant, K)
+        cure = "With two sources any curves fit: use a linear method, such as MVES."
+        check_count(K, "n_components", 3, cure)
+        check_size(samples, K, K + 10)
         segments = choose_segments(self.segments, np.flatnonzero(~constant), len(constant), K)
         layout = Layout(segments)
         shift, scale = _standard_units(samples, constant, recipe.standardize)
@@ -191,12 +199,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def inverse_transform(self, F: ArrayLike) -> np.ndarray:
         """Return q(F), (n, M): linearized values carried back to the data's units."""
         check_is_fitted(self, "checks_")
-        code = as_samples(F, "F")
-        if code.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"F has {code.shape[1]} columns. Give all {self.n_features_in_} channels, as "
-                "transform returns them."
-            )
+        code = with_columns(F, "F", self.n_features_in_, "channels")
         seen = self._model.encode(self._model.anchors, self._model.frame())
         return self._apply(self._model.decode, code, seen) * self._scale + self._shift
 
@@ -230,24 +233,6 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         given = {name: getattr(self, name) for name in _OVERRIDES}
         return replace(base, **{name: value for name, value in given.items() if value is not None})
-
-
-def _check_size(samples: np.ndarray, constant: np.ndarray, K: int) -> None:
-    check_count(
-        K, "n_components", 3, "With two sources any curves fit: use a linear method, such as MVES."
-    )
-    if len(samples) < K + 10:
-        raise ValueError(
-            f"{len(samples)} samples are too few for CNAE. Give at least {K + 10}, and thousands "
-            "if you can. Rows of X are samples."
-        )
-    varying = int((~constant).sum())
-    if varying < K:
-        aside = f" ({constant.sum()} more are constant)" if constant.any() else ""
-        raise ValueError(
-            f"{varying} channels{aside} are too few for {K} components. "
-            "Give more channels, or lower n_components."
-        )
 
 
 def _standard_units(

@@ -1,0 +1,57 @@
+"""The families of curves, from simple to rich, and the choice among them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cnae_lib.linearize.channel_curves import fit_channels
+from cnae_lib.linearize.curves import Curves
+from cnae_lib.linearize.shared_curve import DEGREES, fit_shared, thin_channels
+from cnae_lib.linearize.surface import Surface, held_out_errors, simplest_good_enough
+
+FAMILIES = ("linear", "shared", "per_channel")
+# The fewest samples from which each family is tried unasked.
+LEAST_SAMPLES = {"linear": 0, "shared": 8, "per_channel": 100}
+# Families are compared on at most this many samples and channels.
+CHOICE_SAMPLES, CHOICE_CHANNELS = 2000, 100
+
+
+class Choice(NamedTuple):
+    family: str
+    surface: Surface
+    errors: dict[str, float]
+    """The root mean square held-out error of each family that was tried."""
+
+
+def knots_for(n: int) -> int:
+    return int(np.clip(n // 20, 3, 46))
+
+
+def choose_curves(X: np.ndarray, rank: int, families: list[str], through_zero: bool) -> Choice:
+    """Fit the simplest curves that do about as well as any on held-out rows of the shuffled `X`."""
+    fitters: dict[str, Callable[[np.ndarray], Curves]] = {
+        "linear": lambda X: Curves.identity(),
+        **{
+            f"shared {degree}": partial(
+                fit_shared, rank=rank, degree=degree, through_zero=through_zero
+            )
+            for degree in DEGREES
+        },
+        "per_channel": lambda X: fit_channels(X, rank, knots_for(len(X))),
+    }
+
+    def fit(name: str, X: np.ndarray) -> Surface:
+        return Surface.fit(fitters[name](X), X, rank, through_zero)
+
+    candidates = {name: partial(fit, name) for name in fitters if name.split()[0] in families}
+    name, errors = next(iter(candidates)), {}
+    if len(candidates) > 1:
+        sample = thin_channels(X[:CHOICE_SAMPLES], max(CHOICE_CHANNELS, 2 * rank))
+        squared = held_out_errors(candidates, sample)
+        name = simplest_good_enough(squared)
+        for key in sorted(squared, key=lambda key: (key == name, -squared[key].mean())):
+            errors[key.split()[0]] = float(np.sqrt(squared[key].mean()))
+    tried = {family: errors[family] for family in FAMILIES if family in errors}
+    return Choice(name.split()[0], fit(name, X), tried)

@@ -1,0 +1,103 @@
+"""The constant-sum criterion, and its extension to many channels, solved directly with splines."""
+
+import warnings
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from cnae_lib._validation import check_count, check_size, estimator_input, with_columns
+from cnae_lib.linearize.units import Units
+from cnae_lib.linearize.surface import leading_axes
+from cnae_lib.linearize.channel_curves import fit_channels
+from cnae_lib.linearize.families import LEAST_SAMPLES, choose_curves, knots_for
+from cnae_lib.linearize.warning import IdentifiabilityWarning
+
+TWO_SOURCES = (
+    "With two sources, any curves on separate channels fit the data. Use one curve for all "
+    "channels, or none."
+)
+
+
+class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Undo the curve on each channel, with strictly rising splines and no training.
+
+    A linear mixture of K sources that sum to one lies in a plane of K - 1 dimensions. This finds
+    the curves that bring the data closest to such a plane. With as many channels as sources, that
+    is the criterion of Lyu and Fu; with more, it needs no segments. The cost is linear in the
+    numbers of samples and of channels. For noisy data, prefer :class:`~cnae_lib.Unmixer`.
+
+    Parameters
+    ----------
+    n_components : int
+        K, the number of sources: at least 3, or 2 if `shared`, and at most the number of channels.
+    shared : bool
+        Learn one curve for all channels, which needs only a dozen samples. Its flexibility is
+        chosen on held-out samples.
+    random_state : int or RandomState, optional
+        Accepted so that the linearizers can replace each other. The result does not depend on it.
+
+    Attributes
+    ----------
+    residual_ : float
+        The share of the output's variance that lies off the plane.
+    ignored_channels_ : array of int
+        Constant channels. They take no part, and their output is zero.
+
+    Examples
+    --------
+    >>> from cnae_lib.datasets import make_mixture
+    >>> from cnae_lib.metrics import subspace_distance
+    >>> data = make_mixture(1000, n_channels=6, random_state=0)
+    >>> subspace_distance(data.S, SplineLinearizer(3).fit_transform(data.X)) < 1e-3
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int,
+        *,
+        shared: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.shared = shared
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn the curves from the (n, M) array `X`."""
+        samples, K = estimator_input(self, X, fitting=True), self.n_components
+        check_count(K, "n_components", 2 if self.shared else 3, "" if self.shared else TWO_SOURCES)
+        check_size(samples, K, K + (6 if self.shared else 10))
+        self._units = Units.of(samples, common=self.shared)
+        Z = self._units.standard(samples)
+        if self.shared:
+            shuffled = np.random.default_rng(0).permutation(Z)
+            self._curves = choose_curves(shuffled, K - 1, ["shared"], False).surface.curves
+        else:
+            self._curves = fit_channels(Z, K - 1, knots_for(len(Z)))
+            if (distinct := len(np.unique(Z[:, :K], axis=0))) < LEAST_SAMPLES["per_channel"]:
+                message = f"{distinct} distinct samples are few for a curve on each channel."
+                warnings.warn(f"{message} Try shared=True.", IdentifiabilityWarning, stacklevel=2)
+        F = self._curves(Z)
+        F -= F.mean(axis=0)
+        axes = leading_axes(F, K - 1)
+        self.residual_ = float(np.mean((F - F @ axes.T @ axes) ** 2) / np.mean(F**2))
+        self.ignored_channels_ = np.flatnonzero(~self._units.varying)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return F = f(X), (n, M). Beyond the training range, each curve goes on in a line."""
+        check_is_fitted(self, "residual_")
+        samples = estimator_input(self, X, fitting=False)
+        F = np.zeros(samples.shape)
+        F[:, self._units.varying] = self._curves(self._units.standard(samples))
+        return F
+
+    def inverse_transform(self, F: ArrayLike) -> np.ndarray:
+        """Undo `transform` exactly, returning (n, M) values in the data's units."""
+        check_is_fitted(self, "residual_")
+        code = with_columns(F, "F", self.n_features_in_, "channels")
+        return self._units.original(self._curves.inverse(code[:, self._units.varying]))

@@ -1,0 +1,87 @@
+"""The bent plane on which a mixture lies, and the choice among such surfaces on held-out data."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from cnae_lib.linearize.curves import Curves
+
+
+def leading_axes(F: np.ndarray, rank: int) -> np.ndarray:
+    """Return the top right singular vectors of `F` as rows, at a cost linear in its size."""
+    return randomized_svd(F, rank, n_iter=3, power_iteration_normalizer="QR", random_state=0)[2]
+
+
+def weighted_scores(F: np.ndarray, axes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Fit each row of `F` by the rows of `axes`, with weights of its own."""
+    normal = (weights @ (axes.T[:, :, None] * axes.T[:, None]).reshape(axes.shape[1], -1)).reshape(
+        len(F), len(axes), -1
+    )
+    return np.linalg.solve(normal, ((weights * F) @ axes.T)[..., None])[..., 0]
+
+
+class Surface(NamedTuple):
+    """The points x for which ``curves(x) = origin + scores @ axes``, with orthonormal axes."""
+
+    curves: Curves
+    origin: np.ndarray
+    axes: np.ndarray
+    through_zero: bool
+
+    @classmethod
+    def fit(cls, curves: Curves, X: np.ndarray, rank: int, through_zero: bool = False) -> Self:
+        """Find the plane, after scaling the curves so that errors keep about their size in `X`."""
+        typical = np.mean(curves.slope(X) ** -2.0, axis=0) ** -0.5
+        typical = typical if len(curves.knots) > 1 else typical.mean(keepdims=True)
+        zero = curves(np.zeros_like(X[:1]))[0, : len(typical)]
+        curves = curves.rescaled(zero, typical)
+        F = curves(X)
+        if through_zero:  # Dark and bright samples have an equal say.
+            return cls(curves, np.zeros(X.shape[1]), leading_axes(normalize(F), rank), True)
+        return cls(curves, F.mean(axis=0), leading_axes(F - F.mean(axis=0), rank), False)
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        """Locate the nearest point of the surface, to first order in the data's own units."""
+        F = self.curves(X) - self.origin
+        if self.curves.straight:
+            return F @ self.axes.T
+        return weighted_scores(F, self.axes, self.curves.slope(X) ** -2.0)
+
+    def errors(self, X: np.ndarray) -> np.ndarray:
+        """Return each sample's mean squared distance from the surface, in the units of `X`."""
+        scores, least = (self.curves(X) - self.origin) @ self.axes.T, np.full(len(X), np.inf)
+        for _ in range(1 if self.curves.straight else 3):  # Gauss-Newton steps along the surface.
+            nearest = self.curves.inverse(self.origin + scores @ self.axes)
+            least = np.minimum(least, np.mean((X - nearest) ** 2, axis=1))
+            slopes = self.curves.slope(nearest)
+            scores = scores + weighted_scores((X - nearest) * slopes, self.axes, slopes**-2.0)
+        # Where samples have a brightness of their own, each one's error is relative to it.
+        return least / (np.mean(X**2, axis=1) + 1e-6 if self.through_zero else 1)
+
+
+def held_out_errors(
+    candidates: Mapping[str, Callable[[np.ndarray], Surface]], X: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Hold out every fourth row of the shuffled `X`: in turn, until 200 rows have been tested."""
+    fold = np.arange(len(X)) % 4
+    folds = range(min(4, -(-800 // len(X)), len(X)))
+    return {
+        name: np.concatenate([fit(X[fold != k]).errors(X[fold == k]) for k in folds])
+        for name, fit in candidates.items()
+    }
+
+
+def simplest_good_enough(errors: Mapping[str, np.ndarray]) -> str:
+    """Return the first candidate whose mean error is within one standard error of the best.
+
+    The data must have a spread near one, so that errors of 1e-20 are rounding.
+
+    >>> simplest_good_enough({"simple": np.array([2.2, 2.2]), "rich": np.array([1.0, 3.0])})
+    'simple'
+    """
+    best = min(errors.values(), key=np.mean)
+    enough = best.mean() + best.std(ddof=1) / np.sqrt(len(best)) + 1e-20
+    return next(name for name, values in errors.items() if values.mean() <= enough)

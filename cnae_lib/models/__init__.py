@@ -1,0 +1,1 @@
+"""Estimators that linearize and demix in one step."""

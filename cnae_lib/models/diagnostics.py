@@ -1,0 +1,153 @@
+"""What a fit can say about itself, with no ground truth."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import null_space
+
+from cnae_lib.linearize.shared_curve import thin_channels
+from cnae_lib.metrics import abundance_rmse
+from cnae_lib.models.fitting import Outcome
+from cnae_lib.models.residuals import supported_components
+from cnae_lib.theory import curvature_matrix
+
+_CURVES = {"linear": "no curve", "shared": "one shared curve", "per_channel": "a curve per channel"}
+_VERTICES = {
+    "min_volume": "the corners of the smallest simplex that explains the samples",
+    "archetypes": "archetypes, each an average of the purest samples",
+    "known": "the spectra that you gave",
+}
+# A measure on the wrong side of its limit raises a concern.
+MIN_CONDITIONING, MIN_PURITY, MAX_DISAGREEMENT, MAX_ERROR_BAR, MAX_OUTSIDE = (
+    3e-3,
+    0.8,
+    0.03,
+    0.05,
+    0.03,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostics:
+    """The choices that :class:`~cnae_lib.Unmixer` made, and how far to trust them. Print it."""
+
+    n_components: int
+    """The number of components that were fitted."""
+    supported_components: int
+    """The number that the data support."""
+    curve: str
+    """The family of curves: "linear", "shared" or "per_channel"."""
+    vertices: str
+    """Where the endmembers came from: "min_volume", "archetypes" or "known"."""
+    held_out_errors: dict[str, float]
+    """Each tried family's root mean square error on held-out samples, over the data's spread."""
+    conditioning: float
+    """The least singular value of a scale-free G. Near zero, per-channel bends can cancel."""
+    purity: list[float]
+    """For each component, its abundance in its three purest samples."""
+    disagreement: float
+    """The RMSE between the abundances from restarts on two separate halves of the samples."""
+    error_bar: float
+    """The root mean square error bar of an abundance."""
+    outside: float
+    """The root mean square of the abundance that samples would need below zero."""
+
+    @property
+    def concerns(self) -> list[str]:
+        """The reasons for doubt, each with what to do. Empty if every check passed."""
+        K, supported = self.n_components, self.supported_components
+        least = int(np.argmin(self.purity))
+        checks = [
+            (
+                supported != K,
+                f"The data support {supported} components, and {K} were fitted. Try {supported}.",
+            ),
+            (
+                self.curve == "per_channel" and self.conditioning < MIN_CONDITIONING,
+                "The channels are too alike to pin down a curve on each. Try a shared curve.",
+            ),
+            (
+                self.vertices != "known" and self.purity[least] < MIN_PURITY,
+                f"No sample is more than {self.purity[least]:.0%} of component {least + 1}, so its "
+                "endmember is an extrapolation. Add purer samples, or give known endmembers.",
+            ),
+            (
+                self.disagreement > MAX_DISAGREEMENT,
+                f"Restarts on two halves of the samples disagree by {self.disagreement:.2f} in "
+                "abundance. Give more samples, or fit fewer components.",
+            ),
+            (
+                self.error_bar > MAX_ERROR_BAR,
+                f"Noise or variable materials leave each abundance uncertain by {self.error_bar:.2f}.",
+            ),
+            (
+                self.vertices != "min_volume" and self.outside > MAX_OUTSIDE,
+                "Many samples lie outside the simplex, so the endmembers may themselves be "
+                "mixtures. If brightness varies from sample to sample, normalise.",
+            ),
+        ]
+        return [message for raised, message in checks if raised]
+
+    def __str__(self) -> str:
+        count = len(self.concerns)
+        verdict = f"Use with care: {count} concern(s)." if count else "No check raised a concern."
+        lines = [
+            verdict,
+            *(f"- {concern}" for concern in self.concerns),
+            f"The model has {self.n_components} components and {_CURVES[self.curve]}.",
+            self._benefit(),
+            f"The endmembers are {_VERTICES[self.vertices]}.",
+        ]
+        return "\n".join(filter(None, lines))
+
+    def _benefit(self) -> str:
+        errors = self.held_out_errors
+        if not errors.get("linear"):
+            return ""
+        if self.curve == "linear":
+            return "Nonlinearity did not help: no curve clearly lowered the held-out error."
+        if (cut := 1 - errors.get(self.curve, np.inf) / errors["linear"]) < 0.02:
+            return "Nonlinearity helped only the likelihood of held-out samples: noise hides it."
+        return f"Nonlinearity helped: it lowered the held-out error by {min(cut, 0.99):.0%}."
+
+
+def diagnose(outcome: Outcome, X: np.ndarray, rng: np.random.RandomState) -> Diagnostics:
+    """Check a fit against the shuffled samples `X` that it came from."""
+    fitted, choice, vertices, cloud = outcome
+    K, S = len(fitted.corners), fitted.abundances(X)
+    disagreement = 0.0
+    if vertices != "known":
+        disagreement = 1.0  # A half with too few samples, or too few directions, supports nothing.
+        with suppress(ValueError, np.linalg.LinAlgError):
+            halves = (fitted.with_corners(*cloud.half(k).corners(vertices, rng)) for k in (0, 1))
+            disagreement = abundance_rmse(*(half.abundances(X[:2000]) for half in halves))
+    variances = np.einsum("nkk->nk", fitted.posterior(X[:2000]).covariance)
+    countable = len(X) >= 2 * K + 2
+    return Diagnostics(
+        n_components=K,
+        supported_components=supported_components(fitted.curves(X), bool(fitted.brightness))
+        if countable
+        else K,
+        curve=choice.family,
+        vertices=vertices,
+        held_out_errors=choice.errors,
+        conditioning=scale_free_conditioning(fitted.corners),
+        purity=np.sort(S, axis=0)[-min(3, -(-len(S) // 20)) :].mean(axis=0).tolist(),
+        disagreement=disagreement,
+        error_bar=float(np.sqrt(variances.mean())),
+        outside=float(np.sqrt(np.mean(fitted.unconstrained(X).clip(None, 0) ** 2))),
+    )
+
+
+def scale_free_conditioning(corners: np.ndarray) -> float:
+    """Return how much of the least visible set of bends shows off the plane.
+
+    Bends w are seen through each normal n of the plane as ``G @ (n * w)``. Channels are scaled to
+    unit range, and with M = K this is the least singular value of G, weighted by the one normal.
+    """
+    A = thin_channels(corners, max(64, 2 * len(corners))).T
+    A = A - A.mean(axis=1, keepdims=True)
+    A /= np.ptp(A, axis=1, keepdims=True) + 1e-300
+    G, normals = curvature_matrix(A), null_space(A.T, 1e-10)
+    return float(np.sqrt(max(np.linalg.eigvalsh((G.T @ G) * (normals @ normals.T))[0], 0)))

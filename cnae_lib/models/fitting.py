@@ -1,0 +1,130 @@
+"""The steps of `Unmixer.fit`, on shuffled data in standard units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cnae_lib.linearize.curves import Curves, place_knots, slope_sites
+from cnae_lib.linearize.families import FAMILIES, LEAST_SAMPLES, Choice, choose_curves
+from cnae_lib.linearize.surface import Surface, leading_axes, simplest_good_enough
+from cnae_lib.models.likelihood import NoisyMixture, fit_jointly
+from cnae_lib.models.mixture import Fitted, brightness_of
+from cnae_lib.models.residuals import supported_components
+from cnae_lib.models.vertices import EXACT, LOUD, Cloud
+
+# Curves and corners are refined together only for few channels, where noise does not average out.
+JOINT_CHANNELS, JOINT_SAMPLES = 16, 500
+
+
+class Outcome(NamedTuple):
+    fitted: Fitted
+    choice: Choice
+    vertices: str
+    cloud: Cloud
+
+
+def pick_curves(X: np.ndarray, K: int, curve: str, normalize: bool) -> Choice:
+    rank = K - 1 + normalize
+    families = [curve]
+    if curve == "auto":
+        families = [name for name in FAMILIES[: 2 + (K > 2)] if len(X) >= LEAST_SAMPLES[name]]
+    # A plane that fills the channels, or passes through most samples, fits any curves.
+    if rank >= min(X.shape[1], len(X) // 2):
+        if curve not in ("auto", "linear"):
+            raise ValueError(
+                f"Curves for {K} components need at least {rank + 1} varying channels and "
+                f"{2 * rank + 2} samples. Give more, or use curve='linear'."
+            )
+        families = ["linear"]
+    return choose_curves(X, rank, families, normalize)
+
+
+def count_components(X: np.ndarray, curve: str, normalize: bool) -> int:
+    """Bends look like extra components, so count again after undoing them with one to spare."""
+    generous = min(
+        max(supported_components(X, normalize), 2) + 1, X.shape[1] - normalize, len(X) // 2 - 1
+    )
+    generous = max(generous, 2)
+    curves = pick_curves(X, generous, curve, normalize).surface.curves
+    return max(supported_components(curves(X), normalize), 2)
+
+
+def fit_mixture(
+    X: np.ndarray,
+    K: int,
+    curve: str,
+    vertices: str,
+    normalize: bool,
+    known: np.ndarray | None,
+    rng: np.random.RandomState,
+) -> Outcome:
+    seen = X if known is None else rng.permutation(np.vstack([X, known]))
+    choice = pick_curves(seen, K, curve, normalize)
+    cloud = Cloud.on(choice.surface, seen, normalize)
+    vertices = (
+        "known" if known is not None else cloud.best_method() if vertices == "auto" else vertices
+    )
+    noise_aware = vertices == "min_volume" and cloud.relative_noise > EXACT
+    joint = noise_aware and curve in ("auto", "per_channel") and K > 2 and not normalize
+    joint &= X.shape[1] <= JOINT_CHANNELS and len(X) >= JOINT_SAMPLES
+    loud = cloud.relative_noise > LOUD
+    if joint and loud and curve == "auto":
+        # Curves fitted to loud noise alone are a worse start for the likelihood than none.
+        choice = Choice("linear", Surface.fit(Curves.identity(), X, K - 1), choice.errors)
+        cloud = Cloud.on(choice.surface, X, False)
+
+    curves = choice.surface.curves
+    if known is not None:
+        corners, alpha = curves(known), np.ones(K)
+    else:
+        corners, alpha = cloud.corners(vertices, rng)
+        # Sorting by mean value makes the order independent of the seed.
+        order = np.argsort(curves.inverse(corners).mean(axis=1))
+        corners, alpha = corners[order], alpha[order]
+    brightness = 0.0
+    if normalize:
+        corners /= np.linalg.norm(corners, axis=1, keepdims=True)
+        brightness = float(np.median(np.abs(brightness_of(curves(X), corners))))
+    # Errors that move together count as fewer, larger ones.
+    variance = cloud.variance / (1 if noise_aware else max(cloud.whiteness, 1 / X.shape[1]))
+    fitted = Fitted(curves, corners, variance, alpha, True, noise_aware, brightness)
+
+    if joint and (refined := _refine(X, fitted, choice.family == "per_channel", loud)):
+        origin = refined.corners.mean(axis=0)
+        surface = Surface(
+            refined.curves, origin, leading_axes(refined.corners - origin, K - 1), False
+        )
+        fitted, cloud = refined, Cloud.on(surface, X, False)
+        choice = Choice("per_channel", surface, choice.errors)
+    return Outcome(fitted, choice, vertices, cloud)
+
+
+def _refine(X: np.ndarray, first: Fitted, already_per_channel: bool, loud: bool) -> Fitted | None:
+    """Return per-channel curves fitted with the corners, if they predict held-out samples better.
+
+    Loud noise hides a bend from the squared error, but not from the likelihood, which also sees
+    where the samples crowd. So the error here is the negative log density of the data.
+    """
+    held_out = np.arange(len(X)) % 4 == 0
+    train, test = X[~held_out], X[held_out]
+    variance = first.variance * np.median(first.curves.slope(X), axis=0) ** 2
+    # With a constant noise in f(x), every candidate is a proper density.
+    candidates = {"first": first._replace(variance=variance, noise_in_data=False)}
+    for n_knots in (7, 24):
+        knots = np.array([place_knots(x, n_knots) for x in X.T])
+        slopes = first.curves.slope(np.array([slope_sites(k) for k in knots]).T).T
+        curves = Curves(knots, slopes, first.curves(knots[:, :1].T)[0])
+        fit = fit_jointly(train, NoisyMixture(curves, first.corners, variance, first.alpha), loud)
+        candidates[f"{n_knots}"] = Fitted(*fit, False, True, 0.0)
+        if loud or not already_per_channel:
+            break  # Only gentle bends can be seen here.
+    losses = {
+        name: -model.posterior(test).log_evidence - np.log(model.curves.slope(test)).sum(axis=1)
+        for name, model in candidates.items()
+    }
+    if already_per_channel:
+        del losses["first"]
+    if (name := simplest_good_enough(losses)) == "first":
+        return None
+    best = candidates[name]
+    return Fitted(*fit_jointly(X, NoisyMixture(*best[:4]), loud), False, True, 0.0)

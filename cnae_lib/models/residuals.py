@@ -1,0 +1,49 @@
+"""What the part of the data off the plane says: is it noise, and is a component missing?"""
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from cnae_lib.linearize.shared_curve import thin_channels
+
+MAX_COMPONENTS = 30
+
+
+def whiteness(misses: np.ndarray, rank: int) -> float:
+    """Return about 1 if the (n, M) distances from a plane are independent Gaussian noise.
+
+    The sum of squares of such noise hardly varies from sample to sample. Variable materials and
+    outliers make it vary, which gives a value near zero.
+    """
+    sizes = np.sum(misses**2 / (np.mean(misses**2, axis=0) + 1e-30), axis=1)
+    freedom = max(misses.shape[1] - rank, 1)
+    return float(min(1, 2 * sizes.mean() ** 2 / (sizes.var() + 1e-30) / freedom))
+
+
+def supported_components(F: np.ndarray, through_zero: bool) -> int:
+    """Count the components of the linear mixture `F`.
+
+    The count is the least that leaves only white noise, where there are enough channels to tell.
+    Otherwise, each added component cuts the error by some factor, and the count is the last whose
+    factor is at least the square root of the greatest, or is over 3 while 0.1% of the error remains.
+    """
+    F = thin_channels(F[:2000], 256)
+    F = normalize(F) if through_zero else F - F.mean(axis=0)
+    (n, M), power = F.shape, np.linalg.svd(F, compute_uv=False) ** 2
+    ranks = np.arange(min(M, MAX_COMPONENTS, max(n // 2, 2)))
+    # The variance that each rank leaves, if it is white noise. Below a floor it is the curves' error.
+    left = np.cumsum(power[::-1])[::-1][ranks] / ((M - ranks) * np.maximum(n - ranks, 1))
+    left = np.maximum(left, 1e-8 * left[0])
+    # Marchenko and Pastur's law gives the strongest direction that such noise can have.
+    white = power[ranks] < 1.5 * left * (np.sqrt(n) + np.sqrt(M)) ** 2
+    white &= (ranks > 0) & (ranks <= min(n, M) - 16)
+    # Brightness alone always cuts the error most, and says nothing of the count.
+    cuts = -np.diff(np.log(left))[int(through_zero) :]
+    if not len(cuts):
+        return 2
+    before = ranks[int(through_zero) : -1]
+    large = (cuts > np.log(3)) & (left[before] > 1e-3 * left[before[0]]) & (2 * before < M - 2)
+    by_gap = int(np.flatnonzero(large | (cuts >= min(cuts.max() / 2, cuts.max())))[-1]) + 2
+    # Variable materials leave noise only after many small cuts, which are not components.
+    if white.any() and (K := int(white.argmax()) + (not through_zero)) > 1:
+        return K if (cuts[: K - 1] > np.log(1.5)).all() else by_gap
+    return by_gap
