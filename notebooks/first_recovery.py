@@ -124,7 +124,7 @@ plt.show()
 # %% [markdown]
 # {numref}`fig-clouds` shows the same result in space.
 
-# %% mystnb={"figure": {"caption": "The samples before and after, coloured by their true abundances. The black triangle is the one that MVES found.", "name": "fig-clouds"}, "image": {"alt": "A twisted sheet of points in three dimensions, beside a flat triangle of the same points."}}
+# %% mystnb={"figure": {"caption": "The samples before and after, coloured by their true abundances. The black triangle is the one that MVES found.", "name": "fig-clouds"}, "image": {"alt": "A twisted sheet of points in three dimensions, beside a flat triangle of the same points."}} tags=["cover"]
 recovery.clouds(data, F, mves.endmembers_)
 plt.show()
 

@@ -47,15 +47,6 @@ def conditioning(sigmas: np.ndarray, demo: float, sweep: pd.DataFrame) -> Figure
     figure, axes = plt.subplots(1, 3, sharex=True, figsize=(7.5, 2.7))
     axes[0].hist(sigmas, np.geomspace(1e-4, 20, 40), color=GREY)
     axes[0].axvline(demo, color=RED)
-    axes[0].text(
-        demo,
-        0.97,
-        "demo ",
-        color=RED,
-        ha="right",
-        va="top",
-        transform=axes[0].get_xaxis_transform(),
-    )
     axes[0].set(xscale="log", ylabel="matrices")
     for ax, column in zip(axes[1:], ("curvature", "dist"), strict=True):
         ax.loglog(sweep["sigma_min"], sweep[column], ".", color=BLUE)

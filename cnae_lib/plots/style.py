@@ -20,6 +20,8 @@ _METHOD_COLORS = {
     "AE": GREEN,
     "NMFR": RED,
     "NHUDAE": PINK,
+    "PCA": GREY,
+    "NMF": PINK,
     "Bayes oracle": BLACK,
 }
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 from myst_nb import glue
 
+from cnae_lib.experiments.collected import printed_value
+
 
 def number(value: float, digits: int = 2) -> str:
     """Format to `digits` significant figures, with an exponent only when it is shorter.
@@ -45,3 +47,17 @@ def fixed_mean_sd(values: pd.Series) -> str:
     '0.200 ± 0.141'
     """
     return f"{values.mean():.3f} ± {values.std():.3f}"
+
+
+def beside_printed(
+    trials: pd.DataFrame, setting: str, column: str, table: str, metric: str
+) -> pd.DataFrame:
+    """Tabulate `column` by method and `setting`, with the paper's value under each of ours."""
+    rows: dict[tuple[str, str], dict[object, str]] = {}
+    for (method, value), group in trials.groupby(["method", setting], sort=False):
+        rows.setdefault((method, "here"), {})[value] = mean_sd(group[column])
+        if pd.notna(theirs := printed_value(table, method, value, metric)):
+            rows.setdefault((method, "printed"), {})[value] = f"{theirs:g}"
+    methods = trials["method"].unique()
+    order = [key for method in methods for key in rows if key[0] == method]
+    return pd.DataFrame([rows[key] for key in order], pd.MultiIndex.from_tuples(order)).fillna("")
