@@ -16,10 +16,8 @@ def as_samples(X: ArrayLike, name: str = "X") -> np.ndarray:
             "Flatten an image cube with cube.reshape(-1, n_channels), and pass one sample as [x]."
         )
     array = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name)
-    missing = ~np.isfinite(array)
-    if np.ma.isMaskedArray(X):
-        missing |= np.ma.getmaskarray(X)
-    if missing.any():
+    if np.ma.is_masked(X) or not np.isfinite(array).all():
+        missing = ~np.isfinite(array) | np.ma.getmask(X)
         row, column = np.argwhere(missing)[0]
         raise ValueError(
             f"{name} has {missing.sum()} NaN, infinite or masked value(s), the first in row {row}, "

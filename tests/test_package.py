@@ -16,6 +16,7 @@ MAY_IMPORT = {
     "demix": NUMERICAL,
     "baselines": NUMERICAL | {"linearize", "demix"},
     "datasets": NUMERICAL,
+    "models": NUMERICAL | {"linearize", "demix"},
 }
 
 

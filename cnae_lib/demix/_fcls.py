@@ -38,11 +38,9 @@ def fcls(X: ArrayLike, endmembers: ArrayLike) -> np.ndarray:
     origin = E.mean(axis=0)
     scale = np.abs(E - origin).max() or 1.0
     E = (E - origin) / scale
+    H, B = E @ E.T, (samples @ E.T - origin @ E.T) / scale
     return np.vstack(
-        [
-            _active_set(E @ E.T, (samples[rows] - origin) / scale @ E.T)
-            for rows in gen_batches(len(samples), max(1, 2**20 // max(K * K, M)))
-        ]
+        [_active_set(H, B[rows]) for rows in gen_batches(len(B), max(1, 2**18 // K**2))]
     )
 
 
@@ -75,9 +73,21 @@ def _solve_on_faces(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the optimum with the other abundances held at zero, and their multipliers."""
     n, K = B.shape
+    right = np.column_stack([B * free, np.ones(n)])
+    if n > 2**K:  # Samples outnumber faces, so solve each face once.
+        faces = np.arange(2**K)[1:, None] >> np.arange(K) & 1 > 0
+        which = free @ 2 ** np.arange(K) - 1
+        solution = np.einsum("nij,nj->ni", np.linalg.inv(_systems(H, faces))[which], right)
+    else:
+        solution = np.linalg.solve(_systems(H, free), right[..., None])[..., 0]
+    S = solution[:, :K] * free
+    return S, np.where(free, 0, S @ H - B + solution[:, K:])
+
+
+def _systems(H: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Return the matrix of each face's optimality conditions."""
+    n, K = free.shape
     system = np.zeros((n, K + 1, K + 1))
     system[:, :K, :K] = np.where(free[:, :, None] & free[:, None, :], H, np.eye(K))
     system[:, :K, K] = system[:, K, :K] = free
-    solution = np.linalg.solve(system, np.column_stack([B * free, np.ones(n)])[..., None])[..., 0]
-    S = solution[:, :K] * free
-    return S, np.where(free, 0, S @ H - B + solution[:, K:])
+    return system

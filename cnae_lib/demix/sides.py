@@ -12,7 +12,9 @@ REACH = 1e3  # Past this many standard deviations, the moments follow their limi
 def side_moments(t: np.ndarray, alpha: float) -> tuple[np.ndarray, ...]:
     """Return the density's log mass, its mean and variance, and the mean of log u."""
     near = t.clip(-REACH, REACH)
-    log_mass, shift, log_variance, mean_log = np.moveaxis(_table(alpha)(np.arcsinh(near)), -1, 0)
+    log_mass, shift, log_variance, mean_log = np.moveaxis(
+        _table(round(alpha, 6))(np.arcsinh(near)), -1, 0
+    )
     # Far inside, u is about t. Far outside, it is a gamma variable with rate |t|.
     beyond = np.sign(t) * np.log(np.maximum(np.abs(t) / REACH, 1))
     log_mass = log_mass + (alpha - (t > 0)) * beyond - _smooth_square(t)
@@ -38,8 +40,8 @@ def _smooth_ramp(t: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=64)
 def _table(alpha: float) -> CubicSpline:
     """Integrate over log u, on nodes that crowd around each peak."""
-    grid = np.linspace(-1, 1, 301) * np.arcsinh(REACH)
-    t, nodes = np.sinh(grid)[:, None], np.linspace(-8, 3.5, 300)
+    grid = np.linspace(-1, 1, 121) * np.arcsinh(REACH)
+    t, nodes = np.sinh(grid)[:, None], np.linspace(-7, 3.2, 100)
     peak = 2 * alpha / (np.sqrt(t**2 + 4 * alpha) - t)
     width = 1 / np.sqrt(peak**2 + alpha)
     log_u = np.log(peak) + width * np.sinh(nodes)

@@ -5,7 +5,16 @@ import shutil
 import sys
 from contextlib import ExitStack
 
-from cnae_lib.experiments import ablation, benchmark, coil, moffett, runtime, synthetic, theory
+from cnae_lib.experiments import (
+    ablation,
+    benchmark,
+    coil,
+    moffett,
+    runtime,
+    synthetic,
+    theory,
+    unmixer,
+)
 from cnae_lib.experiments.results import RESULTS, ROOT
 from cnae_lib.experiments.runner import cluster, reproduce
 
@@ -26,6 +35,10 @@ EXPERIMENTS = {
         synthetic.NOISY,
         coil.COIL,
         runtime.RUNTIME,
+        unmixer.SPLINES,
+        unmixer.SCENES,
+        unmixer.TRUST,
+        unmixer.COST,
     )
 }
 

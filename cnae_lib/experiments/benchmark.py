@@ -9,7 +9,7 @@ from functools import partial
 from multiprocessing import get_context
 from time import process_time
 
-from cnae_lib import CNAE, MVES
+from cnae_lib import CNAE, MVES, SplineLinearizer
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.experiments.runner import Experiment, Row, one_thread
 from cnae_lib.linearize import Recipe
@@ -45,10 +45,15 @@ def recover(instance: str, n: int, recipe: Recipe, seed: int, keep_history: bool
 
 
 def race(n: int, recipe: Recipe, rival: Recipe, seed: int) -> Row:
-    """Time two recipes on the same data, one after the other in one process."""
+    """Time two recipes and the spline solver on the same data, in turn and in one process."""
     recover("demo", 200, replace(recipe, max_updates=1), seed)  # Load torch's lazy modules.
     ours = recover("demo", n, recipe, seed)
     theirs = recover("demo", n, rival, seed, keep_history=True)
+    data = make_demo(n, random_state=seed)
+    SplineLinearizer(3).fit(data.X[:200])
+    began = process_time()
+    F = SplineLinearizer(3).fit_transform(data.X)
+    ours |= {"spline_seconds": process_time() - began, "spline_dist": subspace_distance(data.S, F)}
     return ours | {f"rival_{name}": value for name, value in theirs.items()}
 
 

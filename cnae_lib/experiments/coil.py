@@ -10,7 +10,7 @@ from sklearn.decomposition import NMF, PCA
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from cnae_lib import CNAE, MVES
+from cnae_lib import CNAE, MVES, Unmixer
 from cnae_lib.baselines.autoencoder import PlainAutoencoder
 from cnae_lib.datasets import load_coil20
 from cnae_lib.experiments.benchmark import DEFAULT, OURS
@@ -83,6 +83,7 @@ METHODS = {
     "AE": PlainAutoencoder(5, steps=1000),
     "MVES": MVES(5, n_init=2),
     "NMF": NMF(init="nndsvda", max_iter=1000),
+    "Unmixer": Unmixer(5),
 }
 
 COIL = Experiment(

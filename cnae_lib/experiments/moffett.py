@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator, clone
 
-from cnae_lib import CNAE, MVES
+from cnae_lib import CNAE, MVES, Unmixer
 from cnae_lib.baselines.autoencoder import PlainAutoencoder
 from cnae_lib.baselines.nhudae import NHUDAE
 from cnae_lib.baselines.nmfr import NMFR
@@ -104,7 +104,7 @@ def unmix(seed: int, model: Recipe | BaseEstimator | str, band_step: int = 1) ->
         row = judge(Unmixed(fcls(X, E), lambda S: S @ E))
     elif model == "mves":
         row = judge(demix(X, train, 1.0, seed))
-    elif isinstance(model, NHUDAE):
+    elif isinstance(model, NHUDAE | Unmixer):
         row = judge(Unmixed(model.transform(X), model.inverse_transform))
     elif isinstance(model, CNAE | NMFR):
         row = judge(linearize_and_demix(model, X, train, seed, weighted=True))
@@ -115,6 +115,8 @@ def unmix(seed: int, model: Recipe | BaseEstimator | str, band_step: int = 1) ->
         row["curve_f"] = model.transform(grid)[:, CURVE_BANDS].astype(np.float32)
     else:
         row = judge(linearize_and_demix(model, X, train, seed, weighted=False))
+    if isinstance(model, Unmixer):
+        row["curve"] = model.diagnostics_.curve
     if isinstance(model, CNAE):
         row |= {
             "residual": model.residual_,
@@ -134,6 +136,7 @@ METHODS: dict[str, Recipe | BaseEstimator | str] = {
     "AE": PlainAutoencoder(3, width=512),
     "NHUDAE": NHUDAE(3),
     "NMFR": NMFR(3),
+    "Unmixer": Unmixer(3),
 }
 
 MOFFETT = Experiment(

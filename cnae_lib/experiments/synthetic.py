@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from cnae_lib import CNAE, MVES
+from cnae_lib import CNAE, MVES, Unmixer
 from cnae_lib.baselines.autoencoder import PlainAutoencoder
 from cnae_lib.baselines.nmfr import NMFR
 from cnae_lib.baselines.oracle import invert, posterior_mean
@@ -17,7 +17,7 @@ from cnae_lib.datasets import Mixture, make_mixture
 from cnae_lib.experiments.benchmark import DEFAULT, INSTANCES, OURS
 from cnae_lib.experiments.moffett import band_weights
 from cnae_lib.experiments.runner import Experiment, Row
-from cnae_lib.metrics import source_mse, subspace_distance
+from cnae_lib.metrics import match_components, source_mse, subspace_distance
 
 Model = BaseEstimator | Literal["oracle"] | None
 
@@ -39,6 +39,14 @@ def scores(S: np.ndarray, F: np.ndarray, estimate: np.ndarray) -> Row:
     }
 
 
+def calibration(model: Unmixer, data: Mixture) -> Row:
+    """Compare the true errors with the error bars."""
+    S = model.transform(data.X)
+    order = match_components(data.S, S)
+    errors, bars = np.abs(S[:, order] - data.S), model.error_bars(data.X)[:, order]
+    return {f"within_{k}": np.mean(errors < k * bars) for k in (1, 2)}
+
+
 def compete(data: Mixture, model: Model, seed: int) -> Row:
     """Linearize with an unfitted estimator (None leaves the data as they are), then run MVES."""
     mves = MVES(data.S.shape[1], random_state=seed)
@@ -51,6 +59,13 @@ def compete(data: Mixture, model: Model, seed: int) -> Row:
     model = clone(model).set_params(random_state=seed)
     F = model.fit_transform(data.X)
     row = {"fit_seconds": process_time() - began, "variance": F.var(axis=0).sum()}
+    if isinstance(model, Unmixer):
+        return (
+            scores(data.S, F, F)
+            | row
+            | {"curve": model.diagnostics_.curve}
+            | calibration(model, data)
+        )
     if isinstance(model, CNAE):
         weighted = F * band_weights(data.X, F)
         extra = scores(data.S, weighted, mves.fit_transform(weighted))
@@ -77,7 +92,7 @@ def noisy(
 
 
 def _baselines(K: int) -> dict[str, Model]:
-    return {"MVES": None, "AE": PlainAutoencoder(K), "NMFR": NMFR(K)}
+    return {"MVES": None, "AE": PlainAutoencoder(K), "NMFR": NMFR(K), "Unmixer": Unmixer(K)}
 
 
 NOISE_FREE = Experiment(

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import check_count, check_size, estimator_input, with_columns
-from cnae_lib.linearize.units import Units
-from cnae_lib.linearize.surface import leading_axes
 from cnae_lib.linearize.channel_curves import fit_channels
 from cnae_lib.linearize.families import LEAST_SAMPLES, choose_curves, knots_for
+from cnae_lib.linearize.surface import leading_axes
+from cnae_lib.linearize.units import Units
 from cnae_lib.linearize.warning import IdentifiabilityWarning
 
 TWO_SOURCES = (

@@ -52,6 +52,8 @@ class Diagnostics:
     """The root mean square error bar of an abundance."""
     outside: float
     """The root mean square of the abundance that samples would need below zero."""
+    outliers: int
+    """How many isolated samples were left out of the fit."""
 
     @property
     def concerns(self) -> list[str]:
@@ -98,6 +100,7 @@ class Diagnostics:
             f"The model has {self.n_components} components and {_CURVES[self.curve]}.",
             self._benefit(),
             f"The endmembers are {_VERTICES[self.vertices]}.",
+            f"{self.outliers} isolated sample(s) were left out of the fit." * bool(self.outliers),
         ]
         return "\n".join(filter(None, lines))
 
@@ -112,7 +115,9 @@ class Diagnostics:
         return f"Nonlinearity helped: it lowered the held-out error by {min(cut, 0.99):.0%}."
 
 
-def diagnose(outcome: Outcome, X: np.ndarray, rng: np.random.RandomState) -> Diagnostics:
+def diagnose(
+    outcome: Outcome, X: np.ndarray, n_components: int, outliers: int, rng: np.random.RandomState
+) -> Diagnostics:
     """Check a fit against the shuffled samples `X` that it came from."""
     fitted, choice, vertices, cloud = outcome
     K, S = len(fitted.corners), fitted.abundances(X)
@@ -125,7 +130,8 @@ def diagnose(outcome: Outcome, X: np.ndarray, rng: np.random.RandomState) -> Dia
     variances = np.einsum("nkk->nk", fitted.posterior(X[:2000]).covariance)
     countable = len(X) >= 2 * K + 2
     return Diagnostics(
-        n_components=K,
+        n_components=n_components,
+        outliers=outliers,
         supported_components=supported_components(fitted.curves(X), bool(fitted.brightness))
         if countable
         else K,

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from cnae_lib.linearize.channel_curves import fit_channels
 from cnae_lib.linearize.curves import Curves, place_knots, slope_sites
-from cnae_lib.linearize.families import FAMILIES, LEAST_SAMPLES, Choice, choose_curves
+from cnae_lib.linearize.families import FAMILIES, LEAST_SAMPLES, Choice, choose_curves, knots_for
+from cnae_lib.linearize.shared_curve import fit_shared, thin_channels
 from cnae_lib.linearize.surface import Surface, leading_axes, simplest_good_enough
 from cnae_lib.models.likelihood import NoisyMixture, fit_jointly
 from cnae_lib.models.mixture import Fitted, brightness_of
@@ -40,13 +43,38 @@ def pick_curves(X: np.ndarray, K: int, curve: str, normalize: bool) -> Choice:
 
 
 def count_components(X: np.ndarray, curve: str, normalize: bool) -> int:
-    """Bends look like extra components, so count again after undoing them with one to spare."""
-    generous = min(
-        max(supported_components(X, normalize), 2) + 1, X.shape[1] - normalize, len(X) // 2 - 1
-    )
-    generous = max(generous, 2)
-    curves = pick_curves(X, generous, curve, normalize).surface.curves
-    return max(supported_components(curves(X), normalize), 2)
+    """Bends look like extra components, so see how few will do once there are curves."""
+    X = thin_channels(X[:1000], 64)
+    (n, M), straight = X.shape, supported_components(X, normalize)
+    most = min(M - normalize, n // 2 - 1)
+    if curve == "linear" or most < 2:
+        return straight
+
+    def error(curves: Curves, K: int) -> float:
+        rank = K - 1 + normalize
+        return Surface.fit(curves, X, rank, normalize).errors(X).mean() / max(M - rank, 1)
+
+    enough = 1.5 * error(Curves.identity(), straight)
+    for K in range(2, min(straight, most + 1)):
+        rank = K - 1 + normalize
+        options = [fit_shared(X, rank, None, normalize)] if curve != "per_channel" else []
+        if K > 2 and curve != "shared" and n >= LEAST_SAMPLES["per_channel"]:
+            options.append(fit_channels(X, rank, knots_for(n)))
+        if any(error(curves, K) < enough for curves in options):
+            return K
+    # With few channels, bends can also hide a component.
+    curves = pick_curves(X, min(straight + 1, most), curve, normalize).surface.curves
+    return supported_components(curves(X), normalize)
+
+
+def isolated(X: np.ndarray) -> np.ndarray:
+    """Mark samples ten times further from their neighbours than 98% of the samples are."""
+    if len(X) < 200:
+        return np.zeros(len(X), dtype=bool)
+    centred = X - np.median(X, axis=0)
+    points = centred @ leading_axes(centred, 6).T
+    gaps = KDTree(points).query(points, [len(X) // 200 + 1])[0][:, 0]
+    return gaps > 10 * (np.quantile(gaps, 0.98) or np.inf)
 
 
 def fit_mixture(

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from os import PathLike
 from typing import Self
 
@@ -19,7 +18,7 @@ from cnae_lib.linearize.units import Units
 from cnae_lib.linearize.warning import IdentifiabilityWarning
 from cnae_lib.models import storage
 from cnae_lib.models.diagnostics import diagnose
-from cnae_lib.models.fitting import count_components, fit_mixture
+from cnae_lib.models.fitting import count_components, fit_mixture, isolated
 from cnae_lib.models.vertices import VERTICES
 
 
@@ -103,6 +102,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         K, known = self._checked_settings()
         rng = check_random_state(self.random_state)
         samples = samples[rng.permutation(len(samples))[: self.max_samples]]
+        outliers = isolated(samples / (np.abs(samples).max() or 1))
+        samples = samples[~outliers]
         seen = samples if known is None else np.vstack([samples, known])
         check_size(seen, K or 2, K or 4)
         units = Units.of(seen, common=True, keep_zero=self.normalize)
@@ -118,7 +119,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         outcome = fit_mixture(
             Z, min(K, spanned), self.curve, self.vertices, self.normalize, known, rng
         )
-        diagnostics = replace(diagnose(outcome, Z, rng), n_components=K)
+        diagnostics = diagnose(outcome, Z, K, int(outliers.sum()), rng)
         self._adopt(storage.Stored({}, units, outcome.fitted, diagnostics, None))
         if known is None and diagnostics.supported_components < K:
             warnings.warn(diagnostics.concerns[0], IdentifiabilityWarning, stacklevel=2)

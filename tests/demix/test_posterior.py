@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.integrate import quad
+from scipy.special import logsumexp, softmax
+from scipy.stats import norm
+
+from cnae_lib.demix.archetypes import archetypes
+from cnae_lib.demix.posterior import posterior
+from cnae_lib.demix.sides import side_moments
+
+
+@pytest.mark.parametrize("alpha", [0.3, 1, 4])
+@pytest.mark.parametrize("t", [-4, 0, 1.5, 6])
+def test_side_moments_match_quadrature(alpha, t):
+    mass, first, second = (
+        quad(lambda u, p=p: u**p * norm.pdf(u, t), 0, 20, weight="alg", wvar=(alpha - 1, 0))[0]
+        for p in range(3)
+    )
+    expected = [np.log(mass), first / mass, second / mass - (first / mass) ** 2]
+    assert_allclose(side_moments(np.array(t, float), alpha)[:3], expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("alpha", [[1, 1, 1], [0.5, 1, 3]])
+@pytest.mark.parametrize("sigma", [0.1, 1])
+def test_the_posterior_matches_a_sum_over_the_prior(alpha, sigma):
+    rng = np.random.default_rng(0)
+    corners, prior = rng.standard_normal((3, 4)), rng.dirichlet(alpha, 100_000)
+    Y = rng.normal(prior[:10] @ corners, sigma)
+    likelihood = norm.logpdf(Y[:, None], prior @ corners, sigma).sum(axis=2)
+    weights = softmax(likelihood, axis=1)
+    found = posterior(Y, corners, np.full(4, sigma**2), np.array(alpha, float))
+    spread = np.sqrt(weights @ prior**2 - (weights @ prior) ** 2)
+    assert np.abs((found.mean - weights @ prior) / spread).max() < 0.2
+    assert_allclose(np.sqrt(found.covariance.diagonal(0, 1, 2)), spread, rtol=0.2)
+    assert_allclose(found.log_evidence, logsumexp(likelihood, axis=1) - np.log(1e5), atol=0.15)
+
+
+@pytest.mark.parametrize("variance", [1e-14, 1e-6, 1e-2])
+def test_far_samples_land_on_the_nearest_point(variance):
+    Y = np.array([[50.0, 0, 0], [0.5, 0.5, -30], [0.2, 0.3, 0.5]])
+    found = posterior(Y, np.eye(3), np.full(3, variance), np.ones(3))
+    assert_allclose(found.mean, [[1, 0, 0], [0.5, 0.5, 0], Y[2]], atol=0.02)
+    assert (found.covariance.diagonal(0, 1, 2) >= 0).all()
+
+
+def test_archetypes_find_the_centres_of_variable_materials():
+    rng = np.random.default_rng(0)
+    Y = rng.normal(rng.dirichlet(np.full(3, 0.1), 2000), 0.04)
+    corners = archetypes(Y, 3, np.ones(2000), np.random.RandomState(0))
+    assert_allclose(corners[np.argsort(corners.argmax(axis=1))], np.eye(3), atol=0.03)
