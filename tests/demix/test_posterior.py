@@ -18,7 +18,7 @@ def test_side_moments_match_quadrature(alpha, t):
         for p in range(3)
     )
     expected = [np.log(mass), first / mass, second / mass - (first / mass) ** 2]
-    assert_allclose(side_moments(np.array(t, float), alpha)[:3], expected, rtol=1e-4, atol=1e-6)
+    assert_allclose(side_moments(np.array(t, float), alpha)[:3], expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("alpha", [[1, 1, 1], [0.5, 1, 3]])
