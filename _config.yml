@@ -36,6 +36,7 @@ sphinx:
       navbar_persistent: []
       use_download_button: true
     myst_heading_anchors: 3
+    nb_render_markdown_format: myst
     napoleon_use_ivar: true
     napoleon_use_param: false
     napoleon_use_rtype: false

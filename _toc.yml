@@ -1,13 +1,34 @@
 format: jb-book
 root: book/index
 parts:
-  - caption: The method
+  - caption: Start here
     chapters:
       - file: notebooks/first_recovery
       - file: notebooks/trainer
+      - file: notebooks/scorecard
+  - caption: Lyu and Fu, the theory
+    chapters:
+      - file: notebooks/identifiability
+      - file: notebooks/too_many_channels
+      - file: notebooks/sample_complexity
+      - file: notebooks/invertibility
+  - caption: Lyu and Fu, the experiments
+    chapters:
+      - file: notebooks/noise_free
+      - file: notebooks/noise
       - file: notebooks/moffett
+      - file: notebooks/coil
+      - file: notebooks/runtime
+  - caption: Beyond the papers
+    chapters:
+      - file: notebooks/direct_solver
+      - file: notebooks/likelihood
+      - file: notebooks/real_mixtures
+      - file: notebooks/trust
   - caption: Reference
     chapters:
       - file: book/running
       - file: book/api
+      - file: book/notation
+      - file: book/paper_notes
       - file: book/bibliography

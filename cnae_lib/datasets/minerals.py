@@ -7,7 +7,7 @@ from cnae_lib.datasets.synthetic import Mixture, Seed
 
 
 def hapke_reflectance(albedo: np.ndarray) -> np.ndarray:
-    """Return the reflectance of a powder, in Hapke's model with isotropic grains seen from above."""
+    """Return a powder's reflectance in Hapke's model, for isotropic grains seen from above."""
     return albedo / (1 + 2 * np.sqrt(1 - albedo)) ** 2
 
 

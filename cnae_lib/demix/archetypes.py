@@ -21,7 +21,7 @@ def archetypes(Y: np.ndarray, K: int, trust: np.ndarray, rng: np.random.RandomSt
     Y = (Y - centre) / scale
     fits = []
     for start in range(N_STARTS):
-        # One start sees all samples, to find rare corners. The others are unlikely to see an outlier.
+        # One start sees all samples, to find rare corners. The others rarely see an outlier.
         few = (
             Y[rng.choice(len(Y), 30 * K, p=trust / trust.sum())] if start and len(Y) > 30 * K else Y
         )

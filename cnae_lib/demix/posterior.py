@@ -1,7 +1,7 @@
 """A Gaussian cut down to the simplex: its mean, covariance and mass, by expectation propagation.
 
 Each side of the simplex is replaced by a Gaussian factor in one abundance. Each factor in turn is
-refitted, so that the whole has the mean and variance that the true side would give it (Minka, 2001).
+refitted, to give the whole the mean and variance that the true side would give it (Minka, 2001).
 """
 
 from typing import NamedTuple

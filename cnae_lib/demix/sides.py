@@ -1,4 +1,4 @@
-"""What one side of the simplex does to a Gaussian: the density ``u^(alpha - 1) N(u; t, 1)``, u > 0."""
+"""A Gaussian at one side of the simplex: the density ``u^(alpha - 1) N(u; t, 1)`` for u > 0."""
 
 from functools import lru_cache
 

@@ -77,7 +77,7 @@ def cluster(
 
 
 METHODS = {
-    OURS: CNAE(5, preset=DEFAULT, device="cpu", verbose=False),
+    OURS: CNAE(5, preset=DEFAULT, max_updates=1, device="cpu", verbose=False),
     "raw data": None,
     "PCA": PCA(svd_solver="full"),
     "AE": PlainAutoencoder(5, steps=1000),

@@ -22,3 +22,16 @@ def printed_value(table: str, method: str, setting: object, metric: str) -> floa
     key = {"method": method.split(" (")[0], "setting": str(setting), "metric": metric}
     values = printed(table)
     return float(values["value"][(values[list(key)] == pd.Series(key)).all(axis=1)].mean())
+
+
+def noisy_trials() -> pd.DataFrame:
+    """Return every trial of Tables 3 and 4."""
+    return with_weighted_rows(load("noisy"))
+
+
+def with_weighted_rows(trials: pd.DataFrame) -> pd.DataFrame:
+    """Give CNAE's scores after weighting its channels rows of their own."""
+    weighted = trials.filter(like="_weighted").dropna()
+    scores = weighted.rename(columns=lambda name: name.removesuffix("_weighted"))
+    rows = trials.loc[weighted.index].assign(**scores, method="CNAE (ours, weighted)")
+    return pd.concat([trials, rows], ignore_index=True)

@@ -60,7 +60,7 @@ def _choose_anchors(Z: np.ndarray, rank: int) -> np.ndarray:
 
 
 def _covariance(Z: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Return C such that the covariance of two channels' curves is ``slopes_m @ C_mn @ slopes_n``."""
+    """Return C, with which two channels' curves have covariance ``slopes_m @ C_mn @ slopes_n``."""
     designs, maps = zip(*map(value_basis, Z.T, knots), strict=True)
     D, T = hstack(designs, format="csr"), block_diag(*maps)
     mean = D.mean(axis=0)

@@ -81,7 +81,7 @@ class Diagnostics:
             ),
             (
                 self.error_bar > MAX_ERROR_BAR,
-                f"Noise or variable materials leave each abundance uncertain by {self.error_bar:.2f}.",
+                f"Noise or variable materials leave abundances uncertain by {self.error_bar:.2f}.",
             ),
             (
                 self.vertices != "min_volume" and self.outside > MAX_OUTSIDE,

@@ -24,13 +24,14 @@ def supported_components(F: np.ndarray, through_zero: bool) -> int:
 
     The count is the least that leaves only white noise, where there are enough channels to tell.
     Otherwise, each added component cuts the error by some factor, and the count is the last whose
-    factor is at least the square root of the greatest, or is over 3 while 0.1% of the error remains.
+    factor is at least the square root of the greatest, or is over 3 while 0.1% of the error is
+    left.
     """
     F = thin_channels(F[:2000], 256)
     F = normalize(F) if through_zero else F - F.mean(axis=0)
     (n, M), power = F.shape, np.linalg.svd(F, compute_uv=False) ** 2
     ranks = np.arange(min(M, MAX_COMPONENTS, max(n // 2, 2)))
-    # The variance that each rank leaves, if it is white noise. Below a floor it is the curves' error.
+    # The noise variance that each rank implies. Below a floor, it is only the curves' error.
     left = np.cumsum(power[::-1])[::-1][ranks] / ((M - ranks) * np.maximum(n - ranks, 1))
     left = np.maximum(left, 1e-8 * left[0])
     # Marchenko and Pastur's law gives the strongest direction that such noise can have.

@@ -149,6 +149,13 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         return self._blockwise(misfit, X)
 
+    def linearize(self, X: ArrayLike) -> np.ndarray:
+        """Return f(X), (n, M): the samples with their curves undone, on an arbitrary scale."""
+        values = self._blockwise(lambda Z: self._fitted.curves(Z), X)
+        F = np.zeros((len(values), self.n_features_in_))
+        F[:, self._units.varying] = values
+        return F
+
     def inverse_transform(self, S: ArrayLike) -> np.ndarray:
         """Return the (n, M) samples that the (n, K) abundances `S` would give."""
         check_is_fitted(self, "diagnostics_")

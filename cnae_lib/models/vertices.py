@@ -91,7 +91,7 @@ class Cloud(NamedTuple):
         )
 
     def corners(self, method: str, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
-        """Return the (K, M) corners, and the Dirichlet parameters: ones, unless noise calls for them."""
+        """Return the (K, M) corners, and the Dirichlet parameters if learned, or else ones."""
         K, noisy = len(self.axes) + 1, self.relative_noise > EXACT
         if method == "archetypes":
             corners = archetypes(np.hstack([self.points, self.rest]), K, self.trust, rng)

@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, GREY, BLACK = "#56B4E9", "#CC79A7", "#777777", "#000000"
+PURPLE = "#332288"  # From Paul Tol's palette, which is safe beside these.
 
 SOURCE_COLORS = (BLUE, ORANGE, GREEN)  # Also water, soil and vegetation.
 _METHOD_COLORS = {
@@ -22,6 +23,8 @@ _METHOD_COLORS = {
     "NHUDAE": PINK,
     "PCA": GREY,
     "NMF": PINK,
+    "Unmixer": PURPLE,
+    "SplineLinearizer": PURPLE,
     "Bayes oracle": BLACK,
 }
 

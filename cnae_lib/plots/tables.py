@@ -1,11 +1,13 @@
 """Numbers as the book prints them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
+from IPython.display import Markdown
 from myst_nb import glue
 
 from cnae_lib.experiments.collected import printed_value
+from cnae_lib.experiments.scorecard import Entry
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -61,3 +63,13 @@ def beside_printed(
     methods = trials["method"].unique()
     order = [key for method in methods for key in rows if key[0] == method]
     return pd.DataFrame([rows[key] for key in order], pd.MultiIndex.from_tuples(order)).fillna("")
+
+
+def scorecard_table(entries: Iterable[Entry]) -> Markdown:
+    """Tabulate in Markdown, so that the links work in the notebook and in the book."""
+    rows = ["| Result | Printed | Here | Verdict |", "|---|---|---|---|"]
+    for result, chapter, theirs, ours, verdict in entries:
+        printed = theirs if isinstance(theirs, str) else f"{theirs:g}"
+        here = mean_sd(ours).replace(" ", "\N{NO-BREAK SPACE}")
+        rows.append(f"| [{result}]({chapter}.ipynb) | {printed} | {here} | {verdict} |")
+    return Markdown("\n".join(rows))

@@ -44,6 +44,7 @@ class TestRecovery:
         expected = PURE if curve == "linear" else np.tanh(PURE)
         assert_allclose(model.endmembers_[match_components(S, found)], expected, atol=0.02)
         assert np.median(model.residuals(X)) == pytest.approx(0.002, rel=0.15)
+        assert np.corrcoef(model.linearize(X).ravel(), (S @ PURE).ravel())[0, 1] > 0.9995
         assert str(model.diagnostics_).startswith("No check raised")
 
     def test_the_demo_instance_without_being_told_k(self):

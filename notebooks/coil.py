@@ -1,0 +1,125 @@
+# %% [markdown]
+# # Clustering images: Fig. 7 and Table 6
+#
+# Does CNAE give better features for clustering than PCA, or than the pixels themselves?
+# ANSWER_TEXT
+#
+# This chapter follows Section 6.3 of {cite:t}`lyu2021`.
+
+# %% tags=["hide-input", "needs-data"]
+import warnings
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+from cnae_lib.datasets import load_coil20
+from cnae_lib.experiments import coil
+from cnae_lib.experiments.collected import printed_value, with_weighted_rows
+from cnae_lib.experiments.results import load
+from cnae_lib.plots import comparisons
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import quote
+
+use_style()
+
+# %% [markdown]
+# ## The task
+#
+# COIL-20, by Nene, Nayar and Murase of Columbia University, shows 20 objects from 72 angles each, here at 32 by 32 pixels ({numref}`fig-coil`).
+
+# %% mystnb={"figure": {"caption": "One view of each object. Compare Fig. 7 of Lyu and Fu.", "name": "fig-coil"}, "image": {"alt": "Twenty small grey photographs of toys and household objects."}} tags=["hide-input"]
+images, labels = load_coil20()
+assert labels[::72].tolist() == list(range(20))
+comparisons.objects(images[::72])
+plt.show()
+
+# %% [markdown]
+# We draw 5 or 10 objects, and deal each one's views into 42 for training, 15 for validation and 15 for testing.
+# A method learns features from the training images, k-means clusters those, and the clusters' centres then label the test images.
+#
+# The paper leaves several steps open. These are our choices.
+#
+# - The views are dealt at random, and every method gets the same five draws.
+# - CNAE uses segments of $K$ evenly spaced pixels, and k-means sees the top $K$ principal directions of its output. It has our default settings, with one multiplier update.
+# - Every method tries $K = 5$, 10 and 20, and keeps the one with the best validation accuracy. The paper's grid for CNAE is larger: four widths, and $K$ up to 200.
+# - NMFR is not run, as in the paper.
+#
+# Here is one trial on every fourth row and column of pixels, with $K = 5$.
+
+# %%
+with warnings.catch_warnings(action="ignore"):  # CNAE may warn that it cannot pin the curves down.
+    for method in ("raw data", "PCA", "CNAE (ours)"):
+        row = coil.cluster(coil.METHODS[method], classes=5, sizes=[5], seed=0, pixel_step=4)
+        assert row["acc"] > 0.4  # Chance is about 0.2.
+        print(f"{method:12} test accuracy {row['acc']:.1f}")
+
+# %% [markdown]
+# ## Table 6
+#
+# ACC is the accuracy under the best naming of the clusters, NMI the normalised mutual information, and ARI the adjusted Rand index.
+# Each entry is the mean of five draws with its 95% interval, and then the printed value in brackets.
+# The last two rows are ours: *weighted* gives each pixel of CNAE's output its spread in the data.
+
+# %% tags=["hide-input"]
+trials = with_weighted_rows(load("coil"))
+
+
+def table(classes):
+    def entry(method, scores):
+        theirs = printed_value("Lyu-Fu 6", method, classes, scores.name)
+        return (
+            f"{scores.mean():.2f} ± {comparisons.half_interval(scores):.2f}"
+            + f" ({theirs:.2f})" * pd.notna(theirs)
+        )
+
+    groups = trials[trials["classes"] == classes].groupby("method", sort=False)
+    rows = {
+        method: {m.upper(): entry(method, group[m]) for m in ("acc", "nmi", "ari")}
+        for method, group in groups
+    }
+    return pd.DataFrame(rows).T.rename_axis(columns=f"{classes} objects")
+
+
+table(5)
+
+# %% tags=["hide-input"]
+table(10)
+
+# %% [markdown]
+# The intervals are wide because some draws of objects are easier than others.
+# Comparing methods on the *same* draw removes much of that ({numref}`fig-coil-leads`).
+
+# %% mystnb={"figure": {"caption": "Each method's lead over the raw data: five draws, and their mean with its 95% interval.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for each method, around or below zero."}} tags=["hide-input"]
+accuracy = trials.set_index(["classes", "seed"])
+accuracy["gain"] = accuracy["acc"] - accuracy.query("method == 'raw data'")["acc"].reindex(
+    accuracy.index
+)
+gains = accuracy.reset_index().query("method != 'raw data'")
+cnae = gains.query("method == 'CNAE (ours)'").groupby("classes")["gain"]
+assert (cnae.mean() < cnae.agg(comparisons.half_interval)).all()
+comparisons.leads(gains)
+plt.show()
+
+# %% tags=["remove-cell"]
+quote(
+    {
+        f"coil_lead_{classes}": f"{gain.mean():+.2f} ± {comparisons.half_interval(gain):.2f}"
+        for classes, gain in cnae
+    }
+)
+
+# %% [markdown]
+# ## What this shows, and what it does not
+#
+# CNAE's lead over the raw data is {glue:text}`coil_lead_5` with 5 objects, and {glue:text}`coil_lead_10` with 10.
+# The printed lead over the next best method, with 5 objects, is about 4 of 75 test images.
+#
+# This experiment lies outside the theory. Turning an object is not mixing, and 210 or 420 images cannot determine 1,024 curves.
+# A larger grid, other segments, or the authors' own trainer could give other numbers: we show that the lead is not robust to our reading of the unstated steps, and no more.
+#
+# Regenerate with `make reproduce ONLY=coil`. The grid is `sizes` in `cnae_lib/experiments/coil.py`.
+#
+# ## Try this
+#
+# 1. Change `seed` in the small trial. How far does the raw data's accuracy move?
+# 2. How many draws would it take to detect a lead of 0.05?

@@ -1,0 +1,135 @@
+# %% [markdown]
+# # With noise: Tables 3 and 4
+#
+# How well does CNAE cope with noise?
+# Far less well than printed, on the Gaussian matrices that the paper describes; but there the printed values are better than any method can be, so the paper must have used a kinder matrix.
+#
+# This chapter uses the rivals of [the last one](noise_free.ipynb).
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from cnae_lib import CNAE
+from cnae_lib.baselines.oracle import posterior_mean
+from cnae_lib.datasets import make_mixture
+from cnae_lib.experiments.collected import noisy_trials, printed_value
+from cnae_lib.experiments.synthetic import KIND_A
+from cnae_lib.metrics import subspace_distance
+from cnae_lib.plots import comparisons
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import beside_printed
+
+use_style()
+
+# %% [markdown]
+# ## Two kinds of noise
+#
+# White Gaussian noise $v$ can enter after the curves, as a sensor's does, or before them:
+#
+# $$
+# x = g(As) + v \quad \text{(Table 3)}, \qquad x = g(As + v) \quad \text{(Table 4)} .
+# $$ (eq-noise)
+#
+# There are five channels, four sources and 5,000 samples.
+# The paper's fifth curve, $5 \tanh y - 0.3 y$, turns back and so is not invertible. We use $+0.3 y$.
+
+# %%
+y = np.linspace(0, 4, 100)
+assert np.diff(5 * np.tanh(y) - 0.3 * y).min() < 0
+
+# %% [markdown]
+# ## The best that anyone could do
+#
+# Suppose that we were told $A$, $g$, the noise level, and that $s$ is uniform on the simplex.
+# The estimate with the least expected squared error would then be the posterior mean, $\mathbb E[s \mid x]$.
+# It is also the function of $x$ that correlates best with each direction of $s$, so on average no method has a lower dist.
+#
+# We call it the **Bayes oracle**, and compute it by importance sampling. Here is one small trial.
+
+# %%
+data = make_mixture(1000, A=KIND_A, snr_db=30, random_state=0)
+estimates = {
+    "untouched data": data.X,
+    "CNAE (ours)": CNAE(4, device="cpu", random_state=0).fit_transform(data.X),
+    "Bayes oracle": posterior_mean(data.X, data.A, data.g, data.noise_std, seed=0)[0],
+}
+dist = {name: subspace_distance(data.S, F) for name, F in estimates.items()}
+assert min(dist, key=dist.get) == "Bayes oracle"
+pd.Series(dist, name="dist").round(2).to_frame()
+
+# %% [markdown]
+# ## Gaussian matrices
+#
+# Each of 10 trials draws its own $A$. Two rows are ours and not the paper's.
+# *CNAE (ours, weighted)* gives each channel of $F$ [its spread in the data](moffett.ipynb), and *Unmixer* has [a chapter of its own](likelihood.ipynb).
+
+# %% mystnb={"figure": {"caption": "Mean dist over 10 Gaussian matrices. The printed values lie below the oracle's.", "name": "fig-noise"}, "image": {"alt": "Two plots of dist against SNR. The dotted printed line is the lowest in both."}} tags=["hide-input"]
+trials = noisy_trials()
+gaussian = trials.query("matrix == 'gaussian'")
+oracle = (
+    gaussian.query("method == 'Bayes oracle'").groupby(["noise", "snr_db"])["dist_uncentred"].mean()
+)
+for (noise, snr_db), best in oracle.items():
+    assert printed_value(comparisons.NOISE_TABLES[noise], "CNAE", snr_db, "dist") < best
+comparisons.against_noise(gaussian)
+plt.show()
+
+# %% [markdown]
+# At every noise level the printed dist is below the oracle's ({numref}`fig-noise`).
+# A Gaussian matrix usually has one direction of the simplex that it barely sees, and dist reports the worst direction.
+#
+# ### Table 3: noise after the curves
+#
+# First dist, in the paper's uncentred form, and then MSE. Columns are the SNR in dB, and entries the mean and standard deviation.
+
+# %% tags=["hide-input"]
+after, before = (gaussian[gaussian["noise"] == noise] for noise in ("after", "before"))
+beside_printed(after, "snr_db", "dist_uncentred", "Lyu-Fu 3", "dist")
+
+# %% tags=["hide-input"]
+beside_printed(after, "snr_db", "mse", "Lyu-Fu 3", "mse")
+
+# %% [markdown]
+# ### Table 4: noise before the curves
+
+# %% tags=["hide-input"]
+beside_printed(before, "snr_db", "dist_uncentred", "Lyu-Fu 4", "dist")
+
+# %% tags=["hide-input"]
+beside_printed(before, "snr_db", "mse", "Lyu-Fu 4", "mse")
+
+# %% [markdown]
+# ## A kind matrix
+#
+# The paper does not give its $A$. As a stand-in we built one that sees every direction of the simplex equally, before running any trial on it ({numref}`fig-noise-kind`).
+
+# %% mystnb={"figure": {"caption": "Mean dist over 10 trials, with one well-conditioned matrix.", "name": "fig-noise-kind"}, "image": {"alt": "Two plots of dist against SNR, in which the oracle now lies below the printed line."}} tags=["hide-input"]
+fixed = trials.query("matrix == 'fixed'")
+means = fixed.pivot_table("dist_uncentred", ["noise", "method"], "snr_db")
+for noise, table in comparisons.NOISE_TABLES.items():
+    assert all(
+        best < printed_value(table, "CNAE", snr_db, "dist")
+        for snr_db, best in means.loc[noise, "Bayes oracle"].items()
+    )
+comparisons.against_noise(fixed)
+plt.show()
+
+# %% tags=["hide-input"]
+means.map("{:.3f}".format).rename_axis(index=["noise", ""], columns="dist at SNR")
+
+# %% [markdown]
+# ## What this shows, and what it does not
+#
+# KIND_TEXT
+#
+# CNAE is no denoiser. Its $f_m$ sees one noisy channel, while the oracle pools all five and knows where the simplex ends.
+# The constraint also scales each channel by $\tau_m$, whether or not that channel is a reliable one.
+#
+# Regenerate with `make reproduce ONLY=noisy`.
+#
+# ## Try this
+#
+# 1. Remove `A=KIND_A` from the small trial, and pass `n_channels=5, n_components=4`. Compare a few seeds.
+# 2. Double `KIND_A`. The curves bend more: does the oracle improve or suffer?

@@ -1,0 +1,147 @@
+# %% [markdown]
+# # Real mixtures
+#
+# Does learning a curve help on measured spectra?
+# On powders it halves the error, without being told any physics; on two airborne scenes it does not help, and what matters there is brightness and the choice of endmembers.
+#
+# This chapter is for a spectroscopist or a remote-sensing reader deciding whether to try {class}`~cnae_lib.Unmixer`.
+
+# %% tags=["hide-input", "needs-data"]
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from cnae_lib import Unmixer
+from cnae_lib.datasets.minerals import hapke_albedo
+from cnae_lib.datasets.real import load_clay, load_jasper, load_samson
+from cnae_lib.experiments.results import load, load_arrays
+from cnae_lib.metrics import abundance_rmse, match_components
+from cnae_lib.plots import beyond
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import fixed_mean_sd
+
+use_style()
+
+# %% [markdown]
+# ## Powders in the laboratory
+#
+# Baschetti and colleagues mixed clay, sulfate and basalt in 53 known proportions, and measured each three times (doi:10.5281/zenodo.15364090).
+# Light bounces among the grains, so a little dark basalt darkens the mixture a lot.
+#
+# `Unmixer` sees the spectra alone. We keep every tenth wavelength for this live run.
+
+# %%
+spectra, S = load_clay()
+X = spectra[:, ::10]
+
+model = Unmixer(n_components=3, random_state=0).fit(X)
+linear = Unmixer(n_components=3, curve="linear", random_state=0).fit(X)
+assert abundance_rmse(S, model.transform(X)) < 0.65 * abundance_rmse(S, linear.transform(X))
+model.diagnostics_.curve, model.diagnostics_.vertices
+
+# %% [markdown]
+# Hapke's theory of powders says that the grains' *albedo* mixes linearly, and gives the curve from reflectance to albedo.
+# The learned curve is close to it ({numref}`fig-clay`).
+
+# %% mystnb={"figure": {"caption": "Left: the spectra, coloured by their proportions of clay (blue), sulfate (orange) and basalt (green). Right: the learned curve, and Hapke's for isotropic grains seen from above.", "name": "fig-clay"}, "image": {"alt": "A fan of spectra, beside two concave curves that lie close together above a straight line."}} tags=["hide-input"]
+grid = np.linspace(X.min(), X.max(), 100)
+curves = {
+    "learned": model.linearize(np.tile(grid[:, None], X.shape[1]))[:, 0],
+    "Hapke": hapke_albedo(grid),
+    "no curve": grid,
+}
+assert (
+    np.corrcoef(curves["learned"], curves["Hapke"])[0, 1]
+    > np.corrcoef(curves["learned"], grid)[0, 1]
+)
+beyond.shared_curve(X, S, grid, curves)
+plt.show()
+
+# %% mystnb={"figure": {"caption": "Estimated proportions, each joined to the prepared one. The corners are clay (left), sulfate (right) and basalt (top).", "name": "fig-clay-triangles"}, "image": {"alt": "Three triangles. Without a curve the points crowd towards basalt, and with one they spread out."}} tags=["hide-input"]
+estimates = {"prepared": S, "no curve": linear.transform(X), "learned curve": model.transform(X)}
+estimates = {name: found[:, match_components(S, found)] for name, found in estimates.items()}
+assert estimates["no curve"][:, 2].mean() > estimates["learned curve"][:, 2].mean() > S[:, 2].mean()
+beyond.triangles(S, estimates, lines=True)
+plt.show()
+
+# %% [markdown]
+# Some bias towards basalt remains ({numref}`fig-clay-triangles`). Light sees the grains' cross-sections, which need not match the prepared proportions, and no blind method can know the difference.
+#
+# ## Endmembers that vary
+#
+# In a real scene no two trees have the same spectrum, and a few pixels fit nothing. The smallest enclosing simplex is then set by the oddest pixels.
+#
+# So `Unmixer` has a second way to find corners: **archetypes**, which must themselves be averages of samples.
+# Ours average at least 1% of the samples, and minimise the sum of distances to the simplex.
+# Where nearly pure pixels form a cluster, the corner then moves to its densest part.
+#
+# ```{literalinclude} ../cnae_lib/demix/archetypes.py
+# :pyobject: _recentre
+# ```
+#
+# ## Brightness that varies
+#
+# Slopes and shadows scale a pixel's whole spectrum. `normalize=True` gives each sample a brightness $b$, which acts **before** the curve, as lighting does before a detector:
+#
+# $$
+# x = g(b\, A s) .
+# $$ (eq-brightness)
+#
+# Abundances then refer to endmembers of unit length, and `endmembers_` is given at the median brightness.
+#
+# ## Samson and Jasper Ridge
+#
+# These two airborne scenes are standard tests. Their references, by Feiyun Zhu, come from a *linear* unmixing and not from the ground ({numref}`fig-samson` and {numref}`fig-jasper`).
+
+# %% mystnb={"figure": {"caption": "Samson, with normalize=True and the first seed.", "name": "fig-samson"}, "image": {"alt": "Two rows of three abundance maps that look alike."}} tags=["hide-input"]
+trials = load("scenes").query("scene in ['clay', 'samson', 'jasper']")
+
+
+def compare(scene, reference, names):
+    trial = trials.query("scene == @scene and method == 'Unmixer' and seed == 0").iloc[0]
+    found = load_arrays("scenes", trial["trial"])["abundances"].reshape(reference.shape)
+    assert np.isclose(np.sqrt(np.mean((found - reference) ** 2)), trial["rmse"], rtol=0.01)
+    beyond.map_pairs(reference, found, names)
+    plt.show()
+
+
+compare("samson", load_samson()[1], ["soil", "tree", "water"])
+
+# %% mystnb={"figure": {"caption": "Jasper Ridge, with normalize=True and the first seed.", "name": "fig-jasper"}, "image": {"alt": "Two rows of four abundance maps."}} tags=["hide-input"]
+compare("jasper", load_jasper()[1], ["tree", "water", "dirt", "road"])
+
+# %% [markdown]
+# The table gives the RMSE over five seeds, on all bands, with and without the freedom to learn a curve.
+
+# %% tags=["hide-input"]
+default, straight = (
+    trials[trials["curve"] == curve].groupby(["scene", "normalize"], sort=False)
+    for curve in ("auto", "linear")
+)
+assert default["rmse"].mean()["clay", False] < 0.65 * straight["rmse"].mean()["clay", False]
+pd.DataFrame(
+    {
+        "default": default["rmse"].agg(fixed_mean_sd),
+        "curve chosen": default["chosen"].agg(
+            lambda names: ", ".join(
+                f"{name} {count}" for name, count in names.value_counts().items()
+            )
+        ),
+        'curve="linear"': straight["rmse"].agg(fixed_mean_sd),
+        "CPU seconds": default["fit_seconds"].median().round().astype(int),
+    }
+)
+
+# %% [markdown]
+# ## What this shows, and what it does not
+#
+# SCENES_TEXT
+#
+# These files are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, we weight pixels by their brightness because Jasper Ridge loses its road otherwise.
+#
+# Regenerate with `make reproduce ONLY=scenes`.
+#
+# ## Try this
+#
+# 1. Give the pure powders' spectra as `endmembers=`. How much of the error was due to finding them?
+# 2. Fit the clay and basalt mixtures alone, with `n_components=2`.

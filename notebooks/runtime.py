@@ -1,0 +1,83 @@
+# %% [markdown]
+# # Time against size: Fig. 8
+#
+# How does the cost of training grow with the number of channels and the width of the networks?
+# ANSWER_TEXT
+#
+# This chapter follows Appendix 18 of {cite:t}`lyu2021`.
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+from scipy.special import expit
+
+from cnae_lib.experiments import runtime
+from cnae_lib.experiments.results import load
+from cnae_lib.linearize import Recipe
+from cnae_lib.plots import comparisons
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import quote
+
+use_style()
+
+# %% [markdown]
+# ## The problems
+#
+# Each channel's curve is $\alpha\, \text{sigmoid}(y) + \beta y$ or $\alpha \tanh y + \beta y$, with a normal $\alpha$ and $|\beta| \le 0.5$.
+# The paper draws the sign of $\beta$ freely, and then the curve often turns back:
+
+# %%
+rng, y = np.random.default_rng(0), np.linspace(-2, 2, 100)[:, None]
+alpha, beta = rng.standard_normal(10_000), rng.uniform(-0.5, 0.5, 10_000)
+steps = np.diff(alpha * np.where(rng.random(10_000) < 0.5, expit(y), np.tanh(y)) + beta * y, axis=0)
+turning = np.mean(steps.min(axis=0) * steps.max(axis=0) < 0)
+assert turning > 0.2
+print(f"{turning:.0%} of such curves turn between -2 and 2")
+
+# %% [markdown]
+# So we give $\beta$ the sign of $\alpha$.
+# All four sizes satisfy $M \le K(K-1)/2$, and need no segments. Here is a small trial of our default.
+
+# %%
+row = runtime.fit(K=5, M=10, n=1000, recipe=Recipe(), cap=60, seed=0)
+assert row["dist"] < row["dist_untouched"] / 10
+
+# %% [markdown]
+# ## Time, and what it buys
+#
+# The `paper` preset runs until its mean squared violation is below $10^{-5}$, or for at most 60 seconds.
+# The appendix names two sets of widths; we take 64, 128 and 256, which it uses to describe its results.
+# Each point of {numref}`fig-runtime` is one trial with 5,000 samples, in a fresh process on one thread.
+
+# %% mystnb={"figure": {"caption": "Time, dist and the process's peak memory. Hollow marks ran out of time or of updates. The top left panel is Fig. 8 of Lyu and Fu.", "name": "fig-runtime"}, "image": {"alt": "Six panels. The paper's preset ends near the dist of the untouched data, and the default far below it."}} tags=["hide-input"]
+trials = load("runtime")
+paper, ours = (trials[trials["method"] == method] for method in ("CNAE (paper)", "CNAE (ours)"))
+assert ours["dist"].max() < paper["dist"].min()
+comparisons.runtime(trials)
+plt.show()
+
+# %% tags=["remove-cell"]
+stopped = paper.query("stop_reason == 'feasible'")
+quote(
+    {
+        "runs_stopped": f"{len(stopped)} of {len(paper)}",
+        "paper_best": paper["dist"].min(),
+        "ours_worst": ours["dist"].max(),
+        "ours_peak": ours["peak_gb"].max(),
+    }
+)
+
+# %% [markdown]
+# RUNTIME_TEXT
+#
+# ## What this shows, and what it does not
+#
+# The paper's times come from a GPU workstation, and ours from one CPU thread under a cap, so the two are not comparable.
+# With one trial per point, small differences mean nothing.
+#
+# Regenerate with `make reproduce ONLY=runtime`. The cap is `CAP` in `cnae_lib/experiments/runtime.py`.
+#
+# ## Try this
+#
+# 1. In the small trial, pass `Recipe(width=8)`. How much accuracy do these gentle curves lose?
+# 2. Time [`SplineLinearizer`](direct_solver.ipynb) on the same problem.

@@ -1,0 +1,33 @@
+# %% [markdown]
+# # Scorecard
+#
+# Which of the two papers' results reproduce?
+# This page computes the answer from the stored trials, for the main entries of each table and figure. The linked chapters have every entry.
+#
+# Our mean **matches** if it is at most 1.5 times a printed error, or at most 0.03 below a printed score.
+# A baseline must match from both sides, since a paper's comparison depends on its being no better than printed.
+# Where a figure shows curves, *straight* means a dist of at most 0.03.
+#
+# | Verdict | Rule |
+# |---|---|
+# | reproduced as described | The method matches, set up as the paper's text says. |
+# | reached only with our changes | That set-up misses or was not run, and our default matches. |
+# | not reproduced | Neither matches. |
+# | not comparable | It is a time on other hardware, or it rests on data that we do not have. That includes values below the Bayes oracle's on the data that the paper describes. |
+#
+# *Here* is the mean and standard deviation of the trials behind the verdict.
+
+# %% tags=["remove-cell"]
+from cnae_lib.experiments import scorecard
+from cnae_lib.plots.tables import scorecard_table
+
+# %% [markdown]
+# ## Lyu and Fu
+
+# %% tags=["remove-input"]
+scorecard_table(scorecard.lyu_and_fu())
+
+# %% [markdown]
+# In the lake, "not reproduced" means that our baselines do *better* than printed.
+#
+# The theorems are checked in [their own chapters](identifiability.ipynb), and the [notes on the papers](../book/paper_notes.md) list where we depart from the text.

@@ -1,0 +1,117 @@
+# %% [markdown]
+# # What Unmixer decides, and when to trust it
+#
+# With no ground truth, how can you tell a good unmixing from a bad one?
+# `Unmixer` makes each choice by a stated rule, and runs six checks that catch most of the failures we could plant.
+#
+# This chapter is for anyone about to use {class}`~cnae_lib.Unmixer` on their own data.
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+
+from cnae_lib import Unmixer
+from cnae_lib.experiments.results import load
+from cnae_lib.experiments.unmixer import saturated_spectra
+from cnae_lib.metrics import abundance_rmse
+from cnae_lib.plots import beyond
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import quote
+
+use_style()
+
+# %% [markdown]
+# ## A good case and a bad one
+#
+# Here are 1,000 spectra from a saturating detector. We do not even give the number of components.
+
+# %%
+X, S = saturated_spectra(seed=0)
+model = Unmixer(random_state=0).fit(X)
+assert abundance_rmse(S, model.transform(X)) < 0.02
+
+verdict, *details = str(model.diagnostics_).splitlines()
+print(verdict, details[0], sep="\n")
+
+# %% [markdown]
+# Now the same materials, so well mixed that no sample comes near a side of the simplex.
+
+# %%
+X, S = saturated_spectra(seed=0, alpha=15, noise=0)
+model = Unmixer(n_components=3, random_state=0).fit(X)
+assert abundance_rmse(S, model.transform(X)) > 0.05
+assert model.diagnostics_.concerns
+
+# %% [markdown]
+# ## The rules
+#
+# Each can be overruled by the argument of the same name. The fit uses at most `max_samples` samples, less any that lie far from all others.
+#
+# `curve`
+# : Each family is fitted on three quarters of the samples. Its error is the distance of the others from its bent plane, in the data's own units. The simplest family within one standard error of the best wins. A shared curve is tried from 8 samples, and one per channel from 100, if $K \ge 3$. With few noisy channels, [the likelihood](likelihood.ipynb) has the last word.
+#
+# `vertices`
+# : The minimum-volume simplex is used if there are 20 samples per component, and what lies off the plane is either tiny or like white noise. Otherwise [archetypes](real_mixtures.ipynb#endmembers-that-vary) are used.
+#
+# `n_components`
+# : A larger simplex always fits better, so the error cannot choose $K$. We take the fewest components that leave only white noise or, failing that, the last one that cuts the error sharply. Bends look like extra components, so $K$ is then lowered if curves do as well with fewer. On real scenes this is a suggestion: compare its neighbours.
+#
+# With $K = 2$ only a shared curve can be learned, since [separate curves can fit anything](identifiability.ipynb#why-two-sources-cannot-work).
+#
+# ## The checks
+#
+# ```{literalinclude} ../cnae_lib/models/diagnostics.py
+# :start-at: "# A measure on the wrong side"
+# :end-before: "@dataclass"
+# ```
+#
+# | Check | A concern is raised when |
+# |---|---|
+# | Components | the data support another $K$ |
+# | Conditioning | curves are per channel, and a scale-free $\sigma_{\min}(G)$ is near zero |
+# | Purity | some endmember has no sample near it |
+# | Disagreement | corners found on two halves of the samples give different abundances |
+# | Error bar | noise or variable materials blur the abundances |
+# | Outside | many samples lie outside archetypes or known endmembers |
+#
+# {numref}`fig-trust` tests them on three good and seven bad kinds of simulated data.
+
+# %% mystnb={"figure": {"caption": "The true error of eight trials of each case, and whether the diagnostics raised a concern.", "name": "fig-trust"}, "image": {"alt": "Ten rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
+trials = load("trust")
+wrong, right = trials.query("rmse > 0.05"), trials.query("rmse < 0.02")
+assert (wrong["concerns"] > 0).mean() > 0.8 > 0.2 > (right["concerns"] > 0).mean()
+beyond.concerns(trials)
+plt.show()
+
+# %% tags=["remove-cell"]
+large = load("cost").query("task == 'unmixer'").iloc[0]
+quote(
+    {
+        "caught": f"{(wrong['concerns'] > 0).sum()} of {len(wrong)}",
+        "false_alarms": f"{(right['concerns'] > 0).sum()} of {len(right)}",
+        "svd_ratio": large["fit_seconds"] / large["svd_seconds"],
+        "large_gb": large["peak_gb"],
+        "fcls_ratio": large["fcls_seconds"] / large["spams_seconds"]
+        if "spams_seconds" in large
+        else "(not measured)",
+    }
+)
+
+# %% [markdown]
+# A concern was raised in {glue:text}`caught` trials with an RMSE above 0.05, and in {glue:text}`false_alarms` with an RMSE below 0.02.
+#
+# ## Cost
+#
+# For 100,000 samples of 200 channels and $K = 4$, fitting and transforming take {glue:text}`svd_ratio` times as long as one thin SVD of the same matrix.
+# The whole process, that SVD included, peaks at {glue:text}`large_gb` GB.
+# On those data our exact {func}`~cnae_lib.demix.fcls` takes {glue:text}`fcls_ratio` times as long as `decompSimplex` of the SPAMS toolbox, which the benchmark times if it is installed.
+#
+# ## What this shows, and what it does not
+#
+# No concern is not a proof. If every sample holds at least a fifth of some material, and the samples fill a smaller simplex, then that simplex is a perfectly good answer, and nothing in the data can say otherwise.
+#
+# Regenerate with `make reproduce ONLY="trust cost"`.
+#
+# ## Try this
+#
+# 1. Print the second model's `diagnostics_`. Then pass the true spectra as `endmembers=`.
+# 2. Call `model.save("model.npz")`, and check that `Unmixer.load` gives the same abundances.
