@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-__all__ = ["match_components", "source_mse", "subspace_distance"]
+__all__ = ["amari_index", "global_matrix", "match_components", "source_mse", "subspace_distance"]
 
 
 def subspace_distance(S: ArrayLike, F: ArrayLike, *, center: bool = True) -> float:
@@ -58,6 +58,44 @@ def source_mse(S: ArrayLike, S_hat: ArrayLike) -> float:
 def match_components(S: ArrayLike, S_hat: ArrayLike) -> np.ndarray:
     """Return the `order` for which ``S_hat[:, order]`` lines up best with `S`."""
     return linear_sum_assignment(_matching_cost(S, S_hat))[1]
+
+
+def global_matrix(S: ArrayLike, S_hat: ArrayLike) -> np.ndarray:
+    """Return the G for which ``S @ G.T`` is nearest to `S_hat`, once both are centred."""
+    truth, estimate = (array - array.mean(axis=0) for array in _paired(S, S_hat))
+    return np.linalg.lstsq(truth.T @ truth, truth.T @ estimate)[0].T
+
+
+def amari_index(G: ArrayLike, subspace_dim: int) -> float:
+    """Measure how far `G` is from a block permutation: 0 is exact, 1 is the worst.
+
+    This is Eq. (8) of Szabó et al. Each block counts by the sum of its absolute values, so the
+    true and the estimated groups should have comparable scales.
+
+    Parameters
+    ----------
+    G : (D, D) array
+        The map from true to estimated sources, usually from :func:`global_matrix`.
+    subspace_dim : int
+        d, the side of a block.
+
+    Examples
+    --------
+    >>> amari_index([[0, 2], [-3, 0]], 1), amari_index(np.ones((4, 4)), 2)
+    (0.0, 1.0)
+    """
+    matrix, d = np.abs(np.asarray(G, dtype=float)), subspace_dim
+    M = len(matrix) // d if matrix.ndim == 2 and d >= 1 else 0
+    if M < 2 or matrix.shape != (M * d, M * d):
+        raise ValueError(
+            f"G has shape {matrix.shape}. Give a square matrix that holds at least two blocks of "
+            f"side subspace_dim={d} each way, with nothing left over."
+        )
+    g = matrix.reshape(M, d, M, d).sum(axis=(1, 3))
+    if not (np.isfinite(g).all() and g.any(axis=0).all() and g.any(axis=1).all()):
+        raise ValueError("G is not finite, or loses a whole group. Check the estimated sources.")
+    excess = sum((g.sum(axis) / g.max(axis) - 1).sum() for axis in (0, 1))
+    return float(excess / (2 * M * (M - 1)))
 
 
 def _matching_cost(S: ArrayLike, S_hat: ArrayLike) -> np.ndarray:
