@@ -9,10 +9,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cnae_lib.demix.mves import MVES
     from cnae_lib.linearize.cnae import CNAE
+    from cnae_lib.models.pnl_isa import PostNonlinearISA
 
-__all__ = ["CNAE", "MVES"]
+__all__ = ["CNAE", "MVES", "PostNonlinearISA"]
 
-_HOMES = {"CNAE": "cnae_lib.linearize.cnae", "MVES": "cnae_lib.demix.mves"}
+_HOMES = {
+    "CNAE": "cnae_lib.linearize.cnae",
+    "MVES": "cnae_lib.demix.mves",
+    "PostNonlinearISA": "cnae_lib.models.pnl_isa",
+}
 
 
 def __getattr__(name: str) -> type:

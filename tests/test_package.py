@@ -15,6 +15,7 @@ MAY_IMPORT = {
     "linearize": NUMERICAL,
     "demix": NUMERICAL,
     "baselines": NUMERICAL | {"linearize", "demix"},
+    "models": NUMERICAL | {"linearize", "demix"},
     "datasets": NUMERICAL,
 }
 
@@ -22,7 +23,7 @@ MAY_IMPORT = {
 def test_torch_loads_only_when_it_is_needed():
     program = (
         "import sys, cnae_lib; assert 'sklearn' not in sys.modules;"
-        "from cnae_lib import MVES, linearize; assert 'torch' not in sys.modules"
+        "from cnae_lib import MVES, PostNonlinearISA, linearize; assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 

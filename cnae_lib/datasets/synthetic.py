@@ -33,7 +33,7 @@ class Mixture:
     X: np.ndarray
     """Observations, (n, M)."""
     S: np.ndarray
-    """Sources on the simplex, (n, K)."""
+    """Sources, (n, K)."""
     A: np.ndarray
     """Mixing matrix, (M, K)."""
     curves: tuple[Curve, ...]

@@ -1,0 +1,1 @@
+"""Both steps, linearizing and demixing, behind one estimator."""

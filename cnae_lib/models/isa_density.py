@@ -1,0 +1,100 @@
+"""The density of one group of sources: a mixture of K Gaussians, improved by EM.
+
+Arrays hold one sample per column. Work per sample runs in the precision of the samples.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Density:
+    weights: np.ndarray
+    """(K,)"""
+    means: np.ndarray
+    """(K, d)"""
+    precisions: np.ndarray
+    """(K, d, d)"""
+
+
+@dataclass(frozen=True)
+class Update:
+    """The outcome of one EM step."""
+
+    loss: float
+    """The mean negative log-density before the step, plus the penalty."""
+    density: Density
+    """The density after the step."""
+    score: np.ndarray
+    """(d, n): n times the loss's gradient in the samples."""
+    curvature: np.ndarray
+    """(d, d): the mean derivative of the score."""
+
+
+def scattered_density(y: np.ndarray, K: int, rng: np.random.RandomState) -> Density:
+    """Centre K equal bumps on samples that lie far apart, picked from a random few."""
+    d, n = y.shape
+    precision = np.linalg.inv(np.atleast_2d(np.cov(y)))
+    pool = y[:, rng.choice(n, min(n, 8 * K), replace=False)].T.astype(float)
+    chosen, distance = [0], np.full(len(pool), np.inf)
+    while len(chosen) < K:
+        offset = pool - pool[chosen[-1]]
+        distance = np.minimum(distance, (offset @ precision * offset).sum(axis=1))
+        chosen.append(int(distance.argmax()))
+    return Density(np.full(K, 1 / K), pool[chosen], np.tile(K ** (2 / d) * precision, (K, 1, 1)))
+
+
+def em_step(y: np.ndarray, density: Density, blur: float) -> Update:
+    """Improve the density of the centred (d, n) samples `y`.
+
+    Samples on a wire or a fractal would make the bumps infinitely thin. The penalty, blur / 2
+    times the mean of trace(precision Cov(y)), widens a typical bump by `blur` times Cov(y).
+    """
+    (d, n), K = y.shape, len(density.weights)
+    rows, columns, pair = _pairs(d + 1)
+    lifted = np.vstack([y, np.ones((1, n), y.dtype)])
+    monomials = lifted[rows] * lifted[columns]
+
+    forms = _quadratic_forms(density)[:, rows, columns] * np.where(rows == columns, -0.5, -1)
+    shares = forms.astype(y.dtype) @ monomials
+    peak = shares.max(axis=0)
+    shares -= peak
+    np.exp(np.maximum(shares, -40, out=shares), out=shares)  # Subnormal numbers are slow.
+    total = shares.sum(axis=0)
+    moments = (shares @ (monomials / total).T).astype(float)[:, pair] / n
+    spread = blur / K * moments[:, :d, :d].sum(axis=0)
+    loss = (density.precisions * spread).sum() / 2 - (peak + np.log(total)).mean(dtype=float)
+
+    weights = moments[:, d, d]
+    means = moments[:, d, :d] / weights[:, None]
+    second = (moments[:, :d, :d] + spread) / weights[:, None, None]
+    precisions = np.linalg.inv(second - means[:, :, None] * means[:, None, :])
+    updated = Density(weights, means, precisions)
+
+    gradients = _quadratic_forms(updated)[:, :d].reshape(K, -1).T.astype(y.dtype)
+    score = np.einsum("ijn,jn->in", (gradients @ shares).reshape(d, d + 1, n), lifted) / total
+    stiffness = blur * precisions.mean(axis=0)
+    curvature = score @ score.T / n + (precisions @ spread @ precisions).sum(axis=0) + stiffness
+    return Update(float(loss), updated, score + stiffness.astype(y.dtype) @ y, curvature)
+
+
+def _quadratic_forms(density: Density) -> np.ndarray:
+    """Return each bump's Q, such that its weighted log-density is -v'Qv / 2 at v = (y, 1)."""
+    (K, d), P = density.means.shape, density.precisions
+    pull = np.einsum("kij,kj->ki", P, density.means)
+    log_norm = d * np.log(2 * np.pi) - np.linalg.slogdet(P)[1] - 2 * np.log(density.weights)
+    Q = np.empty((K, d + 1, d + 1))
+    Q[:, :d, :d], Q[:, :d, d], Q[:, d, :d] = P, -pull, -pull
+    Q[:, d, d] = (pull * density.means).sum(axis=1) + log_norm
+    return Q
+
+
+@cache
+def _pairs(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """List a symmetric matrix's distinct entries, and say where each entry is in that list."""
+    rows, columns = np.triu_indices(size)
+    position = np.empty((size, size), dtype=int)
+    position[rows, columns] = position[columns, rows] = np.arange(len(rows))
+    return rows, columns, position

@@ -1,0 +1,196 @@
+"""Post-nonlinear independent subspace analysis (Szabó, Póczos, Szirtes and Lőrincz, 2007)."""
+
+import warnings
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from cnae_lib._validation import check_count, constant_channels, estimator_input
+from cnae_lib.demix.isa import MAX_ITER, dimension_at_gap, isa, looks_gaussian, principal_axes
+from cnae_lib.linearize.gaussianize import Curve, apply_curves, gaussianizing_curve, untied_scores
+from cnae_lib.linearize.warning import IdentifiabilityWarning
+from cnae_lib.models.isa_refinement import refine
+
+_LARGEST_REFINED = 20
+_NO_VARIANCE = 1e-9  # Gaussianized channels have a variance near 1.
+
+
+class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    r"""Separate independent groups of sources that were mixed, then bent channel by channel.
+
+    Given samples :math:`x = g(As)`, this finds an increasing curve :math:`f_i` for each channel
+    and a matrix :math:`W` such that :math:`W f(x)` falls into independent groups. They are the
+    groups of :math:`s`, in any order and each up to an affine map of its own.
+
+    The algorithm of Szabó et al. makes each channel Gaussian by its ranks, runs ICA, and groups
+    the outputs that remain dependent. That is biased when few sources are mixed, so by default
+    the curves and :math:`W` are then refined by maximum likelihood. Either way only the ranks of
+    the samples matter. At most one group may be Gaussian, and each channel must mix several.
+
+    Parameters
+    ----------
+    subspace_dim : int
+        d, the number of sources in each group. 1 gives post-nonlinear ICA.
+    n_components : int or "auto", optional
+        D, the number of sources: a multiple of d, and at least 2d. The default is one for each
+        channel. "auto" counts the eigenvalues above their steepest drop, if that is by a factor of
+        5 or more. It can mistake a badly conditioned mixture for a smaller one.
+    refine : "auto" or bool
+        Whether to refine by likelihood. "auto" does so up to D = 20. False is the paper's
+        algorithm.
+    n_init : int
+        Number of starts for the refinement. They are ranked on a few thousand samples, and the
+        best is finished on up to 200,000.
+    random_state : int or RandomState, optional
+        Seeds the starts and the subsamples.
+
+    Attributes
+    ----------
+    components_ : (D, channels) array
+        W, which maps the output of :meth:`linearize` to the sources.
+    n_components_ : int
+        D.
+    eigenvalues_ : (channels,) array
+        The variances of the gaussianized data along their principal axes, largest first.
+    n_iter_ : int
+        The steps that FastICA took.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If FastICA did not settle, and no refinement followed.
+    IdentifiabilityWarning
+        If two or more of the groups look Gaussian, and so cannot be told apart.
+
+    Examples
+    --------
+    >>> from cnae_lib.datasets import make_shapes, mix_sources
+    >>> from cnae_lib.metrics import amari_index, global_matrix
+    >>> data = mix_sources(make_shapes("letters", 2000, 3, random_state=0), random_state=1)
+    >>> S = PostNonlinearISA(subspace_dim=2, random_state=0).fit_transform(data.X)
+    >>> amari_index(global_matrix(data.S, S), 2) < 0.03
+    True
+    """
+
+    def __init__(
+        self,
+        subspace_dim: int,
+        *,
+        n_components: int | Literal["auto"] | None = None,
+        refine: bool | Literal["auto"] = "auto",
+        n_init: int = 12,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.subspace_dim = subspace_dim
+        self.n_components = n_components
+        self.refine = refine
+        self.n_init = n_init
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn the curves and the demixing from the (n, channels) array `X`."""
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
+        """Fit, and return the sources of `X` as :meth:`transform` would."""
+        samples = np.asfortranarray(estimator_input(self, X, fitting=True))
+        self._check_settings()
+        _check_samples(samples)
+        d, rng = self.subspace_dim, check_random_state(self.random_state)
+
+        curves = [gaussianizing_curve(channel) for channel in samples.T]
+        F = apply_curves(curves, samples)
+        variances, axes = principal_axes(F)
+        D = self._dimension(variances)
+        W = axes / np.sqrt(np.maximum(variances, _NO_VARIANCE))[:, None]
+        white = ((F - F.mean(axis=0)) @ W[:D].T).astype(np.float32)
+        rotation, self.n_iter_ = isa(white, d, rng)
+        W[:D] = rotation @ W[:D]
+
+        if D <= _LARGEST_REFINED if self.refine == "auto" else self.refine:
+            further, W = refine(untied_scores(samples, rng), W, D, d, self.n_init, rng)
+            curves = [Curve(c.x, f(c.y)) for c, f in zip(curves, further, strict=True)]
+            F = apply_curves(further, F)
+        elif self.n_iter_ >= MAX_ITER:
+            message = f"The groups were still moving after {MAX_ITER} steps. Give more samples."
+            warnings.warn(ConvergenceWarning(message), stacklevel=3)
+
+        self._curves, self._mean = curves, F.mean(axis=0)
+        F -= self._mean
+        self.components_ = _with_white_groups(W[:D], F.T @ F / len(F), d)
+        self.eigenvalues_, self.n_components_, self._n_features_out = variances, D, D
+        S = F @ self.components_.T
+        _warn_if_gaussian(S, d)
+        return S
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the (n, D) sources, group by group. On the training data each group is white."""
+        return self.linearize(X) @ self.components_.T
+
+    def linearize(self, X: ArrayLike) -> np.ndarray:
+        """Return f(X), (n, channels). Beyond the training range, each curve goes on in a line."""
+        check_is_fitted(self, "components_")
+        return apply_curves(self._curves, estimator_input(self, X, fitting=False)) - self._mean
+
+    def _check_settings(self) -> None:
+        check_count(self.subspace_dim, "subspace_dim", 1)
+        check_count(self.n_init, "n_init", 1)
+        if self.n_components not in (None, "auto"):
+            check_count(self.n_components, "n_components", 2, "It may also be None or 'auto'.")
+        if self.refine not in (True, False, "auto"):
+            raise ValueError(f"refine must be True, False or 'auto', not {self.refine!r}.")
+
+    def _dimension(self, variances: np.ndarray) -> int:
+        d, channels = self.subspace_dim, len(variances)
+        if self.n_components is None:
+            D, origin = channels, f"X has {channels} channels"
+        elif self.n_components == "auto":
+            D = dimension_at_gap(variances)
+            origin = f"The eigenvalues suggest {D} sources"
+        else:
+            D, origin = self.n_components, f"n_components is {self.n_components}"
+        if D % d or 2 * d > D:
+            raise ValueError(
+                f"{origin}, which cannot be split into two or more groups of subspace_dim={d}. "
+                f"Set n_components to a multiple of {d} from {2 * d} up, or change subspace_dim."
+            )
+        rank = int((variances > _NO_VARIANCE).sum())
+        if rank < D:
+            raise ValueError(
+                f"{origin}, but the channels span only {rank} dimensions. Lower n_components, or "
+                "give more channels that are not copies of each other."
+            )
+        return D
+
+
+def _check_samples(samples: np.ndarray) -> None:
+    n, channels = samples.shape
+    if n < (needed := max(50, 5 * channels)):
+        raise ValueError(
+            f"{n} samples are too few for {channels} channels. Give at least {needed}, and "
+            "thousands if you can. Rows of X are samples."
+        )
+    if constant := np.flatnonzero(constant_channels(samples)).tolist():
+        raise ValueError(f"Channels {constant} are constant, so they have no ranks. Drop them.")
+
+
+def _with_white_groups(W: np.ndarray, covariance: np.ndarray, d: int) -> np.ndarray:
+    spectra = [np.linalg.eigh(rows @ covariance @ rows.T) for rows in np.split(W, len(W) // d)]
+    return block_diag(*(axes / np.sqrt(variances) @ axes.T for variances, axes in spectra)) @ W
+
+
+def _warn_if_gaussian(S: np.ndarray, d: int) -> None:
+    groups = np.flatnonzero(looks_gaussian(S, d)).tolist()
+    if len(groups) > 1:
+        message = (
+            f"Groups {groups} look Gaussian, so they may be mixed with each other. If the sources "
+            "are not Gaussian, give more samples, and check that each channel mixes several groups."
+        )
+        warnings.warn(IdentifiabilityWarning(message), stacklevel=4)
