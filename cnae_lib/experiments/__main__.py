@@ -5,7 +5,7 @@ import shutil
 import sys
 from contextlib import ExitStack
 
-from cnae_lib.experiments import ablation, benchmark, moffett
+from cnae_lib.experiments import ablation, benchmark, moffett, pnl_isa, two_papers
 from cnae_lib.experiments.results import RESULTS, ROOT
 from cnae_lib.experiments.runner import cluster, reproduce
 
@@ -18,6 +18,10 @@ EXPERIMENTS = {
         benchmark.SCALING,
         ablation.ABLATION,
         moffett.MOFFETT,
+        pnl_isa.ACCURACY,
+        pnl_isa.DIMENSION,
+        pnl_isa.COST,
+        two_papers.CROSSOVER,
     )
 }
 
