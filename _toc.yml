@@ -6,6 +6,11 @@ parts:
       - file: notebooks/first_recovery
       - file: notebooks/trainer
       - file: notebooks/moffett
+  - caption: Independent subspaces
+    chapters:
+      - file: notebooks/isa_theory
+      - file: notebooks/isa_experiments
+      - file: notebooks/two_papers
   - caption: Reference
     chapters:
       - file: book/running

@@ -1,13 +1,14 @@
 """Linear independent subspace analysis: run ICA, then group the outputs that remain dependent."""
 
 import warnings
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import ortho_group
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
-MAX_ITER = 200
 _ROUND = 20
 _CLEAR_GAP = 5
 
@@ -27,28 +28,40 @@ def dimension_at_gap(variances: np.ndarray) -> int:
     return int(drops.argmax()) + 1 if drops.max(initial=0) >= _CLEAR_GAP else len(variances)
 
 
-def isa(
-    Z: np.ndarray, size: int, rng: np.random.RandomState, max_iter: int = MAX_ITER
-) -> tuple[np.ndarray, int]:
-    """Return the rotation R that splits ``Z @ R.T`` into independent groups, and the steps taken.
+class Separation(NamedTuple):
+    rotation: np.ndarray
+    """R, for which ``Z @ R.T`` has each group in neighbouring columns."""
+    n_iter: int
+    settled: bool
+    """False if axes were still passing between groups when the steps ran out."""
 
-    `Z` is (n, D) and white. Each group has `size` neighbouring columns.
+
+def isa(Z: np.ndarray, size: int, rng: np.random.RandomState, max_iter: int = 200) -> Separation:
+    """Rotate the white (n, D) samples `Z` into independent groups of `size`.
 
     In a round subspace no axes are best, so FastICA may turn there for ever. It therefore runs
-    in rounds, and also stops once a round has moved no axis out of its own group.
+    in rounds, and also stops once a round has kept every axis close to its own group.
     """
     D, steps = Z.shape[1], 0
     between = np.arange(D)[:, None] // size != np.arange(D) // size
     R = ortho_group.rvs(D, random_state=rng).astype(Z.dtype)
-    while steps < max_iter:
+    while True:
         ica = FastICA(whiten=False, w_init=R, max_iter=_ROUND)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            order = group(dependence(ica.fit_transform(Z)), size)
+        order = group(dependence(_fit_safely(ica, Z)), size)
         leak = np.linalg.norm(ica.components_[order] @ R[order].T * between, axis=1).max()
-        R, steps = ica.components_[order], steps + ica.n_iter_
-        if ica.n_iter_ < _ROUND or leak < 0.1:
-            break
-    return R, steps
+        R, steps, converged = ica.components_[order], steps + ica.n_iter_, ica.n_iter_ < _ROUND
+        if converged or leak < 0.1 or steps >= max_iter:
+            return Separation(R, steps, bool(converged or leak < 0.5))
+
+
+def _fit_safely(ica: FastICA, Z: np.ndarray) -> np.ndarray:
+    """Single precision is twice as fast, but a nearly Gaussian axis can make it break down."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with np.errstate(all="ignore"), suppress(ValueError):
+            Y = ica.fit_transform(Z)
+            if np.allclose(ica.components_ @ ica.components_.T, np.eye(Z.shape[1]), atol=0.01):
+                return Y
+        return ica.fit_transform(Z.astype(float))
 
 
 def dependence(Y: np.ndarray) -> np.ndarray:

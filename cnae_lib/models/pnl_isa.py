@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import check_count, constant_channels, estimator_input
-from cnae_lib.demix.isa import MAX_ITER, dimension_at_gap, isa, looks_gaussian, principal_axes
+from cnae_lib.demix.isa import dimension_at_gap, isa, looks_gaussian, principal_axes
 from cnae_lib.linearize.gaussianize import Curve, apply_curves, gaussianizing_curve, untied_scores
 from cnae_lib.linearize.warning import IdentifiabilityWarning
 from cnae_lib.models.isa_refinement import refine
@@ -66,7 +66,8 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     ConvergenceWarning
         If FastICA did not settle, and no refinement followed.
     IdentifiabilityWarning
-        If two or more of the groups look Gaussian, and so cannot be told apart.
+        If two or more of the groups look Gaussian, and so cannot be told apart, or if there are
+        fewer than D(D-1)/2 samples.
 
     Examples
     --------
@@ -111,23 +112,24 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         D = self._dimension(variances)
         W = axes / np.sqrt(np.maximum(variances, _NO_VARIANCE))[:, None]
         white = ((F - F.mean(axis=0)) @ W[:D].T).astype(np.float32)
-        rotation, self.n_iter_ = isa(white, d, rng)
+        rotation, n_iter, settled = isa(white, d, rng)
         W[:D] = rotation @ W[:D]
 
         if D <= _LARGEST_REFINED if self.refine == "auto" else self.refine:
             further, W = refine(untied_scores(samples, rng), W, D, d, self.n_init, rng)
             curves = [Curve(c.x, f(c.y)) for c, f in zip(curves, further, strict=True)]
             F = apply_curves(further, F)
-        elif self.n_iter_ >= MAX_ITER:
-            message = f"The groups were still moving after {MAX_ITER} steps. Give more samples."
+        elif not settled:
+            message = f"The groups were still moving after {n_iter} steps. Give more samples."
             warnings.warn(ConvergenceWarning(message), stacklevel=3)
 
         self._curves, self._mean = curves, F.mean(axis=0)
         F -= self._mean
         self.components_ = _with_white_groups(W[:D], F.T @ F / len(F), d)
         self.eigenvalues_, self.n_components_, self._n_features_out = variances, D, D
+        self.n_iter_ = n_iter
         S = F @ self.components_.T
-        _warn_if_gaussian(S, d)
+        _warn_if_doubtful(S, d)
         return S
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -186,11 +188,20 @@ def _with_white_groups(W: np.ndarray, covariance: np.ndarray, d: int) -> np.ndar
     return block_diag(*(axes / np.sqrt(variances) @ axes.T for variances, axes in spectra)) @ W
 
 
-def _warn_if_gaussian(S: np.ndarray, d: int) -> None:
+def _warn_if_doubtful(S: np.ndarray, d: int) -> None:
+    n, D = S.shape
     groups = np.flatnonzero(looks_gaussian(S, d)).tolist()
-    if len(groups) > 1:
+    # With more angles than samples, ICA finds structure in anything, and no test of it can tell.
+    if n < (angles := D * (D - 1) // 2):
+        message = (
+            f"{n} samples cannot fix the {angles} angles between {D} sources, so the groups may be "
+            "arbitrary. Give several times as many samples as angles, or lower n_components."
+        )
+    elif len(groups) > 1:
         message = (
             f"Groups {groups} look Gaussian, so they may be mixed with each other. If the sources "
             "are not Gaussian, give more samples, and check that each channel mixes several groups."
         )
-        warnings.warn(IdentifiabilityWarning(message), stacklevel=4)
+    else:
+        return
+    warnings.warn(IdentifiabilityWarning(message), stacklevel=4)

@@ -19,6 +19,8 @@ _METHOD_COLORS = {
     "AE": GREEN,
     "NMFR": RED,
     "Bayes oracle": BLACK,
+    "PNL-ISA (paper": PINK,
+    "PNL-ISA (ours": GREEN,
 }
 
 

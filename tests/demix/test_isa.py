@@ -11,7 +11,6 @@ from sklearn.decomposition import PCA
 from cnae_lib.datasets import make_shapes
 from cnae_lib.datasets.subspaces import whitened
 from cnae_lib.demix.isa import (
-    MAX_ITER,
     dependence,
     dimension_at_gap,
     group,
@@ -72,7 +71,7 @@ def test_dependence_sees_a_ring_that_correlation_misses():
 def test_a_linear_mixture_is_separated_by_a_rotation(name, M, size):
     S = make_shapes(name, 5000, M, random_state=0)
     Z = whitened(S @ ortho_group.rvs(M * size, random_state=1))
-    R, _ = isa(Z, size, np.random.RandomState(0))
+    R = isa(Z, size, np.random.RandomState(0)).rotation
     assert_allclose(R @ R.T, np.eye(M * size), atol=1e-9)
     assert amari_index(global_matrix(S, Z @ R.T), size) < 0.025
 
@@ -81,8 +80,9 @@ def test_round_subspaces_do_not_use_up_the_steps():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (5000, 6))
     S = np.stack([np.cos(angles), np.sin(angles)], axis=2).reshape(5000, 12)
     Z = whitened(S @ ortho_group.rvs(12, random_state=1))
-    R, steps = isa(Z, 2, np.random.RandomState(0))
-    assert steps <= MAX_ITER / 4
+    R, steps, settled = isa(Z, 2, np.random.RandomState(0))
+    assert settled
+    assert steps <= 60
     assert amari_index(global_matrix(S, Z @ R.T), 2) < 0.02
 
 

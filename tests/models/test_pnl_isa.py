@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cnae_lib import PostNonlinearISA
-from cnae_lib.datasets import make_shapes, mix_sources
+from cnae_lib.datasets import make_demo, make_shapes, mix_sources
 from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.metrics import amari_index, global_matrix
 from cnae_lib.models.isa_refinement import refine
@@ -170,7 +170,22 @@ def test_two_gaussian_groups_get_a_warning_and_one_does_not(refine):
 
 @pytest.mark.filterwarnings("ignore::cnae_lib.linearize.IdentifiabilityWarning")
 def test_groups_that_never_settle_get_a_warning():
+    noise = np.random.default_rng(0).standard_normal((3000, 30))
     with pytest.warns(ConvergenceWarning, match="more samples"):
+        model(refine=False).fit(mix_sources(noise, random_state=1).X)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_nearly_gaussian_outputs_do_not_break_single_precision():
+    X = make_demo(random_state=4).X
+    for seed in range(8):
+        S = model(1, n_components=2, refine=False, random_state=seed).fit_transform(X)
+        assert_allclose(S.T @ S / len(S), np.eye(2), atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_fewer_samples_than_angles_get_a_warning():
+    with pytest.warns(IdentifiabilityWarning, match="300 samples cannot fix the 780 angles"):
         model(refine=False).fit(letters(20, 300).X)
 
 

@@ -1,0 +1,289 @@
+# %% [markdown]
+# # Separating shapes: the experiments of Szabó et al.
+#
+# Do the paper's results hold, and can its weak spot, few sources, be cured?
+# Its algorithm comes close to the printed errors or beats them, and refining by likelihood brings every problem up to $D = 20$ well below them.
+#
+# This chapter repeats Figs. 1 to 4 and Tables 1 and 2 of {cite:t}`szabo2007`. The [previous one](isa_theory.ipynb) explains the methods.
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from cnae_lib import PostNonlinearISA
+from cnae_lib.datasets import make_shapes, mix_sources
+from cnae_lib.experiments.pnl_isa import OURS, PAPER
+from cnae_lib.experiments.results import load, load_arrays, printed
+from cnae_lib.metrics import amari_index, global_matrix
+from cnae_lib.plots import isa as figures
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import mean_sd, number, quote
+
+use_style()
+
+
+def named(table):
+    letters = "letters, M = " + table["groups"].astype(str)
+    return table.assign(problem=table["shapes"].where(table["shapes"] != "letters", letters))
+
+
+trials, counted, cost = named(load("isa_accuracy")), named(load("isa_dimension")), load("isa_cost")
+largest = trials.query("n == 100_000")
+theirs = pd.concat(
+    [
+        printed("Szabo 1"),
+        printed("Szabo 2").assign(setting=lambda t: "letters, M = " + t["setting"]),
+    ]
+).set_index("setting")
+
+# %% [markdown]
+# ## Four sets of shapes
+#
+# Each group of sources is a random point of one shape in {numref}`fig-isa-shapes`.
+#
+# - **3D-geom**: six wire frames, each turned at random.
+# - **Faces**: ten drawings of our own. The paper's "celebrities" are a third party's cartoons, so the two sets' results are not comparable.
+# - **IFS**: nine fractals, each traced by applying random affine maps to one point. Successive samples are therefore dependent.
+# - **Letters**: the first $M$ of the 26 Latin and 24 Greek letters, in matplotlib's DejaVu Sans.
+#
+# The paper does not define its shapes. We follow the wire frames and fractals of Szabó's ITE toolbox, and whiten each group as it does.
+
+# %% mystnb={"figure": {"caption": "The four data sets, 3,000 samples each. Whitening shears some letters, and makes the I a square. This is Fig. 1 of Szabó et al., with our own faces.", "name": "fig-isa-shapes"}, "image": {"alt": "Rows of small point clouds: wire frames, cartoon faces, fractals and fifty letters."}} tags=["hide-input"]
+sizes = {"3D-geom": 3, "faces": 2, "IFS": 2, "letters": 2}
+sets = {name: (make_shapes(name, 3000, random_state=0), d) for name, d in sizes.items()}
+assert [S.shape[1] for S, _ in sets.values()] == [18, 20, 18, 100]
+figures.shapes(sets)
+plt.show()
+
+# %% [markdown]
+# ## Mixing and scoring
+#
+# $A$ is a random orthogonal matrix. The curves are the paper's Eq. (9),
+#
+# $$
+# g_i(y) = c_i \big( a_i y + \tanh b_i y \big) + d_i ,
+# $$ (eq-isa-curves)
+#
+# with $a_i$, $b_i$ and $d_i$ uniform on $[0, 0.5]$, $[0, 5]$ and $[0, 2]$, and a random sign $c_i$.
+
+# %% mystnb={"figure": {"caption": "The 18 curves of one trial on the fractals, and two of its channels. Compare Fig. 3(a) and (b) of Szabó et al.", "name": "fig-isa-distortion"}, "image": {"alt": "A bundle of S-shaped curves, beside a cloud of points with no visible fractal."}}
+data = mix_sources(make_shapes("IFS", 5000, random_state=0), random_state=1)
+assert all(abs(np.sign(np.diff(g(np.linspace(-3, 3)))).sum()) == 49 for g in data.curves)
+figures.distortion(data)
+plt.show()
+
+# %% [markdown]
+# To score an estimate, regress it on the true sources: $\hat s \approx G s$.
+# Let $g_{ij}$ be the sum of the absolute values in block $(i, j)$ of $G$. The *Amari index*, Eq. (8) of the paper, is
+#
+# $$
+# r = \frac{1}{2M(M-1)} \bigg[ \sum_i \Big( \frac{\sum_j g_{ij}}{\max_j g_{ij}} - 1 \Big) + \sum_j \Big( \frac{\sum_i g_{ij}}{\max_i g_{ij}} - 1 \Big) \bigg] .
+# $$ (eq-amari)
+#
+# It is 0 when each row and column holds one block, and 1 when all blocks weigh the same.
+#
+# ```{literalinclude} ../cnae_lib/metrics.py
+# :start-at: excess = sum(
+# :end-at: return float(excess
+# :dedent: 4
+# ```
+#
+# Here is one small trial, live and with only two starts. Refinement more than halves its error.
+
+# %%
+errors = {}
+for refine in (False, True):
+    S_hat = PostNonlinearISA(2, refine=refine, n_init=2, random_state=0).fit_transform(data.X)
+    errors[refine] = amari_index(global_matrix(data.S, S_hat), 2)
+
+assert errors[False] < 0.03
+assert errors[True] < errors[False] / 2
+
+# %% [markdown]
+# ## Tables 1 and 2
+#
+# The table gives the Amari index in percent at $T = 100{,}000$, as a mean and a standard deviation.
+# "PNL-ISA (paper)" is `refine=False`, and "PNL-ISA (ours)" is the default.
+# Past $D = 20$ the default does not refine, so the two are the same.
+#
+# The paper averages 50 runs throughout. We use fewer on the larger problems, as the last column says.
+# Our settings were chosen on seeds from 1,000 up, and these trials use seeds from 0.
+
+# %% tags=["hide-input"]
+scores = largest.groupby(["problem", "method"], sort=False)["amari_percent"]
+means, runs = scores.mean().unstack(), scores.size().astype(str).groupby("problem").agg(" / ".join)
+ratio = means.div(theirs["value"], axis=0).dropna(how="all")
+few = ["letters, M = 2", "letters, M = 3"]
+
+assert (ratio[PAPER].drop(few) <= 1.5).all()
+assert (ratio[OURS].dropna() <= 1).all()
+assert (means[OURS][few] <= [3, 1]).all()
+assert scores.median()[few[0], OURS] <= 1
+
+table = scores.agg(mean_sd).unstack(sort=False).fillna("the same")
+table.insert(0, "printed", theirs.apply(lambda row: "{value:.2f} ± {sd:.2f}".format(**row), axis=1))
+table.assign(runs=runs).fillna("").rename_axis(index=None, columns=None)
+
+# %% tags=["remove-cell"]
+two = largest.query("problem == 'letters, M = 2'").groupby("method")["amari_percent"]
+quote(
+    {
+        "isa_worst_ratio": ratio[PAPER].max(),
+        "isa_two_worst": two.max()[PAPER],
+        "isa_two_median": two.median()[OURS],
+        "isa_two_refined_worst": two.max()[OURS],
+    }
+)
+
+# %% [markdown]
+# The paper's algorithm is never more than {glue:text}`isa_worst_ratio` times the printed error.
+#
+# With two letters it is far below it. There the printed deviation exceeds the mean, which suggests a blend of successes and outright failures.
+# Our worst run is {glue:text}`isa_two_worst`%.
+#
+# Refinement takes the median for two letters to {glue:text}`isa_two_median`%, and the worst run to {glue:text}`isa_two_refined_worst`%.
+# It gains most on the wire frames, which are infinitely thin, so that the slightest leak from another group shows as blur.
+#
+# ## Error against the number of samples
+#
+# The paper reports a power law, $r \propto T^{-c}$. An unbiased estimate would usually give $c = 1/2$.
+
+# %% mystnb={"figure": {"caption": "Mean Amari index against T, with fitted power laws. Each point has as many runs as its row of the table. This is Fig. 2 of Szabó et al.", "name": "fig-isa-power-law"}, "image": {"alt": "Nine logarithmic plots of falling lines. The refined method lies lower, and the paper's is nearly flat for two and three letters."}} tags=["hide-input"]
+laws = trials.groupby(["method", "problem"])[["n", "amari_percent"]]
+exponents = laws.apply(lambda runs: figures.power_law(runs)[1])
+assert (exponents[PAPER][few] < 0.2).all()
+assert exponents[PAPER][["3D-geom", "IFS", "faces", "letters, M = 10"]].between(0.4, 0.65).all()
+assert (exponents[OURS] > 0.3).all()
+assert (exponents[OURS] - exponents[PAPER]).min() > 0
+
+widest = trials.query("groups == 50").groupby("n")["amari_percent"].mean()
+assert widest[5_000] > 20 * widest[20_000]
+figures.error_curves(trials, theirs["value"].to_dict())
+plt.show()
+
+# %% [markdown]
+# {numref}`fig-isa-power-law` has three regimes.
+#
+# - **Near $D = 20$** the paper's algorithm follows the law, with $c$ close to $1/2$. Refinement falls faster, as its densities gain detail.
+# - **With few letters** the paper's algorithm levels off, at the bias of {eq}`eq-isa-bias`. Refinement keeps falling.
+# - **With many letters** ICA fails outright until there are enough samples, and then the error drops at once. A line fits that badly, and its $c$ means little.
+#
+# ## What the estimates look like
+#
+# A *Hinton diagram* draws each entry of $G$ as a square whose area is its size.
+# In {numref}`fig-isa-hinton`, each row and column of blocks has a single full one.
+
+# %% mystnb={"figure": {"caption": "G for the paper's algorithm at T = 100,000 and the first seed. Blue is positive and orange negative. Compare Fig. 3(c) of Szabó et al.", "name": "fig-isa-hinton"}, "image": {"alt": "Three grids, each with one block of large squares in every row and column."}} tags=["hide-input"]
+kept = {
+    (row.shapes, row.method): load_arrays("isa_accuracy", row.trial)
+    for row in largest.query("keep").itertuples()
+}
+shown = ("IFS", "3D-geom", "faces")
+matrices = {name: (kept[name, PAPER]["G"], sizes[name]) for name in shown}
+assert all(amari_index(G, d) < 0.01 for G, d in matrices.values())
+figures.hintons(matrices)
+plt.show()
+
+# %% [markdown]
+# The index sees only the linear part of the error.
+# {numref}`fig-isa-recovered` shows the rest: the bend that gaussianization leaves blurs every shape, and refinement sharpens it.
+
+# %% mystnb={"figure": {"caption": "The recovered groups from the same trials, 2,500 samples each. Order and orientation are arbitrary. Compare Fig. 3(d) and (e) of Szabó et al.", "name": "fig-isa-recovered"}, "image": {"alt": "Fractals, wire frames and faces in pairs of rows, slightly blurred above and sharp below."}} tags=["hide-input"]
+assert all(
+    amari_index(kept[name, OURS]["G"], d) < amari_index(G, d) for name, (G, d) in matrices.items()
+)
+figures.shapes(
+    {
+        f"{name}: {method}": (kept[name, method]["S"], sizes[name])
+        for name in shown
+        for method in (PAPER, OURS)
+    }
+)
+plt.show()
+
+# %% [markdown]
+# ## How many sources are there?
+#
+# Now observe the $D$ sources through $2D$ channels.
+# Once those are straightened, their covariance should have $D$ large eigenvalues and $D$ near zero.
+# `n_components="auto"` looks for the steepest drop:
+#
+# ```{literalinclude} ../cnae_lib/demix/isa.py
+# :pyobject: dimension_at_gap
+# ```
+
+# %%
+wide = mix_sources(make_shapes("letters", 5000, 3, random_state=0), n_channels=12, random_state=1)
+PostNonlinearISA(2, n_components="auto", refine=False, random_state=0).fit(wide.X).n_components_
+
+# %% mystnb={"figure": {"caption": "Eigenvalues after gaussianization, at T = 10,000: the mean and the range over the runs. The dotted line follows the true D. This is Fig. 4 of Szabó et al.", "name": "fig-isa-spectra"}, "image": {"alt": "Four plots of eigenvalues, each with a cliff halfway along."}} tags=["hide-input"]
+spectra = counted.groupby("problem")["eigenvalues"]
+assert (counted["D_found"] == counted["D"]).all()
+figures.spectra(
+    {name: np.loadtxt(spectra.get_group(name)) for name in ("faces", *few, "letters, M = 4")}
+)
+plt.show()
+
+# %% tags=["remove-cell"]
+by_size = cost.set_index(2 * cost["groups"])
+race = by_size.loc[100]
+quote(
+    {
+        "isa_counted": str(len(counted)),
+        "isa_least_drop": counted["drop"].min(),
+        "isa_over_fastica": race["fit_seconds"] / race["fastica_seconds"],
+        "isa_over_matched": race["fit_seconds"] / race["matched_seconds"],
+        "isa_machine": race["machine"],
+    }
+)
+
+# %% [markdown]
+# The estimate is right in all {glue:text}`isa_counted` runs, over the nine problems and with the same counts as above.
+# The smallest drop is by a factor of {glue:text}`isa_least_drop`, and the rule asks for 5.
+#
+# The small eigenvalues in {numref}`fig-isa-spectra` are not zero. They hold the leftover bend, so they too shrink as $D$ grows.
+#
+# ## Time and memory
+#
+# These are CPU seconds for letters at $T = 100{,}000$, one fit after another in one process.
+# scikit-learn's FastICA is given the gaussianized data for free.
+
+# %% tags=["hide-input"]
+assert race["fit_seconds"] <= 2 * race["fastica_seconds"]
+assert race["peak_gb"] < 2
+labels = {
+    "fastica_seconds": "FastICA with its defaults, seconds",
+    "matched_seconds": "FastICA with our precision and steps, seconds",
+    "fit_seconds": "refine=False, seconds",
+    "peak_gb": "refine=False, peak GB",
+    "amari_percent": "refine=False, Amari index in %",
+    "refined_fit_seconds": "refine=True, seconds",
+    "refined_peak_gb": "refine=True, peak GB",
+    "refined_amari_percent": "refine=True, Amari index in %",
+}
+by_size[list(labels)].rename(columns=labels).T.map(number).rename_axis(columns="D")
+
+# %% [markdown]
+# At $D = 100$ the paper's whole algorithm takes {glue:text}`isa_over_fastica` times as long as FastICA alone.
+# FastICA keeps turning inside round letters such as O, whereas we work in single precision and stop once the groups have settled.
+# Against a FastICA held to the same precision and number of steps, the ratio is {glue:text}`isa_over_matched`.
+#
+# Memory is the peak of the whole process, with its libraries and the simulated data.
+#
+# Machine: {glue:text}`isa_machine`. Regenerate with `make reproduce ONLY="isa_accuracy isa_dimension isa_cost"`.
+#
+# ## What this shows, and what it does not
+#
+# The paper's claims stand, even on fractals whose samples are dependent. Only its power law needs a caveat, when there are few sources.
+#
+# These experiments say nothing about strong distortion. Ranks erase everything in {eq}`eq-isa-curves` but the sign, so any $a$, $b$ and $d$ give the same result.
+# That would change with noise after the curves, and these data have none.
+#
+# Small differences from the printed values mean little.
+# Our shapes differ in detail, and the index depends on how a group is turned within its own block, because it adds absolute values.
+#
+# ## Try this
+#
+# 1. Round `data.X` to one decimal place, as a coarse sensor would. How much do the two errors grow?
+# 2. Add Gaussian noise of deviation 0.05 to `data.X`. Which channels suffer most? Look at their curves in {numref}`fig-isa-distortion`.

@@ -1,0 +1,135 @@
+# %% [markdown]
+# # Two papers, one model
+#
+# Both papers undo $x = g(As)$, so can either method stand in for the other?
+# Only in part: CNAE needs more channels than the sources have dimensions, and PNL-ISA needs independence to tell the sources apart.
+#
+# This chapter is for a reader with data in hand, who must choose.
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from cnae_lib import PostNonlinearISA
+from cnae_lib.datasets.photographs import load_photographs
+from cnae_lib.experiments.pnl_isa import OURS, PAPER
+from cnae_lib.experiments.results import load
+from cnae_lib.experiments.two_papers import mix_photographs
+from cnae_lib.metrics import amari_index, global_matrix
+from cnae_lib.plots import isa as figures
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import number, quote
+
+use_style()
+trials = load("two_papers")
+CNAE, NONE = "CNAE (ours)", "No curves"
+
+
+def medians(column):
+    table = trials.pivot_table(column, "problem", "method", aggfunc="median", sort=False)
+    return table.dropna().rename_axis(index=None, columns=None)
+
+
+# %% [markdown]
+# ## A real signal
+#
+# A pixel's red, green and blue depend strongly on each other, so a colour photograph is a group with $d = 3$.
+# We whiten the colours of three photographs, mix all nine channels, and bend each by {eq}`eq-isa-curves`.
+
+# %%
+data = mix_photographs(seed=0)
+found = {
+    method: PostNonlinearISA(3, refine=method == OURS, random_state=0).fit_transform(data.X)
+    for method in (PAPER, OURS)
+}
+
+# %% mystnb={"figure": {"caption": "Three photographs, mixed and bent, then separated. No method can know a group's colours, so each result is shown under the affine map that best matches its original. The temple (danielbuechele) and the dahlia (vultilion) come with scikit-learn, under CC BY 2.0. The portrait of Grace Hopper comes with matplotlib, and is in the public domain.", "name": "fig-photographs"}, "image": {"alt": "Four rows of three pictures: a temple, a flower and a portrait; garish blends of them; a separation with ghosts; and a clean one."}} tags=["hide-input"]
+pixels = load_photographs()
+errors = {method: amari_index(global_matrix(data.S, S), 3) for method, S in found.items()}
+assert errors[OURS] < 0.05 < 0.1 < errors[PAPER]
+
+observed = (data.X - data.X.min(axis=0)) / np.ptp(data.X, axis=0)
+results = {method: figures.recoloured(S, pixels) for method, S in found.items()}
+figures.photographs({"Originals": pixels, "Observed": observed} | results)
+plt.show()
+
+# %% tags=["remove-cell"]
+between = np.corrcoef(data.S.T) - np.eye(9)
+quote({"photo_correlation": np.abs(between).max()})
+
+# %% [markdown]
+# Photographs are not truly independent. The flower and the face both fill the middle, and whitened colours of different pictures correlate by up to {glue:text}`photo_correlation`.
+#
+# The paper's algorithm whitens, which forces its outputs to be uncorrelated, and so it leaves the ghosts in {numref}`fig-photographs`.
+# The likelihood has no such constraint.
+#
+# ## Each method on the other's data
+#
+# We try every way to linearize on five problems.
+#
+# - **Simplex**: the demo instance, with 5,000 samples. PNL-ISA is asked for two sources, the dimension of a triangle.
+# - **Letters**: A and B in four channels, with 5,000 samples. CNAE gets $K = 4$, the most that it allows.
+# - **Letters, spare channel**: the same in five channels, with $K = 5$.
+# - **Photographs**: as above. Shuffling each one's pixels separately makes them independent.
+#
+# The first table gives dist, which asks only whether the channels came out straight. Each entry is a median of five trials.
+
+# %% tags=["hide-input"]
+dist = medians("dist")
+spare = "letters, spare channel"
+assert dist[CNAE]["simplex"] < dist[OURS]["simplex"] / 5 < dist[NONE]["simplex"] / 50
+assert dist[CNAE]["letters"] > 0.9 * dist[NONE]["letters"]
+assert dist.loc[spare].idxmin() == CNAE
+
+warned = trials.query("method == @CNAE").set_index("problem")["warnings"]
+assert warned.drop(["simplex", spare]).str.contains("Identifiability", na=False).all()
+dist.map(number)
+
+# %% [markdown]
+# **CNAE needs a linear relation among the channels.**
+# Four independent sources in four channels have none, so it straightens nothing, and warns.
+#
+# One spare channel supplies a relation, and then CNAE is the most accurate of all.
+# Its constraint never needed a simplex, only data that lie in a plane.
+#
+# **PNL-ISA straightens simplex data roughly.**
+# A mixture of three proportions is bell-shaped, so gaussianization is a fair guess, and refinement improves on it.
+#
+# Next we demix, by the method that suits the true sources: MVES on the simplex, and ISA elsewhere.
+
+# %% tags=["hide-input"]
+mse, amari = medians("mse"), medians("amari_percent")
+assert mse.loc["simplex"].idxmin() == CNAE
+assert (amari.idxmin(axis="columns") == OURS).all()
+assert amari[OURS]["photographs, shuffled"] < amari[OURS]["photographs"] / 3
+pd.concat({"MSE": mse, "Amari index, %": amari}).map(number)
+
+# %% [markdown]
+# The demixers cannot be swapped. Proportions that sum to one are dependent, and letters fill no simplex.
+#
+# ## Which to choose
+#
+# | | {class}`~cnae_lib.CNAE`, then {class}`~cnae_lib.MVES` | {class}`~cnae_lib.PostNonlinearISA` |
+# |---|---|---|
+# | The sources are | proportions that sum to one | independent groups, at most one Gaussian |
+# | The fewest sources | three | two groups |
+# | The channels | are at least $K$, one more than the simplex's dimension | are at least $D$, and each mixes several groups |
+# | What straightens the curves | a linear relation among channels | independence, or Gaussian-looking mixtures |
+# | What comes back | the proportions, in some order | each group, up to an affine map |
+# | The curves are | neural networks on the values | functions of the ranks alone |
+# | Its weak spot | noise, and more channels than one constraint can hold | weak mixing; without refinement, few or correlated groups |
+#
+# If the sources are independent and there are spare channels, either will linearize.
+#
+# ## What this shows, and what it does not
+#
+# The two papers differ in what they assume, and each method is best where its assumption holds.
+#
+# The photographs are real, but we mixed and bent them ourselves, without noise.
+# Five trials show large differences, and no small ones. Regenerate them with `make reproduce ONLY=two_papers`.
+#
+# ## Try this
+#
+# 1. Pass `shuffled=True` to `mix_photographs`, and compare the two `errors`. How much of the gap was due to correlation?
+# 2. Fit the photographs with `subspace_dim=1`. Do the nine outputs still fall into three pictures?
