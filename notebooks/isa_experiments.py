@@ -139,7 +139,7 @@ quote(
 # %% [markdown]
 # The paper's algorithm is never more than {glue:text}`isa_worst_ratio` times the printed error.
 #
-# With two letters it is far below it. There the printed deviation exceeds the mean, which suggests a blend of successes and outright failures.
+# With two letters it does far better than printed. There the printed deviation exceeds the mean, which suggests a blend of successes and outright failures.
 # Our worst run is {glue:text}`isa_two_worst`%.
 #
 # Refinement takes the median for two letters to {glue:text}`isa_two_median`%, and the worst run to {glue:text}`isa_two_refined_worst`%.
@@ -252,6 +252,7 @@ quote(
 # %% tags=["hide-input"]
 assert race["fit_seconds"] <= 2 * race["fastica_seconds"]
 assert race["peak_gb"] < 2
+assert race["fastica_n_iter"] == 200
 labels = {
     "fastica_seconds": "FastICA with its defaults, seconds",
     "matched_seconds": "FastICA with our precision and steps, seconds",
@@ -266,7 +267,7 @@ by_size[list(labels)].rename(columns=labels).T.map(number).rename_axis(columns="
 
 # %% [markdown]
 # At $D = 100$ the paper's whole algorithm takes {glue:text}`isa_over_fastica` times as long as FastICA alone.
-# FastICA keeps turning inside round letters such as O, whereas we work in single precision and stop once the groups have settled.
+# FastICA uses up all its steps, because axes that have found their group can still turn within it, whereas we work in single precision and stop once the groups have settled.
 # Against a FastICA held to the same precision and number of steps, the ratio is {glue:text}`isa_over_matched`.
 #
 # Memory is the peak of the whole process, with its libraries and the simulated data.

@@ -142,7 +142,8 @@ assert np.abs(straightness).min() > 0.999
 assert np.std(S_hat - S @ G.T) < 0.03
 
 block_norms = np.linalg.norm(G.reshape(2, 2, 2, 2), axis=(1, 3))
-assert (block_norms > 1).sum(axis=0).tolist() == (block_norms < 0.02).sum(axis=1).tolist() == [1, 1]
+assert (block_norms > 1).sum(axis=0).tolist() == [1, 1]
+assert (block_norms < 0.02).sum(axis=1).tolist() == [1, 1]
 
 # %% [markdown]
 # The ambiguities are real. Swap the letters, then shear and shift each one: the new sources are just as independent, and another matrix and other curves turn them into the same $x$.
@@ -229,7 +230,7 @@ plt.show()
 #
 # ## Past the shortcut: maximum likelihood
 #
-# Theorem 1 needs no Gaussian mixtures, so we can do better by asking for independence itself.
+# Theorem 1 does not need the channels to be Gaussian, so we can do better by asking for independence itself.
 # Give group $m$ a density $p_m$. The log-likelihood of one sample is
 #
 # $$
@@ -266,12 +267,12 @@ assert after < before / 4
 #
 # The theorem's conditions are narrow, and none of the paper's data sets meets them all.
 # A letter's density is flat inside but jumps at its edges. Wire frames and fractals have no density.
-# A Gaussian group is never flat, so the theorem in fact allows none.
-# That the method works in these cases is a finding of [the experiments](isa_experiments.ipynb), and not of the theorem.
+# That the method works on them is a finding of [the experiments](isa_experiments.ipynb), and not of the theorem.
 #
-# The proof also takes the two densities to be flat at matching points, which is more than "somewhere" promises.
+# Two details of the statement mislead. A Gaussian density is nowhere flat, so the conditions in fact allow no Gaussian group.
+# And the proof takes the two densities to be flat at matching points, although each is only assumed to be flat somewhere.
 #
-# Mixing is a matter of degree. As $A$ nears a non-mixing matrix the curves are pinned down ever more weakly, and the fit gives no warning of that.
+# Mixing is a matter of degree. As $A$ nears a non-mixing matrix the curves are pinned down ever more weakly, and the fit may give no warning.
 #
 # ## Try this
 #

@@ -90,7 +90,7 @@ dist.map(number)
 # **CNAE needs a linear relation among the channels.**
 # Four independent sources in four channels have none, so it straightens nothing, and warns.
 #
-# One spare channel supplies a relation, and then CNAE is the most accurate of all.
+# One spare channel supplies a relation, and then CNAE straightens best of all.
 # Its constraint never needed a simplex, only data that lie in a plane.
 #
 # **PNL-ISA straightens simplex data roughly.**
