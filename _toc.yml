@@ -19,6 +19,11 @@ parts:
       - file: notebooks/moffett
       - file: notebooks/coil
       - file: notebooks/runtime
+  - caption: Szabó et al., independent groups
+    chapters:
+      - file: notebooks/isa_theory
+      - file: notebooks/isa_experiments
+      - file: notebooks/two_papers
   - caption: Beyond the papers
     chapters:
       - file: notebooks/direct_solver

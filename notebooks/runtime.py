@@ -45,7 +45,7 @@ assert row["dist"] < row["dist_untouched"] / 10
 # %% [markdown]
 # ## Time, and what it buys
 #
-# The `paper` preset runs until its mean squared violation is below $10^{-5}$, or for at most 60 seconds.
+# The `paper` preset runs until its mean squared violation is below $10^{-5}$, or for at most 45 seconds.
 # The appendix names two sets of widths; we take 64, 128 and 256, which it uses to describe its results.
 # Each point of {numref}`fig-runtime` is one trial with 5,000 samples, in a fresh process on one thread.
 

@@ -10,9 +10,11 @@ from cnae_lib.experiments import (
     benchmark,
     coil,
     moffett,
+    pnl_isa,
     runtime,
     synthetic,
     theory,
+    two_papers,
     unmixer,
 )
 from cnae_lib.experiments.results import RESULTS, ROOT
@@ -39,6 +41,10 @@ EXPERIMENTS = {
         unmixer.SCENES,
         unmixer.TRUST,
         unmixer.COST,
+        pnl_isa.ACCURACY,
+        pnl_isa.DIMENSION,
+        pnl_isa.COST,
+        two_papers.CROSSOVER,
     )
 }
 

@@ -16,7 +16,7 @@ from cnae_lib.linearize import Recipe
 from cnae_lib.linearize.recipes import PRESETS
 from cnae_lib.metrics import subspace_distance
 
-CAP = 60
+CAP = 45
 
 
 def random_curve(rng: np.random.Generator) -> Curve:

@@ -4,7 +4,7 @@ The noise-free rows of CNAE come from the `accuracy`, `ablation` and `speed` exp
 """
 
 from time import process_time
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -19,7 +19,7 @@ from cnae_lib.experiments.moffett import band_weights
 from cnae_lib.experiments.runner import Experiment, Row
 from cnae_lib.metrics import match_components, source_mse, subspace_distance
 
-Model = BaseEstimator | Literal["oracle"] | None
+Model: TypeAlias = BaseEstimator | Literal["oracle"] | None
 
 SIGN_SEARCH, ORACLE = "NMFR (sign search)", "Bayes oracle"
 SNRS = (10, 20, 30, 40)

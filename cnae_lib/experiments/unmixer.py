@@ -83,6 +83,11 @@ def _bent(seed: int, likeness: float) -> tuple[np.ndarray, np.ndarray]:
     return data.X, data.S
 
 
+def _shaded(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    X, S = saturated_spectra(seed)
+    return X * np.random.default_rng(seed).lognormal(0, 0.1, (len(X), 1)), S
+
+
 # Each case draws data and their truth, and has any settings that differ from Unmixer(3).
 CASES: dict[str, tuple[Callable[[int], tuple[np.ndarray, np.ndarray]], Row]] = {
     "clean spectra": (saturated_spectra, {}),
@@ -94,7 +99,7 @@ CASES: dict[str, tuple[Callable[[int], tuple[np.ndarray, np.ndarray]], Row]] = {
     "twin channels": (partial(_bent, likeness=0.999), {}),
     "a missed component": (partial(saturated_spectra, K=4), {}),
     "variable materials": (partial(make_landscape, 1000, 3, 0.1), {"normalize": True}),
-    "brightness ignored": (partial(make_landscape, 1000, 3, 0.01), {}),
+    "brightness ignored": (_shaded, {}),
 }
 
 

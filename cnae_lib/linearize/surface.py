@@ -20,6 +20,8 @@ def weighted_scores(F: np.ndarray, axes: np.ndarray, weights: np.ndarray) -> np.
     normal = (weights @ (axes.T[:, :, None] * axes.T[:, None]).reshape(axes.shape[1], -1)).reshape(
         len(F), len(axes), -1
     )
+    # Weights can span so many powers of ten that rounding leaves a direction undetermined.
+    normal += 1e-14 * normal.trace(axis1=1, axis2=2)[:, None, None] * np.eye(len(axes))
     return np.linalg.solve(normal, ((weights * F) @ axes.T)[..., None])[..., 0]
 
 

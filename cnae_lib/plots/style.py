@@ -26,6 +26,8 @@ _METHOD_COLORS = {
     "Unmixer": PURPLE,
     "SplineLinearizer": PURPLE,
     "Bayes oracle": BLACK,
+    "PNL-ISA (paper": PINK,
+    "PNL-ISA (ours": GREEN,
 }
 
 

@@ -49,7 +49,7 @@ def counterexample(A: ArrayLike) -> Callable[[ArrayLike], np.ndarray]:
     corners = (matrix - centre[:, None]) / reach[:, None]
     B = edges(corners)
     rng = np.random.default_rng(0)
-    bend = _project(null_space(edge_products(B)), rng.standard_normal(M))
+    bend = _project(null_space(edge_products(B)), rng.standard_normal(reach.shape))
     slope = _gentlest_slopes(null_space(B.T), 2 * bend[:, None] * corners, rng)
     scale = np.abs(slope).max()
 
