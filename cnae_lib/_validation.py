@@ -50,8 +50,8 @@ def check_size(X: np.ndarray, K: int, least_samples: int) -> None:
     """Require enough samples, and a varying channel for each of K components."""
     if len(X) < least_samples:
         raise ValueError(
-            f"{len(X)} samples are too few for {K} components. Give at least {least_samples}, and "
-            "thousands if you can. Rows of X are samples."
+            f"{len(X)} samples are too few for {K} components. Give at least {least_samples} that "
+            "differ, and thousands if you can. Rows of X are samples."
         )
     constant = constant_channels(X)
     if (varying := int((~constant).sum())) < K:

@@ -2,7 +2,7 @@
 # # Solving it directly
 #
 # The trainer's solved start did nearly all of the work, so do we need networks at all?
-# No: with splines the criterion takes a few linear solves, and asking for a plane in place of one sum removes the limit on the number of channels.
+# No: with splines the criterion takes a few dozen small linear solves, and asking for a plane in place of one sum removes the limit on the number of channels.
 #
 # From here on the methods are this book's, and not those of either paper.
 
@@ -82,7 +82,7 @@ assert subspace_distance(four.S, SplineLinearizer(3).fit_transform(X)) < 1e-3
 #
 # Three more things make it a solver.
 #
-# - **A path.** $\lambda$ falls from stiff to free, each solution starting from the last. We keep the one closest to its plane *in the data's units*.
+# - **A path.** $\lambda$ falls from stiff to free, each solution starting from the last. We measure each one's distance from its plane *before* the curves, where squashing cannot hide it, and keep the stiffest within 1% of the best.
 # - **Monotonicity.** A step that makes a slope negative is projected back, by non-negative least squares.
 # - **Anchors.** The system's cost is cubic in the number of channels, so only $K + 6$ well-spread channels are solved together. Each other channel is then fitted to their scores on its own.
 #
@@ -103,6 +103,7 @@ growth = {
     for name, part in [("n", cost.query("M == 20")), ("M", cost.query("n == 5000"))]
 }
 assert max(growth.values()) < 1.2
+assert race["rival_fit_seconds"] > 1000 * race["spline_seconds"]
 quote(
     {
         "spline_speedup": race["rival_fit_seconds"] / race["spline_seconds"],
@@ -122,6 +123,7 @@ quote(
 # %% tags=["hide-input"]
 sizes = splines.query("instance == 'random'").groupby(["M", "K"], sort=False)
 assert sizes["dist"].median().max() < 1e-4
+assert sizes["dist"].max()[3, 3] <= 0.05
 columns = {
     "median dist": sizes["dist"].median(),
     "worst dist": sizes["dist"].max(),

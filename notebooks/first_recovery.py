@@ -41,6 +41,7 @@ plt.show()
 # %% [markdown]
 # To unmix such data, find the triangle.
 # {class}`~cnae_lib.MVES` takes the smallest one that encloses the samples {cite:p}`chan2009`.
+# That is the true triangle if the samples are *sufficiently scattered*: none need be pure, but they must spread well along each side.
 #
 # ## A curve on each channel
 #
@@ -115,7 +116,7 @@ S = mves.fit_transform(F)
 # We planted the truth, so we can plot each learned $f_m \circ g_m$.
 # All three are straight ({numref}`fig-compositions`).
 
-# %% mystnb={"figure": {"caption": "Each channel against its hidden linear mixture, before and after CNAE. This is the top of Fig. 4 of Lyu and Fu.", "name": "fig-compositions"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
+# %% mystnb={"figure": {"caption": "Each channel against its hidden linear mixture, before and after CNAE. Our version of the top of Fig. 4 of Lyu and Fu.", "name": "fig-compositions"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
 Y = data.S @ data.A.T
 assert all(abs(np.corrcoef(y, f)[0, 1]) > 0.9999 for y, f in zip(Y.T, F.T, strict=True))
 recovery.compositions(data, {"CNAE (ours)": F})
@@ -134,7 +135,7 @@ plt.show()
 # **dist** is the sine of the largest angle between the space spanned by the true abundances and the leading directions of $F$.
 # It is 0 when $F$ is exactly a linear mixture, and 1 when a direction is lost.
 # We centre both matrices and compare $K - 1$ directions, so that offsets do not count.
-# The paper's form compares $K$ directions without centring; it is `center=False`.
+# Beside the paper's tables we follow it, and compare $K$ directions without centring: `center=False`.
 #
 # **MSE** is the paper's error for the abundances, after scaling each source to unit length and matching their order.
 

@@ -14,7 +14,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import sympy
 import torch
-from scipy.linalg import null_space
 from scipy.stats import spearmanr
 
 from cnae_lib.datasets import make_demo, make_mixture
@@ -196,7 +195,7 @@ quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 # %% [markdown]
 # The curvature left after training follows it, with a rank correlation of {glue:text}`link_curvature`.
 # The link with dist is weaker, at {glue:text}`link_dist`, though the worst fit is among the worst conditioned.
-# Two effects compete: a small $A$ makes $G$ small, but it also explores less of each curve, which leaves less to undo.
+# Our guess is that two effects compete: a small $A$ makes $G$ small, but it also explores less of each curve, which leaves less to undo.
 #
 # ## What stays ambiguous
 #
@@ -207,8 +206,8 @@ quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 # f(x) = \hat A s, \qquad \hat A = \operatorname{diag}(c)\, A + d\, \mathbf 1^\top .
 # $$ (eq-ambiguity)
 #
-# If $\sum_m d_m \ne 1$, then $\hat A$ has the rank of $A$, so MVES can still recover $s$.
-# But $\hat A$ is not $A$ with rescaled rows, as the paper writes, unless $d = 0$.
+# If $\sum_m d_m \ne 1$, then $\hat A$ has the rank of $A$, so MVES can still recover sufficiently scattered $s$.
+# The paper writes $\hat A = DA$ with a diagonal $D$, which holds only if $d = 0$.
 
 # %%
 d = np.array([0.5, -0.2, 0.1])
@@ -239,7 +238,7 @@ for f, x in zip(F.T, pair.X.T, strict=True):
     assert np.isclose(
         abs(spearmanr(f, x).statistic), 1
     )  # Each is an invertible function of its channel.
-assert null_space(curvature_matrix(pair.A)).size
+assert subspace_distance(pair.S, F) > 0.3
 print(f"feasible, yet dist = {subspace_distance(pair.S, F):.2f}")
 
 # %% [markdown]

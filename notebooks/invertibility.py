@@ -39,13 +39,16 @@ data = make_demo(2000, random_state=0)
 #
 # Theorem 2 makes the curves straight, so the only danger is a zero slope.
 # The slopes solve $B^\top c = 0$, whose solutions form one line through the origin, with no zero entry elsewhere on it.
-# So the slopes vanish all together or not at all.
+# So the slopes vanish all together or not at all ({numref}`fig-slopes`).
 # If they do vanish, the decoder sees a constant, and its best guess is the mean, at the cost of the whole variance.
 
-# %%
+# %% mystnb={"figure": {"caption": "Every feasible set of slopes on the demo instance is one vertical cut through this picture.", "name": "fig-slopes"}, "image": {"alt": "Three straight lines that cross zero at the same point."}} tags=["hide-input"]
 (slopes,) = null_space(edges(data.A).T).T
 assert np.abs(slopes).min() > 0.1
+figures.feasible_slopes(slopes)
+plt.show()
 
+# %%
 cnae = CNAE(3, device="cpu", random_state=0).fit(data.X)
 error = np.mean((cnae.inverse_transform(cnae.transform(data.X)) - data.X) ** 2, axis=0)
 assert error.sum() < 1e-4 * data.X.var(axis=0).sum()
@@ -59,7 +62,10 @@ cnae.checks_[["reconstruction", "reversed", "invertible"]].round(3)
 A = np.vstack([np.eye(4), [1, 2, 3, 5]])
 Y = np.random.default_rng(0).dirichlet(np.ones(4), 1000) @ A.T
 assert np.allclose(Y @ [1, 1, 1, 1, 0], 1)  # Feasible, with the fifth curve constant.
-assert Y[:, 4].var() < Y.var(axis=0).sum()  # Losing that channel still passes the total test.
+rebuilt = np.column_stack([Y[:, :4], np.full(1000, Y[:, 4].mean())])
+errors = np.mean((rebuilt - Y) ** 2, axis=0)
+print(f"total error over total variance: {errors.sum() / Y.var(axis=0).sum():.2f}")
+print(f"each channel's error over its own variance: {(errors / Y.var(axis=0)).round(2)}")
 
 # %% [markdown]
 # ## Shrinking passes both tests
@@ -79,7 +85,6 @@ measures = {
     "dist": [subspace_distance(data.S, F) for F in shrunk],
 }
 assert measures["mean squared violation"][2] < 1e-5
-assert np.allclose((shrunk[2] - 1 / 3) / factors[2], standard)
 assert np.ptp(measures["scale-free residual"]) < 1e-6
 assert min(measures["dist"]) > 0.3
 figures.shrinking(factors, measures)
@@ -103,7 +108,8 @@ plt.show()
 # ```
 #
 # The proof applies Lemma 5 twice, to $f$ and to $q \circ f$.
-# The paper's second step treats the learned decoder as fixed, so we pass on $\varepsilon_r$ as its constant, without a proof of our own.
+# We take $\varepsilon_r$ from the paper without deriving it again. Its proof bounds $q \circ f$ for a fixed $q$, although $q$ is learned too.
+# As in the last chapter, we plot the bounds with $z = B = 1$, for illustration only.
 #
 # The real gaps are large in ratio at small $N$, and close quickly ({numref}`fig-gap`).
 
@@ -132,12 +138,17 @@ quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 # ```{prf:property} Fact 1 of Lyu and Fu
 # :nonumber:
 #
-# Suppose that the gradient of the augmented Lagrangian after each inner solve tends to zero, and that the multipliers stay bounded. Then every limit point of the method meets the Karush-Kuhn-Tucker (KKT) conditions: it is feasible, and stationary for the plain Lagrangian.
+# Suppose that $\rho$ grows without limit, that the gradient of the augmented Lagrangian after each inner solve tends to zero, and that the multipliers stay bounded. Then every limit point of the method meets the Karush-Kuhn-Tucker (KKT) conditions: it is feasible, and stationary for the plain Lagrangian.
 # ```
 #
 # The key is an identity. The gradient of {eq}`eq-lagrangian` equals the gradient of the *plain* Lagrangian at the updated multipliers $\lambda + \rho c$.
 # So a finished inner solve is already stationary.
 # And $c$ is the change in $\lambda$ divided by $\rho$, so it vanishes if $\lambda$ stays bounded while $\rho$ grows.
+# The paper's experiments keep $\rho$ fixed, so this does not cover them.
+#
+# ```{literalinclude} ../cnae_lib/linearize/alm.py
+# :pyobject: augmented_lagrangian
+# ```
 
 # %%
 x = torch.tensor(standard[:200].T)

@@ -49,7 +49,7 @@ theirs = pd.concat(
 #
 # The paper does not define its shapes. We follow the wire frames and fractals of Szabó's ITE toolbox, and whiten each group as it does.
 
-# %% mystnb={"figure": {"caption": "The four data sets, 3,000 samples each. Whitening shears some letters, and makes the I a square. This is Fig. 1 of Szabó et al., with our own faces.", "name": "fig-isa-shapes"}, "image": {"alt": "Rows of small point clouds: wire frames, cartoon faces, fractals and fifty letters."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The four data sets, 3,000 samples each. Whitening shears some letters, and makes the I a square. Our version of Fig. 1 of Szabó et al., with our own faces.", "name": "fig-isa-shapes"}, "image": {"alt": "Rows of small point clouds: wire frames, cartoon faces, fractals and fifty letters."}} tags=["hide-input"]
 sizes = {"3D-geom": 3, "faces": 2, "IFS": 2, "letters": 2}
 sets = {name: (make_shapes(name, 3000, random_state=0), d) for name, d in sizes.items()}
 assert [S.shape[1] for S, _ in sets.values()] == [18, 20, 18, 100]
@@ -149,7 +149,7 @@ quote(
 #
 # The paper reports a power law, $r \propto T^{-c}$. An unbiased estimate would usually give $c = 1/2$.
 
-# %% mystnb={"figure": {"caption": "Mean Amari index against T, with fitted power laws. Each point has as many runs as its row of the table. This is Fig. 2 of Szabó et al.", "name": "fig-isa-power-law"}, "image": {"alt": "Nine logarithmic plots of falling lines. The refined method lies lower, and the paper's is nearly flat for two and three letters."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Mean Amari index against T, with fitted power laws. Each point has as many runs as its row of the table. Our version of Fig. 2 of Szabó et al.", "name": "fig-isa-power-law"}, "image": {"alt": "Nine logarithmic plots of falling lines. The refined method lies lower, and the paper's is nearly flat for two and three letters."}} tags=["hide-input"]
 laws = trials.groupby(["method", "problem"])[["n", "amari_percent"]]
 exponents = laws.apply(lambda runs: figures.power_law(runs)[1])
 assert (exponents[PAPER][few] < 0.2).all()
@@ -217,7 +217,7 @@ plt.show()
 wide = mix_sources(make_shapes("letters", 5000, 3, random_state=0), n_channels=12, random_state=1)
 PostNonlinearISA(2, n_components="auto", refine=False, random_state=0).fit(wide.X).n_components_
 
-# %% mystnb={"figure": {"caption": "Eigenvalues after gaussianization, at T = 10,000: the mean and the range over the runs. The dotted line follows the true D. This is Fig. 4 of Szabó et al.", "name": "fig-isa-spectra"}, "image": {"alt": "Four plots of eigenvalues, each with a cliff halfway along."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Eigenvalues after gaussianization, at T = 10,000: the mean and the range over the runs. The dotted line follows the true D. Our version of Fig. 4 of Szabó et al.", "name": "fig-isa-spectra"}, "image": {"alt": "Four plots of eigenvalues, each with a cliff halfway along."}} tags=["hide-input"]
 spectra = counted.groupby("problem")["eigenvalues"]
 assert (counted["D_found"] == counted["D"]).all()
 figures.spectra(

@@ -2,7 +2,7 @@
 # # Independence straightens the curves too
 #
 # Can we undo the curves when the sources do not sum to one, but fall into independent groups?
-# Yes, if every channel mixes several groups: a bend that is left in a channel ties those groups together, so making them independent again forces it out.
+# Yes, if every channel mixes several groups and the density is flat somewhere: a bend that is left in a channel ties those groups together, so making them independent again forces it out.
 #
 # This chapter follows {cite:t}`szabo2007`. It needs densities and the change-of-variables rule.
 

@@ -64,10 +64,10 @@ plt.show()
 #
 # The same posterior gives the gradient of {eq}`eq-likelihood`, the abundances (its mean) and their error bars (its standard deviation).
 #
-# `Unmixer` uses this in two ways.
+# `Unmixer` uses this when it has [chosen the minimum-volume simplex](trust.ipynb#the-rules), and the noise is not negligible.
 #
-# - It always refines the **corners**, with the curves held fixed. It learns $\alpha$ too, unless the noise exceeds 30% of the data's spread in some direction.
-# - With at most 16 channels and at least 500 samples, it also refines **a curve on each channel** together with them. Loud noise hides a bend from the squared error, so here the held-out error that decides is the negative log of {eq}`eq-likelihood`.
+# - It refines the **corners**, with the curves held fixed. It learns $\alpha$ too, unless the noise exceeds 30% of the data's spread in some direction.
+# - With at most 16 channels, at least 500 samples, $K \ge 3$ and no `normalize`, it also refines **a curve on each channel** together with them. Loud noise hides a bend from the squared error, so here the held-out error that decides is the negative log of {eq}`eq-likelihood`.
 #
 # ## Against the oracle
 #
@@ -103,6 +103,8 @@ plt.show()
 scenes = load("scenes").query("method == 'Unmixer'")
 linear, hapke = (scenes[scenes["scene"] == name] for name in ("linear", "hapke"))
 assert (linear["chosen"] == "linear").all()
+assert (linear["rmse"] <= 1.5 * linear["rmse_of_true_endmembers"]).all()
+assert hapke["rmse"].max() <= 0.01
 quote(
     {
         "cover_median": f"{bars['within_2'].median():.0%}",

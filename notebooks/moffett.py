@@ -2,7 +2,7 @@
 # # Moffett Field: a real scene
 #
 # Does undoing curves help on a real hyperspectral image?
-# Here it does not: CNAE and MVES reach the paper's score in the lake, but linear unmixing reaches it too, and every bend that we learn rebuilds unseen pixels worse.
+# Here it does not: CNAE followed by MVES reaches the paper's score in the lake, but our CNAE does so by leaving the curves straight, and needs a weighting of the bands that returns it to linear unmixing.
 #
 # This chapter covers Fig. 6 and Table 5 of {cite:t}`lyu2021`, for a reader who wants to judge the method on real data.
 
@@ -69,7 +69,7 @@ print([warning.category.__name__ for warning in caught])
 # :pyobject: band_weights
 # ```
 #
-# Note the warning: the fit itself reports that other curves would do as well.
+# Note the `IdentifiabilityWarning`: the fit itself reports that other curves would do as well.
 #
 # ## All bands, all methods
 #
@@ -78,7 +78,8 @@ print([warning.category.__name__ for warning in caught])
 # - **Held-out error.** Each method fits 2,000 pixels. It then rebuilds the other 500 from their three abundances alone, and we take the root mean square error.
 # - **Land.** The rank correlation, over land pixels, between vegetation minus soil and the vegetation index. It is near 1 only if the two are kept apart.
 #
-# Each of five seeds draws its own held-out pixels. The [baselines](noise_free.ipynb) are the paper's, and VCA {cite:p}`nascimento2005` is the usual linear method: it takes the purest pixels as endmembers.
+# Each of five seeds draws its own held-out pixels. The [baselines](noise_free.ipynb#the-rivals) are the paper's: a plain autoencoder (AE), a deep one built for spectra (NHUDAE), and rising networks (NMFR).
+# VCA {cite:p}`nascimento2005` is the usual linear method: it takes the purest pixels as endmembers.
 
 # %% tags=["hide-input"]
 trials = load("moffett")
@@ -105,7 +106,7 @@ pd.DataFrame(
 # %% [markdown]
 # There are three CNAE rows.
 #
-# - **paper** is the paper's recipe, cut to 3 of its 20 multiplier updates to save time.
+# - **paper** is the paper's recipe, cut from 20 multiplier updates to 3 to save time.
 # - **unguarded** is our trainer when it keeps its last iterate, after two updates.
 # - **ours** keeps the iterate that fits best [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep).
 
@@ -140,6 +141,7 @@ plt.show()
 quote(
     {
         "paper_invertible": f"{means.loc['CNAE (paper, 3 updates)', 'invertible_share']:.0%}",
+        "unguarded_invertible": f"{means.loc['CNAE (ours, unguarded)', 'invertible_share']:.0%}",
         "plain_water": f"{means.loc['CNAE (ours)', 'water_unweighted']:.3f}",
         "plain_soil": f"{means.loc['CNAE (ours)', 'soil_unweighted']:.3f}",
         "plain_error": means.loc["CNAE (ours)", "held_out_rmse_unweighted"],
@@ -150,8 +152,9 @@ quote(
 # Left unguarded, training does lower the constraint's residual, by flattening the land.
 # The lake is nearly one point. If the land is squeezed towards a second point, the data lie on a line and almost any sum is constant.
 #
-# The paper's recipe goes further, and folds: only {glue:text}`paper_invertible` of its curves are invertible.
-# It scores well in the lake, yet its endmembers are not spectra ({numref}`fig-moffett-spectra`).
+# Many curves also fold: {glue:text}`unguarded_invertible` stay invertible in the unguarded run, and {glue:text}`paper_invertible` under the paper's recipe.
+# That recipe, cut short as it is, has not yet lowered the residual to that of straight lines.
+# It scores well in the lake all the same, with endmembers that are not spectra ({numref}`fig-moffett-spectra`).
 
 # %% mystnb={"figure": {"caption": "Endmembers, carried back to the data's units by each model's decoder.", "name": "fig-moffett-spectra"}, "image": {"alt": "Jagged spectra for the two bent models, and smooth ones for the others."}} tags=["hide-input"]
 shown = learned | {"VCA": stored["VCA"]}
@@ -165,7 +168,7 @@ plt.show()
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# The paper's lake score reproduces. Its conclusion, that undoing curves is what earns the score, does not: our linear MVES does as well.
+# The paper's lake score reproduces. On our copy of the scene, though, undoing curves is not what earns it: linear MVES does as well.
 # We cannot tell why the printed MVES is so much lower. Its bands, its rectangle and its solver all differ from ours.
 #
 # Our AE, NHUDAE and NMFR also beat their printed rows in the lake, and none rebuilds held-out pixels clearly better than MVES.

@@ -2,7 +2,7 @@
 # # With noise: Tables 3 and 4
 #
 # How well does CNAE cope with noise?
-# Far less well than printed, on the Gaussian matrices that the paper describes; but there the printed values are better than any method can be, so the paper must have used a kinder matrix.
+# Far less well than printed, on the Gaussian matrices that the paper describes; but there the printed values are better than any method can be, so the paper's set-up must differ from ours, and a kinder matrix would explain it.
 #
 # This chapter uses the rivals of [the last one](noise_free.ipynb).
 

@@ -2,7 +2,7 @@
 # # Without noise: Fig. 4, Tables 1 and 2
 #
 # Does CNAE beat its rivals by the margin that the paper prints?
-# Yes: the rivals fail as printed and our default passes the printed CNAE, but the recipe in the paper's text falls well short, and NMFR fails for another reason than the one given.
+# Yes: the rivals fail about as badly as printed and our default passes the printed CNAE, but the recipe in the paper's text falls well short, and NMFR fails for another reason than the one given.
 #
 # This chapter is for a reviewer with {cite:t}`lyu2021` open at Section 6.1.
 
@@ -59,7 +59,7 @@ needed * needed[0]
 # Our labelled extra, *NMFR (sign search)*, tries each pattern of signs with the scale of $f$ fixed.
 # The same positive networks then succeed ({numref}`fig-nmfr`).
 
-# %% mystnb={"figure": {"caption": "Learned compositions on the demo instance, at N = 1,000. The first two rows are Fig. 4 of Lyu and Fu, with its 64 units. The third is our variant of NMFR, with 20.", "name": "fig-nmfr"}, "image": {"alt": "Three rows of three curves. The first and last rows are straight, and the middle one is bent."}}
+# %% mystnb={"figure": {"caption": "Learned compositions on the demo instance, at N = 1,000. The first two rows are our version of Fig. 4 of Lyu and Fu, with its 64 units. The third is our variant of NMFR, with 20.", "name": "fig-nmfr"}, "image": {"alt": "Three rows of three curves. The first and last rows are straight, and the middle one is bent."}}
 models = {
     "CNAE (ours)": CNAE(3, width=64, device="cpu", random_state=0),
     "NMFR": NMFR(3, width=64, random_state=0),
@@ -110,6 +110,8 @@ assert errors["CNAE (ours)"] < errors[["MVES", "AE", "NMFR"]].min() / 1000
 beside_printed(demo, "n", "mse", "Lyu-Fu 2", "mse")
 
 # %% [markdown]
+# Our NMFR has about half the printed MSE, which is still no recovery.
+#
 # ## With the matrix redrawn
 #
 # Here each of 10 trials has its own Gaussian $A$ and uniform sources, at $N = 5{,}000$.
@@ -123,7 +125,7 @@ table.assign(
 ).rename_axis(None)
 
 # %% [markdown]
-# The order of merit stands, but the printed baseline rows do not come back: a standard Gaussian $A$ explores less of each curve, so ignoring the curves costs less.
+# CNAE still leads, but the printed baseline rows do not come back: a standard Gaussian $A$ explores less of each curve, so ignoring the curves costs less.
 # We infer that the paper's trials kept one large matrix, like the demo's.
 #
 # ## What this shows, and what it does not

@@ -72,7 +72,7 @@ plt.show()
 # In a real scene no two trees have the same spectrum, and a few pixels fit nothing. The smallest enclosing simplex is then set by the oddest pixels.
 #
 # So `Unmixer` has a second way to find corners: **archetypes**, which must themselves be averages of samples.
-# Ours average at least 1% of the samples, and minimise the sum of distances to the simplex.
+# Ours start as averages of at least 1% of the samples (a single one, below 200), and minimise the sum of distances to the simplex.
 # Where nearly pure pixels form a cluster, the corner then moves to its densest part.
 #
 # ```{literalinclude} ../cnae_lib/demix/archetypes.py

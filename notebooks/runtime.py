@@ -49,7 +49,7 @@ assert row["dist"] < row["dist_untouched"] / 10
 # The appendix names two sets of widths; we take 64, 128 and 256, which it uses to describe its results.
 # Each point of {numref}`fig-runtime` is one trial with 5,000 samples, in a fresh process on one thread.
 
-# %% mystnb={"figure": {"caption": "Time, dist and the process's peak memory. Hollow marks ran out of time or of updates. The top left panel is Fig. 8 of Lyu and Fu.", "name": "fig-runtime"}, "image": {"alt": "Six panels. The paper's preset ends near the dist of the untouched data, and the default far below it."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Time, dist and the process's peak memory. Hollow marks ran out of time or of updates. The top left panel is our version of Fig. 8 of Lyu and Fu.", "name": "fig-runtime"}, "image": {"alt": "Six panels. The paper's preset ends near the dist of the untouched data, and the default far below it."}} tags=["hide-input"]
 trials = load("runtime")
 paper, ours = (trials[trials["method"] == method] for method in ("CNAE (paper)", "CNAE (ours)"))
 assert ours["dist"].max() < paper["dist"].min()

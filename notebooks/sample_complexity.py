@@ -2,7 +2,7 @@
 # # How many samples?
 #
 # If the constraint holds only at $N$ samples, how bent can the result still be?
-# Lyu and Fu prove that the squared curvature falls at least as $N^{-1/4}$; with its constants written out the bound says nothing at any practical $N$, while trained models improve far faster.
+# Lyu and Fu prove that the squared curvature falls at least as $N^{-1/4}$; with its constants written out the bound says nothing at any practical $N$, while trained models improve steeply up to a few hundred samples and then level off.
 #
 # This chapter assumes [Theorem 2](identifiability.ipynb) and a first meeting with generalisation bounds.
 
@@ -12,6 +12,7 @@ from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
+import sympy
 from scipy.stats import linregress
 
 from cnae_lib.datasets import make_mixture
@@ -64,16 +65,18 @@ print(
 # ```
 #
 # Assumption 4 has no biases. With tanh such a network is an odd function, and with ReLU it is two straight pieces at any width.
-# Neither can invert the paper's own curves, so in practice we add biases, as the authors' code does.
+# The inverse of the paper's own $g_1$ is neither, so in practice we add biases, as the authors' code does.
 
 # %%
 x, w1, w2 = np.linspace(0.1, 5, 50), rng.standard_normal(256), rng.standard_normal(256)
 assert np.allclose(np.diff(np.maximum(np.outer(x, w1), 0) @ w2, 2), 0)
 assert np.allclose(np.tanh(np.outer(-x, w1)) @ w2, -np.tanh(np.outer(x, w1)) @ w2)
+assert data.curves[0](0.0) == 2.5  # So the inverse of g_1 is not zero at zero, and is not odd.
 
 # %% [markdown]
 # Our example has the demo instance's matrix and curves, with uniform sources.
-# We measure its constants, with $C_x$ the largest observation, and take $z = B = 1$, which flatters the bounds.
+# We measure its constants, with $C_x$ the largest observation, and take $z = B = 1$.
+# That flatters the bounds: such small weights could hold neither a feasible $f$ nor our trained networks. So the curves below illustrate the formulas, and are no guarantee for this example.
 
 # %%
 bounds = Bounds.of(data.A, data.g)
@@ -95,7 +98,7 @@ print(f"C_phi     {bounds.C_phi:.0e}")
 # ```
 #
 # This is Hoeffding's inequality with a union bound.
-# There are $d_{\mathcal F}^M$ choices, hence our factor $M$, which the paper omits.
+# The subscript 4 says that it serves Theorem 4. There are $d_{\mathcal F}^M$ choices, hence our factor $M$, which the paper omits.
 # We try a class of five curves per channel on 200 training sets.
 
 # %%
@@ -112,7 +115,7 @@ print(f"95% of gaps are under {np.quantile(gaps, 0.95):.2f}; the lemma promises 
 # ```{prf:lemma} Lemma 5 of Lyu and Fu
 # :nonumber:
 #
-# The networks of Assumption 4 have Rademacher complexity at most $2 z B^2 C_x \sqrt{R/N}$. With $L = M z B^2 C_x$, the gap for networks is then at most
+# The networks of Assumption 4 have Rademacher complexity at most $2 z B^2 C_x \sqrt{R/N}$. With $L = M z B^2 C_x$ and probability $1 - \delta$, the gap for networks is then at most
 #
 # $$
 # \varepsilon_5 = 8 L (L + 1) \sqrt{R/N} + (L + 1)^2 \sqrt{\ln(1/\delta) / 2N} .
@@ -141,10 +144,14 @@ print(f"found {found:.2f}; the lemma allows {bounds.rademacher(400, R=16):.2f}")
 # ```
 #
 # The bracket is the chain rule for $(f \circ g)''''$, and each of four derivatives in $s$ brings a factor of at most $2 C_a$.
-# We check it with $f$ the identity, so that $C_f = 1$.
-
+# We check the bracket's coefficients symbolically, and then the whole bound with $f$ the identity, so that $C_f = 1$.
 
 # %%
+y, C_g = sympy.symbols("y C_g")
+g = C_g * (sympy.exp(y) - 1)  # At zero, every derivative of g is C_g, and of exp is 1.
+assert sympy.exp(g).diff(y, 4).subs(y, 0).expand() == C_g**4 + 6 * C_g**3 + 7 * C_g**2 + C_g
+
+
 def along_an_edge(t):
     return data.g(np.column_stack([t, 0.9 - t, 0.1 + 0 * t]) @ data.A.T).sum(axis=1)
 
@@ -191,7 +198,7 @@ plt.show()
 #
 # Each corner's Taylor remainder is at most $16\, C_\phi \Delta^4 / 24$, which gives the $\tfrac23$.
 # The same trade-off then bounds a mixed derivative by $\tfrac{2\sqrt6}{3} \sqrt{C_\phi}\, \varepsilon^{1/4}$.
-# Eq. (28) of the paper has $\sqrt3/6 = 0.29$ for this constant, which the function $\sin x \sin y$ exceeds:
+# Eq. (28) of the paper has $\sqrt3/6 = 0.29$ for this constant, although its own appendix leads to ours. The function $\sin x \sin y$ needs more than the printed value:
 
 
 # %%
@@ -199,11 +206,11 @@ def waves(points):
     return np.sin(points).prod(axis=1)  # Every derivative is at most 1.
 
 
-points = rng.uniform(0, 2 * np.pi, (200_000, 2))
+points = rng.uniform(-np.pi / 2, np.pi / 2, (200_000, 2))
 mixed = np.cos(points).prod(axis=1)
 assert np.abs(cross_difference(waves, points, 0.1) - mixed).max() < 2 / 3 * 0.1**2
 
-needed = np.abs(mixed).mean() / np.mean(waves(points) ** 2) ** 0.25
+needed = abs(mixed.mean()) / np.mean(waves(points) ** 2) ** 0.25
 assert np.sqrt(3) / 6 < needed < 2 * np.sqrt(6) / 3
 print(f"this function needs a constant of {needed:.2f}")
 
@@ -215,7 +222,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # ```{prf:theorem} Theorems 4 and 5 of Lyu and Fu, with constants
 # :nonumber:
 #
-# Let $f$ meet the constraint at $N$ independent samples, under Assumptions 1 and 3. Put $\varepsilon = \varepsilon_4$ under Assumption 2 (Theorem 4), or $\varepsilon = \varepsilon_5$ under Assumption 4 (Theorem 5). With probability $1 - \delta$,
+# Let $3 \le K \le M \le K(K-1)/2$, and let $f$ meet the constraint at $N$ independent samples, under Assumptions 1 and 3. Put $\varepsilon = \varepsilon_4$ under Assumption 2 (Theorem 4), or $\varepsilon = \varepsilon_5$ under Assumption 4 (Theorem 5). With probability $1 - \delta$,
 #
 # $$
 # \mathbb E \big[ \|h''\|^2 ;\ \text{all } s_k \ge \gamma \big] \le \frac43 (K-1)^2\, \frac{C_\phi \sqrt{\kappa \varepsilon}}{\sigma_{\min}^2(G)} ,
@@ -223,6 +230,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # $$
 # ```
 #
+# The expectation counts a sample as zero unless the condition after the semicolon holds.
 # The margin $\gamma$ keeps the steps inside the simplex, and the statement is empty if $\gamma \ge 1/K$.
 # Two details are ours. Stepping moves a sample to where the density may be lower, so $\kappa$ is the largest ratio of densities, and is 1 for uniform sources.
 # And Minkowski's inequality lets {eq}`eq-tradeoff` hold for root mean squares, where the paper bounds means.
@@ -238,8 +246,18 @@ print(f"this function needs a constant of {needed:.2f}")
 # Drop Assumption 1, and suppose only that each curve of some feasible $f$ is within $\nu$ of a member of $\mathcal F$. Then the same bound holds for the $f$ with the least violation on the samples, with $\varepsilon + M^2 \nu^2$ in place of $\varepsilon$.
 # ```
 #
-# That near member misses the sum by at most $M\nu$, and the best one can do no worse on the samples.
-# {numref}`fig-bounds` varies one quantity at a time. For Theorem 4, the class is every network whose $2R$ weights are 64-bit numbers.
+# This is our reading. The paper asks that each member of $\mathcal F$ be near a solution, while its proof uses the reverse.
+#
+# The near member misses the sum by at most $M\nu$, and the best one can do no worse on the samples.
+# To check that step, we bend each straight solution by at most $\nu = 0.01$.
+
+# %%
+near = tau * Y + 0.01 * np.cos(0.05 * Y)
+allowed = bounds.with_mismatch(1e-12, nu=0.01)
+assert allowed / 2 < np.mean((near.sum(axis=1) - 1) ** 2) <= allowed
+
+# %% [markdown]
+# {numref}`fig-bounds` varies one quantity at a time. For Theorem 4, the class is every network whose $2R$ weights are 64-bit numbers, and $C = (L + 1)^2$.
 
 
 # %% mystnb={"figure": {"caption": "The bounds (top) and the margin γ (bottom). Quantities not varied are N = 5,000, R = 64, δ = 0.05 and ν = 0. The margin stays far below 1/K, so the statements cover nearly all of the simplex.", "name": "fig-bounds"}, "image": {"alt": "Eight small logarithmic plots. The bound falls slowly with N and rises with width and mismatch."}} tags=["hide-input"]
@@ -308,7 +326,8 @@ plt.show()
 
 # %% [markdown]
 # With 100 samples there is such a best width ({numref}`fig-width`).
-# Past it, the networks can meet the constraint with curves that fold between the samples. Our trainer refuses those and falls back on stiff ones, so its training error rises too.
+# At width 64 the held-out violation turns up and stays far above the training one, which is the overfitting that the theorem describes.
+# From 128 the two are equal and large. That is another effect: our trainer accepts only monotone curves, and there it returns stiff ones.
 # With 1,600 samples, wider is better over the whole range that we tried.
 #
 # ## What this shows, and what it does not

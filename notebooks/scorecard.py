@@ -10,7 +10,7 @@
 #
 # | Verdict | Rule |
 # |---|---|
-# | reproduced as described | The method matches, set up as the paper's text says. |
+# | reproduced as described | The method matches, set up as the paper's text says. Its chapter lists the gaps that we had to fill, and any run that we cut short. |
 # | reached only with our changes | That set-up misses or was not run, and our default matches. |
 # | not reproduced | Neither matches. |
 # | not comparable | It is a time on other hardware, or it rests on data that we do not have. That includes values below the Bayes oracle's on the data that the paper describes. |
@@ -28,6 +28,14 @@ from cnae_lib.plots.tables import scorecard_table
 scorecard_table(scorecard.lyu_and_fu())
 
 # %% [markdown]
-# In the lake, "not reproduced" means that our baselines do *better* than printed.
+# For the baselines, "not reproduced" means that ours do *better* than printed.
 #
+# ## Szabó et al.
+#
+# These rows are the paper's own algorithm, at $T = 100{,}000$. A *power law* means a fitted exponent above 0.25, half the usual rate.
+
+# %% tags=["remove-input"]
+scorecard_table(scorecard.szabo())
+
+# %% [markdown]
 # The theorems are checked in [their own chapters](identifiability.ipynb), and the [notes on the papers](../book/paper_notes.md) list where we depart from the text.

@@ -58,6 +58,12 @@ plt.show()
 # where $B$ holds the edges $b_i$. The squares cancel, the linear terms cancel, and the sum is one.
 # If $c$ is large enough beside $\iota$, no parabola turns within its channel's range, so each is invertible.
 #
+# ```{literalinclude} ../cnae_lib/theory/false_solutions.py
+# :start-at: bend = _project
+# :end-at: slope = _gentlest
+# :dedent: 4
+# ```
+#
 # {func}`~cnae_lib.theory.counterexample` takes $c$ as small as it comfortably can: the most bent curve's slope changes by a factor of ten ({numref}`fig-parabolas`).
 
 # %% mystnb={"figure": {"caption": "Four invertible curves that sum to one on the whole simplex.", "name": "fig-parabolas"}, "image": {"alt": "Four monotone parabolas, each beside a dashed straight line."}}
@@ -72,7 +78,7 @@ plt.show()
 
 # %% [markdown]
 # The paper writes its parabolas as $\iota_m (y + c_m)^2 + \beta_m$, and asks that its $c_m$ lie outside the channel's range.
-# The turning point is at $-c_m$, so that is the number to test:
+# The turning point is at $-c_m$, so that is the number to test. The proof survives, since it goes on to take $|c_m|$ large.
 
 # %%
 y, shift = np.linspace(1, 3, 101), -2
@@ -85,7 +91,7 @@ assert np.argmin((y + shift) ** 2) == 50  # yet the parabola turns in the middle
 # Fig. 5 of the paper trains with one constraint on all four channels, and then on two subsets of three.
 # {numref}`fig-five` repeats that with our default trainer.
 
-# %% mystnb={"figure": {"caption": "Learned compositions with one constraint, at N = 2,000. This is Fig. 5 of Lyu and Fu. Dashed lines are straight.", "name": "fig-five"}, "image": {"alt": "Three rows of curves. The top row is bent and the lower two are straight."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Learned compositions with one constraint, at N = 2,000. Our version of Fig. 5 of Lyu and Fu. Dashed lines are straight.", "name": "fig-five"}, "image": {"alt": "Three rows of curves. The top row is bent and the lower two are straight."}} tags=["hide-input"]
 trials = load("four_channels")
 subsets = {"all four": (0, 1, 2, 3), "1, 2, 3": (0, 1, 2), "1, 3, 4": (0, 2, 3)}
 trials["channels"] = trials["channels"].map({str(v): name for name, v in subsets.items()})
@@ -147,7 +153,7 @@ split.segments_
 layouts = {
     "disjoint": (3, [[0, 1, 2], [3, 4, 5]]),
     "one channel shared": (3, [[0, 1, 2], [2, 3, 4]]),
-    "two shared, as in Fig. 5": (3, [[0, 1, 2], [0, 2, 3]]),
+    "two shared": (3, [[0, 1, 2], [0, 2, 3]]),
     "a ring": (3, [[0, 1, 2], [2, 3, 4], [4, 5, 0]]),
     "three shared": (4, [[0, 1, 2, 3], [1, 2, 3, 4]]),
 }
@@ -167,7 +173,9 @@ pd.DataFrame(layouts, index=["K", "segments"]).T.assign(**{"free slopes": counts
 # The counterexample meets that one and no other:
 
 # %%
-[int(np.linalg.matrix_rank(Z - Z.mean(axis=0), tol=1e-8)) for Z in (Y, h(Y))]
+true, false = (np.linalg.matrix_rank(Z - Z.mean(axis=0), tol=1e-8) for Z in (Y, h(Y)))
+assert (true, false) == (2, 3)
+print(f"The mixture spans {true} dimensions, and the counterexample {false}.")
 
 # %% [markdown]
 # ## Try this

@@ -78,6 +78,7 @@ assert subspace_distance(data.S, cold.transform(data.X)) < 0.1
 # - `authors_demo` follows the authors' code: three layers of 128, and no stopping rule.
 #
 # Both use Adam at $10^{-3}$, batches of 1,000, $\rho = 100$, and up to 20 multiplier updates of 100 epochs.
+# The 20 comes from the authors' code, since the text gives no limit.
 # Both have biases, as the authors' code does. Our multipliers start at zero, and theirs at random.
 
 
@@ -133,8 +134,10 @@ quote(
 )
 
 # %% [markdown]
-# The start also avoids wrong minima.
-# On ten random instances the cold run ends above dist 0.1 in {glue:text}`cold_failures`, and its worst is {glue:text}`cold_worst`.
+# The text's own recipe ends far from the printed dist, and the authors' code comes close. Standardising and fixing the scale are enough to close that gap.
+#
+# The solved start also avoids wrong minima.
+# On ten random instances the cold run ends above dist 0.1 in {glue:text}`cold_failures` of them, and its worst is {glue:text}`cold_worst`.
 # With the solved start the worst is {glue:text}`solved_worst`.
 #
 # Be clear about where the gain comes from: **after that start, the multiplier updates add almost nothing.**
@@ -169,6 +172,7 @@ assert noisy.checks_["invertible"].all()
 # ## Accuracy, speed and memory
 #
 # Default `CNAE`, then `MVES`. The settings were chosen on seeds from 1,000 up, and these trials use seeds from 0.
+# They keep the demo instance's matrix, which is unusually well conditioned. The paper says only that its matrix is Gaussian, and [we infer](noise_free.ipynb#with-the-matrix-redrawn) that it was one like this.
 
 # %% tags=["hide-input"]
 by_size = accuracy.query("instance == 'demo'").groupby("n")

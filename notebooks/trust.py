@@ -28,9 +28,8 @@ use_style()
 X, S = saturated_spectra(seed=0)
 model = Unmixer(random_state=0).fit(X)
 assert abundance_rmse(S, model.transform(X)) < 0.02
-
-verdict, *details = str(model.diagnostics_).splitlines()
-print(verdict, details[0], sep="\n")
+assert not model.diagnostics_.concerns
+print(model.diagnostics_)
 
 # %% [markdown]
 # Now the same materials, so well mixed that no sample comes near a side of the simplex.
@@ -40,11 +39,12 @@ X, S = saturated_spectra(seed=0, alpha=15, noise=0)
 model = Unmixer(n_components=3, random_state=0).fit(X)
 assert abundance_rmse(S, model.transform(X)) > 0.05
 assert model.diagnostics_.concerns
+print(*model.diagnostics_.concerns, sep="\n")
 
 # %% [markdown]
 # ## The rules
 #
-# Each can be overruled by the argument of the same name. The fit uses at most `max_samples` samples, less any that lie far from all others.
+# Each can be overruled by the argument of the same name. The fit uses at most `max_samples` samples, less any that lie far from the rest (`drop_outliers`).
 #
 # `curve`
 # : Each family is fitted on three quarters of the samples. Its error is the distance of the others from its bent plane, in the data's own units. The simplest family within one standard error of the best wins. A shared curve is tried from 8 samples, and one per channel from 100, if $K \ge 3$. With few noisy channels, [the likelihood](likelihood.ipynb) has the last word.
@@ -68,7 +68,7 @@ assert model.diagnostics_.concerns
 # |---|---|
 # | Components | the data support another $K$ |
 # | Conditioning | curves are per channel, and a scale-free $\sigma_{\min}(G)$ is near zero |
-# | Purity | some endmember has no sample near it |
+# | Purity | some corner of the minimum-volume simplex has no sample near it. Archetypes pass by construction |
 # | Disagreement | corners found on two halves of the samples give different abundances |
 # | Error bar | noise or variable materials blur the abundances |
 # | Outside | many samples lie outside archetypes or known endmembers |
@@ -84,6 +84,8 @@ plt.show()
 
 # %% tags=["remove-cell"]
 large = load("cost").query("task == 'unmixer'").iloc[0]
+assert large["fit_seconds"] <= 30 * large["svd_seconds"]
+assert large["peak_gb"] < 1.5
 quote(
     {
         "caught": f"{(wrong['concerns'] > 0).sum()} of {len(wrong)}",
@@ -113,5 +115,5 @@ quote(
 #
 # ## Try this
 #
-# 1. Print the second model's `diagnostics_`. Then pass the true spectra as `endmembers=`.
+# 1. Lower `alpha` in the second case. Where do the concerns stop, and what is the RMSE there?
 # 2. Call `model.save("model.npz")`, and check that `Unmixer.load` gives the same abundances.

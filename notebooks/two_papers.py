@@ -97,6 +97,7 @@ dist.map(number)
 # A mixture of three proportions is bell-shaped, so gaussianization is a fair guess, and refinement improves on it.
 #
 # Next we demix, by the method that suits the true sources: MVES on the simplex, and ISA elsewhere.
+# Only our PNL-ISA refines its demixing by likelihood. The other rows use plain linear ISA, so a straighter result can still separate worse.
 
 # %% tags=["hide-input"]
 mse, amari = medians("mse"), medians("amari_percent")
@@ -106,7 +107,7 @@ assert amari[OURS]["photographs, shuffled"] < amari[OURS]["photographs"] / 3
 pd.concat({"MSE": mse, "Amari index, %": amari}).map(number)
 
 # %% [markdown]
-# The demixers cannot be swapped. Proportions that sum to one are dependent, and letters fill no simplex.
+# We do not swap the demixers, since their premises plainly fail: proportions that sum to one are dependent, and letters fill no simplex.
 #
 # ## Which to choose
 #

@@ -17,7 +17,6 @@ MAY_IMPORT = {
     "baselines": NUMERICAL | {"linearize", "demix"},
     "models": NUMERICAL | {"linearize", "demix"},
     "datasets": NUMERICAL,
-    "models": NUMERICAL | {"linearize", "demix"},
 }
 
 

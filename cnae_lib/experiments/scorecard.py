@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cnae_lib.experiments.benchmark import OURS
 from cnae_lib.experiments.collected import PAPER, noise_free_trials, printed_value
+from cnae_lib.experiments.pnl_isa import PAPER as UNREFINED
 from cnae_lib.experiments.results import load
 
 AS_DESCRIBED, WITH_CHANGES = "reproduced as described", "reached only with our changes"
@@ -127,3 +129,32 @@ def lyu_and_fu() -> Iterator[Entry]:
 
     times = load("runtime").query("method == @PAPER")["fit_seconds"]
     yield Entry("Fig. 8: seconds, under our cap", "runtime", "rising", times, NOT_COMPARABLE)
+
+
+def szabo() -> Iterator[Entry]:
+    chapter, trials = "isa_experiments", load("isa_accuracy")
+    trials = trials[trials["method"] == UNREFINED]
+    errors = (
+        trials.query("n == 100_000").set_index(["shapes", "groups"])["amari_percent"].sort_index()
+    )
+    for shapes, setting in [("3D-geom", "3D-geom"), ("IFS", "IFS"), ("faces", "celebrities")]:
+        theirs = printed_value("Szabo 1", "PNL-ISA", setting, "amari_percent")
+        entry = judge(
+            f"Figs. 1 and 3, Table 1: Amari %, {setting}", chapter, theirs, errors[shapes]
+        )
+        yield entry._replace(verdict=NOT_COMPARABLE) if shapes == "faces" else entry
+    for M in (2, 3, 4, 10, 20, 50):
+        theirs = printed_value("Szabo 2", "PNL-ISA", M, "amari_percent")
+        yield judge(f"Table 2: Amari %, {M} letters", chapter, theirs, errors["letters", M])
+
+    problems = {"the three sets": "shapes != 'letters'", "3 or 4 letters": "groups in [3, 4]"}
+    for name, rows in problems.items():
+        means = np.log(trials.query(rows).pivot_table("amari_percent", "n", ["shapes", "groups"]))
+        exponents = pd.Series(-np.polyfit(np.log(means.index), means, 1)[0])
+        verdict = AS_DESCRIBED if exponents.min() > 0.25 else NOT_REPRODUCED
+        yield Entry(f"Fig. 2: exponent of T, {name}", chapter, "a power law", exponents, verdict)
+
+    counted = load("isa_dimension")
+    yield judge(
+        "Fig. 4: D is found", chapter, 1, 1.0 * (counted["D"] == counted["D_found"]), score=True
+    )

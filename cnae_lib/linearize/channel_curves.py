@@ -11,6 +11,7 @@ from scipy.linalg import block_diag, qr
 from scipy.optimize import nnls
 from scipy.sparse import hstack
 
+from cnae_lib._validation import constant_channels
 from cnae_lib.linearize.curves import Curves, place_knots, value_basis
 from cnae_lib.linearize.surface import leading_axes, weighted_scores
 
@@ -22,6 +23,21 @@ LEAST_SLOPE = 1e-4  # As a share of the slope that a straight curve would have.
 
 def fit_channels(X: np.ndarray, rank: int, n_knots: int) -> Curves:
     """Return curves of unit variance, whose values on `X` lie as nearly in a plane as they can."""
+    varying = ~constant_channels(X)
+    # A channel that varies in the whole data may be constant in a part. Its curve stays straight.
+    knots = X[0, :, None] + np.linspace(0, 1, n_knots)
+    slopes, starts = np.ones((X.shape[1], n_knots + 1)), np.zeros(X.shape[1])
+    if varying.sum() > rank:
+        solved = _solve(X[:, varying], rank, n_knots)
+        knots[varying], slopes[varying], starts[varying] = (
+            solved.knots,
+            solved.slopes,
+            solved.starts,
+        )
+    return Curves(knots, slopes, starts)
+
+
+def _solve(X: np.ndarray, rank: int, n_knots: int) -> Curves:
     mean, spread = X.mean(axis=0), X.std(axis=0)
     Z = (X - mean) / spread
     knots = np.array([place_knots(z, n_knots) for z in Z.T])

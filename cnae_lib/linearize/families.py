@@ -1,5 +1,6 @@
 """The families of curves, from simple to rich, and the choice among them."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from cnae_lib.linearize.channel_curves import fit_channels
 from cnae_lib.linearize.curves import Curves
 from cnae_lib.linearize.shared_curve import DEGREES, fit_shared, thin_channels
 from cnae_lib.linearize.surface import Surface, held_out_errors, simplest_good_enough
+from cnae_lib.linearize.warning import IdentifiabilityWarning
 
 FAMILIES = ("linear", "shared", "per_channel")
 # The fewest samples from which each family is tried unasked.
@@ -27,6 +29,17 @@ class Choice(NamedTuple):
 
 def knots_for(n: int) -> int:
     return int(np.clip(n // 20, 3, 46))
+
+
+def distinct_rows(X: np.ndarray) -> np.ndarray:
+    """Drop repeated rows, whose copies would otherwise vouch for each other when held out."""
+    return X[np.sort(np.unique(X, axis=0, return_index=True)[1])]
+
+
+def warn_if_few(distinct: int) -> None:
+    if distinct < LEAST_SAMPLES["per_channel"]:
+        message = f"{distinct} distinct samples are few for a curve on each channel."
+        warnings.warn(f"{message} Try a shared curve.", IdentifiabilityWarning, stacklevel=3)
 
 
 def choose_curves(X: np.ndarray, rank: int, families: list[str], through_zero: bool) -> Choice:

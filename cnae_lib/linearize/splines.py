@@ -1,6 +1,5 @@
 """The constant-sum criterion, and its extension to many channels, solved directly with splines."""
 
-import warnings
 from typing import Self
 
 import numpy as np
@@ -10,10 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import check_count, check_size, estimator_input, with_columns
 from cnae_lib.linearize.channel_curves import fit_channels
-from cnae_lib.linearize.families import LEAST_SAMPLES, choose_curves, knots_for
+from cnae_lib.linearize.families import choose_curves, distinct_rows, knots_for, warn_if_few
+from cnae_lib.linearize.shared_curve import thin_channels
 from cnae_lib.linearize.surface import leading_axes
 from cnae_lib.linearize.units import Units
-from cnae_lib.linearize.warning import IdentifiabilityWarning
 
 TWO_SOURCES = (
     "With two sources, any curves on separate channels fit the data. Use one curve for all "
@@ -74,13 +73,12 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self._units = Units.of(samples, common=self.shared)
         Z = self._units.standard(samples)
         if self.shared:
-            shuffled = np.random.default_rng(0).permutation(Z)
+            shuffled = np.random.default_rng(0).permutation(distinct_rows(Z))
+            check_size(shuffled, K, K + 6)
             self._curves = choose_curves(shuffled, K - 1, ["shared"], False).surface.curves
         else:
             self._curves = fit_channels(Z, K - 1, knots_for(len(Z)))
-            if (distinct := len(np.unique(Z[:, :K], axis=0))) < LEAST_SAMPLES["per_channel"]:
-                message = f"{distinct} distinct samples are few for a curve on each channel."
-                warnings.warn(f"{message} Try shared=True.", IdentifiabilityWarning, stacklevel=2)
+            warn_if_few(len(distinct_rows(thin_channels(Z, 20))))
         F = self._curves(Z)
         F -= F.mean(axis=0)
         axes = leading_axes(F, K - 1)

@@ -9,7 +9,7 @@ from scipy.linalg import null_space
 from cnae_lib.linearize.shared_curve import thin_channels
 from cnae_lib.metrics import abundance_rmse
 from cnae_lib.models.fitting import Outcome
-from cnae_lib.models.residuals import supported_components
+from cnae_lib.models.residuals import most_countable, supported_components
 from cnae_lib.theory import curvature_matrix
 
 _CURVES = {"linear": "no curve", "shared": "one shared curve", "per_channel": "a curve per channel"}
@@ -19,13 +19,11 @@ _VERTICES = {
     "known": "the spectra that you gave",
 }
 # A measure on the wrong side of its limit raises a concern.
-MIN_CONDITIONING, MIN_PURITY, MAX_DISAGREEMENT, MAX_ERROR_BAR, MAX_OUTSIDE = (
-    3e-3,
-    0.8,
-    0.03,
-    0.05,
-    0.03,
-)
+MIN_CONDITIONING = 3e-3
+MIN_PURITY = 0.8
+MAX_DISAGREEMENT = 0.03
+MAX_ERROR_BAR = 0.05
+MAX_OUTSIDE = 0.03
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +33,7 @@ class Diagnostics:
     n_components: int
     """The number of components that were fitted."""
     supported_components: int
-    """The number that the data support."""
+    """The number that the data support, or the number fitted if there is no way to tell."""
     curve: str
     """The family of curves: "linear", "shared" or "per_channel"."""
     vertices: str
@@ -71,8 +69,8 @@ class Diagnostics:
             ),
             (
                 self.vertices != "known" and self.purity[least] < MIN_PURITY,
-                f"No sample is more than {self.purity[least]:.0%} of component {least + 1}, so its "
-                "endmember is an extrapolation. Add purer samples, or give known endmembers.",
+                f"The purest samples hold {self.purity[least]:.0%} of component {least + 1}, so "
+                "its endmember is an extrapolation. Add purer samples, or give known endmembers.",
             ),
             (
                 self.disagreement > MAX_DISAGREEMENT,
@@ -100,6 +98,11 @@ class Diagnostics:
             f"The model has {self.n_components} components and {_CURVES[self.curve]}.",
             self._benefit(),
             f"The endmembers are {_VERTICES[self.vertices]}.",
+            f"The data support {self.supported_components} components.",
+            f"The conditioning of G is {self.conditioning:.1g} (poor below {MIN_CONDITIONING}).",
+            f"Every endmember has samples that are {min(self.purity):.0%} pure or more.",
+            f"Restarts on two halves of the samples differ by {self.disagreement:.1g} in abundance."
+            * (self.vertices != "known"),
             f"{self.outliers} isolated sample(s) were left out of the fit." * bool(self.outliers),
         ]
         return "\n".join(filter(None, lines))
@@ -107,9 +110,9 @@ class Diagnostics:
     def _benefit(self) -> str:
         errors = self.held_out_errors
         if not errors.get("linear"):
-            return ""
+            return "Families of curves were not compared."
         if self.curve == "linear":
-            return "Nonlinearity did not help: no curve clearly lowered the held-out error."
+            return "Nonlinearity did not clearly help on held-out samples."
         if (cut := 1 - errors.get(self.curve, np.inf) / errors["linear"]) < 0.02:
             return "Nonlinearity helped only the likelihood of held-out samples: noise hides it."
         return f"Nonlinearity helped: it lowered the held-out error by {min(cut, 0.99):.0%}."
@@ -128,7 +131,7 @@ def diagnose(
             halves = (fitted.with_corners(*cloud.half(k).corners(vertices, rng)) for k in (0, 1))
             disagreement = abundance_rmse(*(half.abundances(X[:2000]) for half in halves))
     variances = np.einsum("nkk->nk", fitted.posterior(X[:2000]).covariance)
-    countable = len(X) >= 2 * K + 2
+    countable = len(X) >= 2 * K + 2 and most_countable(X.shape, bool(fitted.brightness)) >= K
     return Diagnostics(
         n_components=n_components,
         outliers=outliers,

@@ -68,12 +68,12 @@ def count_components(X: np.ndarray, curve: str, normalize: bool) -> int:
 
 
 def isolated(X: np.ndarray) -> np.ndarray:
-    """Mark samples ten times further from their neighbours than 98% of the samples are."""
+    """Mark samples ten times further from their third neighbour than 98% of the samples are."""
     if len(X) < 200:
         return np.zeros(len(X), dtype=bool)
     centred = X - np.median(X, axis=0)
     points = centred @ leading_axes(centred, 6).T
-    gaps = KDTree(points).query(points, [len(X) // 200 + 1])[0][:, 0]
+    gaps = KDTree(points).query(points, [4])[0][:, 0]
     return gaps > 10 * (np.quantile(gaps, 0.98) or np.inf)
 
 

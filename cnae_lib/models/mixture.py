@@ -1,5 +1,6 @@
 """A fitted mixture, and what it says about a sample. Data are in standard units throughout."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,11 @@ class Fitted(NamedTuple):
         F = self.curves(X)
         if not self.brightness:
             return F, 1.0
-        brightness = brightness_of(F, self.corners).clip(1e-3 * self.brightness)[:, None]
+        brightness = brightness_of(F, self.corners)[:, None]
+        if (brightness < 1e-9 * self.brightness).any():
+            message = "Some samples have no brightness, so their abundances mean nothing."
+            warnings.warn(f"{message} Mask rows that are zero or negative.", stacklevel=2)
+        brightness = brightness.clip(1e-3 * self.brightness)
         return F / brightness, brightness
 
 

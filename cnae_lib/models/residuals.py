@@ -19,6 +19,11 @@ def whiteness(misses: np.ndarray, rank: int) -> float:
     return float(min(1, 2 * sizes.mean() ** 2 / (sizes.var() + 1e-30) / freedom))
 
 
+def most_countable(shape: tuple[int, ...], through_zero: bool) -> int:
+    """Counting needs a direction to spare, in which to see what the components leave."""
+    return min(shape[1], MAX_COMPONENTS, max(shape[0] // 2, 2)) - through_zero
+
+
 def supported_components(F: np.ndarray, through_zero: bool) -> int:
     """Count the components of the linear mixture `F`.
 
@@ -30,7 +35,7 @@ def supported_components(F: np.ndarray, through_zero: bool) -> int:
     F = thin_channels(F[:2000], 256)
     F = normalize(F) if through_zero else F - F.mean(axis=0)
     (n, M), power = F.shape, np.linalg.svd(F, compute_uv=False) ** 2
-    ranks = np.arange(min(M, MAX_COMPONENTS, max(n // 2, 2)))
+    ranks = np.arange(most_countable(F.shape, through_zero) + through_zero)
     # The noise variance that each rank implies. Below a floor, it is only the curves' error.
     left = np.cumsum(power[::-1])[::-1][ranks] / ((M - ranks) * np.maximum(n - ranks, 1))
     left = np.maximum(left, 1e-8 * left[0])

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import check_count, check_size, estimator_input, with_columns
-from cnae_lib.linearize.families import FAMILIES
+from cnae_lib.linearize.families import FAMILIES, distinct_rows, warn_if_few
 from cnae_lib.linearize.splines import TWO_SOURCES
 from cnae_lib.linearize.units import Units
 from cnae_lib.linearize.warning import IdentifiabilityWarning
@@ -33,7 +33,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ----------
     n_components : int or "auto"
         K, at least 2. "auto" takes the number of `endmembers` if they are given, and otherwise the
-        number that the data support.
+        number that the data support: at most 30, half the samples, and M (M - 1 with `normalize`).
     curve : "auto", "linear", "shared" or "per_channel"
         No curve, one for all channels, or one for each. "auto" takes the simplest whose error on
         held-out samples is within one standard error of the best. "per_channel" needs K >= 3.
@@ -47,7 +47,10 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     endmembers : (K, M) array, optional
         Known pure spectra, in the data's units. The curves are still learned.
     max_samples : int
-        Fit on a random choice of at most this many samples. Raise it if a component is rare.
+        Fit on a random choice of at most this many samples, counting repeated ones once.
+    drop_outliers : bool
+        From 200 samples up, leave out of the fit any that lie far from all but two others. For a
+        rare component, turn this off and raise `max_samples`, or give `endmembers`.
     random_state : int or RandomState, optional
         Seeds that choice, the held-out samples and the starts.
 
@@ -86,6 +89,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         normalize: bool = False,
         endmembers: ArrayLike | None = None,
         max_samples: int = 5000,
+        drop_outliers: bool = True,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_components = n_components
@@ -94,6 +98,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.normalize = normalize
         self.endmembers = endmembers
         self.max_samples = max_samples
+        self.drop_outliers = drop_outliers
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -101,13 +106,15 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         samples = estimator_input(self, X, fitting=True)
         K, known = self._checked_settings()
         rng = check_random_state(self.random_state)
-        samples = samples[rng.permutation(len(samples))[: self.max_samples]]
-        outliers = isolated(samples / (np.abs(samples).max() or 1))
+        samples = distinct_rows(samples[rng.permutation(len(samples))[: self.max_samples]])
+        outliers = isolated(samples / (np.abs(samples).max() or 1)) & self.drop_outliers
         samples = samples[~outliers]
         seen = samples if known is None else np.vstack([samples, known])
         check_size(seen, K or 2, K or 4)
         units = Units.of(seen, common=True, keep_zero=self.normalize)
         Z = units.standard(samples)
+        if self.curve == "per_channel":
+            warn_if_few(len(Z))
 
         K = K or max(
             count_components(Z, self.curve, self.normalize), 2 + (self.curve == "per_channel")

@@ -57,6 +57,11 @@ class Cloud(NamedTuple):
             facing /= np.linalg.norm(facing)
             depth, across = points @ facing, null_space(facing[None])
             lit = depth > np.maximum(0.2 * lengths[:, 0], 1e-3 * np.median(lengths))
+            if lit.mean() < 0.7:
+                raise ValueError(
+                    "normalize=True needs zero to mean darkness, but these samples lie on all "
+                    "sides of zero. Give data that have not been centred, or fit without normalize."
+                )
             points, origin, axes = (
                 points[lit] @ across / depth[lit, None],
                 facing @ axes,
@@ -83,7 +88,8 @@ class Cloud(NamedTuple):
     def best_method(self) -> str:
         """Trust the simplex's sides only if there are samples to mark them and the model holds."""
         excess = self.relative_noise * np.sqrt(len(self.variance) * (1 - self.whiteness))
-        holds = self.whiteness > 0.25 or excess < 0.03
+        # Few channels give a rough measure of whiteness, so they must show more of it.
+        holds = self.whiteness > np.clip(4 / len(self.variance), 0.1, 0.25) or excess < 0.03
         return (
             "min_volume"
             if holds and len(self.points) >= 20 * (len(self.axes) + 1)

@@ -87,6 +87,16 @@ def generalisation(sweep: pd.DataFrame, allowed: Mapping[str, np.ndarray]) -> Fi
     return figure
 
 
+def feasible_slopes(slopes: np.ndarray) -> Figure:
+    figure, ax = plt.subplots(figsize=(7.5, 2.3))
+    for m, slope in enumerate(slopes, start=1):
+        ax.plot([-1, 1], [-slope, slope], label=f"channel {m}")
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.set(xlabel="common factor", ylabel="slope $c_m$")
+    top_legend(ax)
+    return figure
+
+
 def shrinking(factors: np.ndarray, measures: Mapping[str, Sequence[float]]) -> Figure:
     figure, ax = plt.subplots()
     for (name, values), line in zip(measures.items(), ("-", "-", "--"), strict=True):

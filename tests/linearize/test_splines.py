@@ -80,7 +80,7 @@ def test_quantised_sparse_and_two_valued_channels_stay_strictly_monotone():
 
 
 def test_few_samples_warn():
-    with pytest.warns(IdentifiabilityWarning, match="shared=True"):
+    with pytest.warns(IdentifiabilityWarning, match="shared curve"):
         SplineLinearizer(3).fit(DEMO.X[:40])
 
 
