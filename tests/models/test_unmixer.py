@@ -92,6 +92,7 @@ class TestRecovery:
         X = np.sqrt(truth @ rng.uniform(0.02, 1, (K, 2000)))
         assert abundance_rmse(truth, unmixer(K).fit_transform(X)) < 0.01
 
+    @pytest.mark.filterwarnings("ignore:The data support")
     def test_variable_materials_get_archetypes(self):
         X, truth = make_landscape(600, 3, 0.05, random_state=0)
         model = unmixer(normalize=True, curve="linear").fit(X)
