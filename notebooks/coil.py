@@ -2,7 +2,7 @@
 # # Clustering images: Fig. 7 and Table 6
 #
 # Does CNAE give better features for clustering than PCA, or than the pixels themselves?
-# ANSWER_TEXT
+# Not clearly: its lead over the pixels is within the noise of five draws, and a linear method does better at both sizes.
 #
 # This chapter follows Section 6.3 of {cite:t}`lyu2021`.
 
@@ -58,7 +58,7 @@ with warnings.catch_warnings(action="ignore"):  # CNAE may warn that it cannot p
 #
 # ACC is the accuracy under the best naming of the clusters, NMI the normalised mutual information, and ARI the adjusted Rand index.
 # Each entry is the mean of five draws with its 95% interval, and then the printed value in brackets.
-# The last two rows are ours: *weighted* gives each pixel of CNAE's output its spread in the data.
+# The last two rows are not in the paper: [Unmixer](trust.ipynb) is clustered by its abundances, and *weighted* gives each pixel of CNAE's output its spread in the data.
 
 # %% tags=["hide-input"]
 trials = with_weighted_rows(load("coil"))
@@ -89,7 +89,7 @@ table(10)
 # The intervals are wide because some draws of objects are easier than others.
 # Comparing methods on the *same* draw removes much of that ({numref}`fig-coil-leads`).
 
-# %% mystnb={"figure": {"caption": "Each method's lead over the raw data: five draws, and their mean with its 95% interval.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for each method, around or below zero."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Each method's lead over the raw data: five draws, and their mean with its 95% interval.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for each method, most of which include zero."}} tags=["hide-input"]
 accuracy = trials.set_index(["classes", "seed"])
 accuracy["gain"] = accuracy["acc"] - accuracy.query("method == 'raw data'")["acc"].reindex(
     accuracy.index
@@ -97,6 +97,16 @@ accuracy["gain"] = accuracy["acc"] - accuracy.query("method == 'raw data'")["acc
 gains = accuracy.reset_index().query("method != 'raw data'")
 cnae = gains.query("method == 'CNAE (ours)'").groupby("classes")["gain"]
 assert (cnae.mean() < cnae.agg(comparisons.half_interval)).all()
+assert (
+    gains.query("method in ['PCA', 'MVES']")
+    .groupby(["classes", "method"])["gain"]
+    .mean()
+    .groupby("classes")
+    .max()
+    > cnae.mean()
+).all()
+means = gains.groupby("method")["gain"].mean()
+assert abs(means["CNAE (ours, weighted)"] - means["PCA"]) < 1e-3
 comparisons.leads(gains)
 plt.show()
 
@@ -112,10 +122,13 @@ quote(
 # ## What this shows, and what it does not
 #
 # CNAE's lead over the raw data is {glue:text}`coil_lead_5` with 5 objects, and {glue:text}`coil_lead_10` with 10.
+# Both intervals hold zero, and both hold the printed lead: five draws cannot tell them apart.
 # The printed lead over the next best method, with 5 objects, is about 4 of 75 test images.
 #
-# This experiment lies outside the theory. Turning an object is not mixing, and 210 or 420 images cannot determine 1,024 curves.
-# A larger grid, other segments, or the authors' own trainer could give other numbers: we show that the lead is not robust to our reading of the unstated steps, and no more.
+# This experiment lies outside the theory. Turning an object is not mixing, and 210 or 420 images cannot determine 1,024 curves. CNAE warned of that in every trial.
+# A larger grid, other segments, or the authors' own trainer could give other numbers: we could not confirm the lead, and have not refuted it.
+#
+# The weighted row equals PCA's. So our CNAE left these curves straight, and its own row differs only by how the constraint scales each pixel.
 #
 # Regenerate with `make reproduce ONLY=coil`. The grid is `sizes` in `cnae_lib/experiments/coil.py`.
 #

@@ -119,6 +119,9 @@ default, straight = (
     for curve in ("auto", "linear")
 )
 assert default["rmse"].mean()["clay", False] < 0.65 * straight["rmse"].mean()["clay", False]
+assert (default["rmse"].mean().drop([("clay", True)]) <= [0.15, 0.043, 0.072]).all()
+assert default["supported_components"].median().tolist() == [4, 3, 3, 3]
+assert (trials.query("scene != 'clay'")["chosen"] == "linear").all()
 pd.DataFrame(
     {
         "default": default["rmse"].agg(fixed_mean_sd),
@@ -135,9 +138,17 @@ pd.DataFrame(
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# SCENES_TEXT
+# A learned curve pays on the powders. `normalize=True` helps them too, and once brightness is free the curve no longer improves the proportions, although it still fits the spectra better.
+# So a lower held-out error does not always mean better abundances.
 #
-# These files are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, we weight pixels by their brightness because Jasper Ridge loses its road otherwise.
+# The two scenes are left linear. Since their references are linear unmixings, they test brightness and endmembers, and cannot show a curve to be right.
+#
+# We gave $K$ throughout. The diagnostics would have chosen 3 for Jasper Ridge, missing its road, and 4 for the powders without `normalize`.
+#
+# For scale, the archetypal method EDAA {cite:p}`zouaoui2023` on unit-length samples scores 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge, taking 350 and 440 CPU seconds on the scenes.
+# Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat. We do better on the scenes, and slightly worse on the powders.
+#
+# These files are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, Jasper Ridge is why pixels are weighted by their brightness, and why a curve must cut the error by a tenth where materials vary.
 #
 # Regenerate with `make reproduce ONLY=scenes`.
 #

@@ -47,7 +47,7 @@ print(*model.diagnostics_.concerns, sep="\n")
 # Each can be overruled by the argument of the same name. The fit uses at most `max_samples` samples, less any that lie far from the rest (`drop_outliers`).
 #
 # `curve`
-# : Each family is fitted on three quarters of the samples. Its error is the distance of the others from its bent plane, in the data's own units. The simplest family within one standard error of the best wins. A shared curve is tried from 8 samples, and one per channel from 100, if $K \ge 3$. With few noisy channels, [the likelihood](likelihood.ipynb) has the last word.
+# : Each family is fitted on three quarters of the samples. Its error is the distance of the others from its bent plane, in the data's own units. The simplest family within one standard error of the best wins. Where the model fits badly enough to need archetypes, a curve must also cut the error by a tenth, since it can absorb a little of the materials' variation. A shared curve is tried from 8 samples, and one per channel from 100, if $K \ge 3$. With few noisy channels, [the likelihood](likelihood.ipynb) has the last word.
 #
 # `vertices`
 # : The minimum-volume simplex is used if there are 20 samples per component, and what lies off the plane is either tiny or like white noise. Otherwise [archetypes](real_mixtures.ipynb#endmembers-that-vary) are used.

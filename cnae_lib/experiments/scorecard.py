@@ -123,8 +123,10 @@ def lyu_and_fu() -> Iterator[Entry]:
     accuracy = load("coil").set_index(["method", "classes", "seed"])["acc"].sort_index()
     for classes in (5, 10):
         cnae, raw = (printed_value("Lyu-Fu 6", m, classes, "acc") for m in ("CNAE", "raw data"))
+        name = f"Fig. 7, Table 6: CNAE's accuracy, {classes} objects"
+        yield judge(name, "coil", cnae, None, accuracy[OURS, classes], score=True)
         lead = accuracy[OURS, classes] - accuracy["raw data", classes]
-        name = f"Fig. 7, Table 6: CNAE's lead over raw data, {classes} objects"
+        name = f"Table 6: its lead over the raw data, {classes} objects"
         yield judge(name, "coil", round(cnae - raw, 3), None, lead, score=True)
 
     times = load("runtime").query("method == @PAPER")["fit_seconds"]

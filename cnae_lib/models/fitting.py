@@ -17,6 +17,9 @@ from cnae_lib.models.vertices import EXACT, LOUD, Cloud
 
 # Curves and corners are refined together only for few channels, where noise does not average out.
 JOINT_CHANNELS, JOINT_SAMPLES = 16, 500
+# Where materials vary, a curve can absorb a little of that even in a linear scene. So there it must
+# cut the held-out error by this share.
+LEAST_GAIN = 0.1
 
 
 class Outcome(NamedTuple):
@@ -89,6 +92,10 @@ def fit_mixture(
     seen = X if known is None else rng.permutation(np.vstack([X, known]))
     choice = pick_curves(seen, K, curve, normalize)
     cloud = Cloud.on(choice.surface, seen, normalize)
+    if curve == "auto" and choice.family != "linear" and cloud.best_method() == "archetypes":
+        errors = choice.errors
+        if errors[choice.family] > (1 - LEAST_GAIN) * errors["linear"]:
+            choice, cloud = _without_curves(choice, seen)
     vertices = (
         "known" if known is not None else cloud.best_method() if vertices == "auto" else vertices
     )
@@ -98,8 +105,7 @@ def fit_mixture(
     loud = cloud.relative_noise > LOUD
     if joint and loud and curve == "auto":
         # Curves fitted to loud noise alone are a worse start for the likelihood than none.
-        choice = Choice("linear", Surface.fit(Curves.identity(), X, K - 1), choice.errors)
-        cloud = Cloud.on(choice.surface, X, False)
+        choice, cloud = _without_curves(choice, X)
 
     curves = choice.surface.curves
     if known is not None:
@@ -125,6 +131,12 @@ def fit_mixture(
         fitted, cloud = refined, Cloud.on(surface, X, False)
         choice = Choice("per_channel", surface, choice.errors)
     return Outcome(fitted, choice, vertices, cloud)
+
+
+def _without_curves(choice: Choice, X: np.ndarray) -> tuple[Choice, Cloud]:
+    rank, normalize = len(choice.surface.axes), choice.surface.through_zero
+    surface = Surface.fit(Curves.identity(), X, rank, normalize)
+    return Choice("linear", surface, choice.errors), Cloud.on(surface, X, normalize)
 
 
 def _refine(X: np.ndarray, first: Fitted, already_per_channel: bool, loud: bool) -> Fitted | None:

@@ -36,7 +36,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         number that the data support: at most 30, half the samples, and M (M - 1 with `normalize`).
     curve : "auto", "linear", "shared" or "per_channel"
         No curve, one for all channels, or one for each. "auto" takes the simplest whose error on
-        held-out samples is within one standard error of the best. "per_channel" needs K >= 3.
+        held-out samples is within one standard error of the best. Where materials vary, a curve
+        must also cut that error by a tenth. "per_channel" needs K >= 3.
     vertices : "auto", "min_volume" or "archetypes"
         "min_volume" needs no pure samples, but trusts the model. "archetypes" needs nearly pure
         samples, and tolerates outliers and variable materials. "auto" takes the first if there are
