@@ -66,6 +66,7 @@ plt.show()
 # With $h_i = f_i \circ g_i$ for what is left of each bend, the estimate is $\hat s = W h(As)$.
 #
 # ```{prf:definition} Mixing matrix
+# :label: mixing-matrix
 # :nonumber:
 #
 # Cut a $D \times D$ matrix into blocks of size $d \times d$. It is *mixing* if every row of blocks holds at least two invertible ones.

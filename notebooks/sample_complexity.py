@@ -40,6 +40,7 @@ Y = data.S @ data.A.T
 # ## The setting
 #
 # ```{prf:definition} Definition 1 and Assumption 1 of Lyu and Fu
+# :label: definition-1-and-assumption-1-of-lyu-and-fu
 # :nonumber:
 #
 # The true curves come from a class $\mathcal G$ of invertible functions, and $\mathcal G^{-1}$ is the class of their inverses. We search a class $\mathcal F$, assumed to contain $\mathcal G^{-1}$.

@@ -46,7 +46,7 @@ race = load("speed").iloc[0]
 # $$ (eq-multipliers)
 #
 # ```{literalinclude} ../cnae_lib/linearize/alm.py
-# :start-at: minimise(multipliers, rho)  # Eq
+# :start-at: minimise(multipliers, rho)
 # :end-at: multipliers += rho
 # :dedent: 8
 # ```

@@ -60,8 +60,8 @@ print(*model.diagnostics_.concerns, sep="\n")
 # ## The checks
 #
 # ```{literalinclude} ../cnae_lib/models/diagnostics.py
-# :start-at: "# A measure on the wrong side"
-# :end-before: "@dataclass"
+# :start-at: MIN_CONDITIONING =
+# :end-at: MAX_OUTSIDE =
 # ```
 #
 # | Check | A concern is raised when |
