@@ -37,6 +37,8 @@ sphinx:
       use_download_button: true
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
+    # "Figure 4" is ours, and "Fig. 4" is a paper's.
+    numfig_format: {figure: "Figure %s"}
     napoleon_use_ivar: true
     napoleon_use_param: false
     napoleon_use_rtype: false

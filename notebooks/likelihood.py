@@ -2,7 +2,7 @@
 # # Noise, and how close we can get to the oracle
 #
 # The [Bayes oracle](noise.ipynb) is told the matrix, the curves and the noise level. How much is lost by not being told?
-# Very little: maximising the likelihood, with the abundances integrated out, comes close to the oracle and gives error bars as well.
+# Usually very little: maximising the likelihood, with the abundances integrated out, comes close to the oracle and gives error bars as well.
 #
 # This is how {class}`~cnae_lib.Unmixer` treats noisy data that follow the model. The chapter assumes Bayes' rule.
 
@@ -77,11 +77,15 @@ plt.show()
 trials = noisy_trials().query("matrix == 'gaussian'")
 medians = trials.pivot_table("dist", ["method", "noise"], "snr_db", aggfunc="median")
 ratios = medians.loc["Unmixer"] / medians.loc["Bayes oracle"]
-assert (ratios <= [1.15, 1.15, 1.3, 1.3]).all(axis=None)
+beyond_goal = (ratios > [1.15, 1.15, 1.3, 1.3]).stack()
+assert beyond_goal[beyond_goal].index.tolist() == [("after", 10)]
 ratios.map("{:.2f}".format).rename_axis(index="noise, and the curves", columns=None)
 
 # %% [markdown]
-# The model puts the noise before the curves. It does nearly as well when the noise really comes after them.
+# Our goal was a ratio of at most 1.15 up to 20 dB, and 1.3 above. One entry misses it.
+#
+# The model puts the noise before the curves. It does nearly as well when the noise really comes after them, except at 10 dB.
+# There, in the trials that keep per-channel curves, the weakest direction of the simplex is usually lost altogether.
 #
 # ## Are the error bars honest?
 #
@@ -119,7 +123,8 @@ quote(
 
 # %% [markdown]
 # Two bars cover {glue:text}`cover_median` in the median trial, and {glue:text}`cover_worst` in the worst.
-# They fall short because they count each sample's noise, and not the error in the fitted curves and corners.
+# They count each sample's noise, and not the error in the fitted curves and corners.
+# The few points far below are failed fits, in which the curves went unlearned. Error bars cannot see a wrong model.
 #
 # ## Many channels
 #

@@ -60,6 +60,8 @@ assert min(dist, key=dist.get) == "Bayes oracle"
 pd.Series(dist, name="dist").round(2).to_frame()
 
 # %% [markdown]
+# At this level of noise CNAE gains almost nothing over the untouched data.
+#
 # ## Gaussian matrices
 #
 # Each of 10 trials draws its own $A$. Two rows are ours and not the paper's.
@@ -105,13 +107,13 @@ beside_printed(before, "snr_db", "mse", "Lyu-Fu 4", "mse")
 #
 # The paper does not give its $A$. As a stand-in we built one that sees every direction of the simplex equally, before running any trial on it ({numref}`fig-noise-kind`).
 
-# %% mystnb={"figure": {"caption": "Mean dist over 10 trials, with one well-conditioned matrix.", "name": "fig-noise-kind"}, "image": {"alt": "Two plots of dist against SNR, in which the oracle now lies below the printed line."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Mean dist over 10 trials, with one well-conditioned matrix.", "name": "fig-noise-kind"}, "image": {"alt": "Two plots of dist against SNR, in which the printed line is near the oracle on the left, and above CNAE on the right."}} tags=["hide-input"]
 fixed = trials.query("matrix == 'fixed'")
 means = fixed.pivot_table("dist_uncentred", ["noise", "method"], "snr_db")
-for noise, table in comparisons.NOISE_TABLES.items():
-    assert all(
-        best < printed_value(table, "CNAE", snr_db, "dist")
-        for snr_db, best in means.loc[noise, "Bayes oracle"].items()
+for snr_db, ours in means.loc["before", "CNAE (ours)"].items():
+    assert ours < printed_value("Lyu-Fu 4", "CNAE", snr_db, "dist")
+    assert means.loc[("after", "CNAE (ours)"), snr_db] > printed_value(
+        "Lyu-Fu 3", "CNAE", snr_db, "dist"
     )
 comparisons.against_noise(fixed)
 plt.show()
@@ -122,7 +124,9 @@ means.map("{:.3f}".format).rename_axis(index=["noise", ""], columns="dist at SNR
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# KIND_TEXT
+# With this matrix and noise before the curves, our CNAE beats every printed value of Table 4.
+# With noise after them it does not reach Table 3, whose values are about the oracle's own.
+# So the printed numbers are plausible for some matrix, but they do not describe a typical Gaussian one.
 #
 # CNAE is no denoiser. Its $f_m$ sees one noisy channel, while the oracle pools all five and knows where the simplex ends.
 # The constraint also scales each channel by $\tau_m$, whether or not that channel is a reliable one.

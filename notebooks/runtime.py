@@ -2,7 +2,7 @@
 # # Time against size: Fig. 8
 #
 # How does the cost of training grow with the number of channels and the width of the networks?
-# ANSWER_TEXT
+# The paper's recipe slows down as the problem grows, as printed, but meeting its stopping rule is no sign of success; our default is far more accurate at every size.
 #
 # This chapter follows Appendix 18 of {cite:t}`lyu2021`.
 
@@ -53,6 +53,8 @@ assert row["dist"] < row["dist_untouched"] / 10
 trials = load("runtime")
 paper, ours = (trials[trials["method"] == method] for method in ("CNAE (paper)", "CNAE (ours)"))
 assert ours["dist"].max() < paper["dist"].min()
+assert paper.query("stop_reason == 'feasible'").equals(paper.query("K == 5"))
+assert paper.query("M == 5").eval("dist > dist_untouched").all()
 comparisons.runtime(trials)
 plt.show()
 
@@ -68,7 +70,13 @@ quote(
 )
 
 # %% [markdown]
-# RUNTIME_TEXT
+# The `paper` preset meets its rule in {glue:text}`runs_stopped` runs, those with five sources. The larger ones hit our cap, so we cannot see the steep rise that the paper reports at width 256.
+#
+# With $(K, M) = (5, 5)$ it meets the rule and ends *further* from the truth than the untouched data, because [shrinking satisfies the rule](invertibility.ipynb#shrinking-passes-both-tests).
+# Its best dist is {glue:text}`paper_best`, and our default's worst is {glue:text}`ours_worst`.
+#
+# Our default has a cost of its own. Its start solves a system with $M$ times width unknowns, so its time rises steeply with both, and its memory reaches {glue:text}`ours_peak` GB.
+# On these gentle curves the extra width buys nothing.
 #
 # ## What this shows, and what it does not
 #

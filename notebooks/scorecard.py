@@ -29,6 +29,7 @@ scorecard_table(scorecard.lyu_and_fu())
 
 # %% [markdown]
 # For the baselines, "not reproduced" means that ours do *better* than printed.
+# The verdicts on Table 6 are weak either way: five draws leave intervals wider than the printed leads.
 #
 # ## Szabó et al.
 #

@@ -32,6 +32,8 @@ assert not model.diagnostics_.concerns
 print(model.diagnostics_)
 
 # %% [markdown]
+# One shared curve made these data. The richer family won because our shared fit is a little biased where a curve flattens, and the abundances are right all the same.
+#
 # Now the same materials, so well mixed that no sample comes near a side of the simplex.
 
 # %%

@@ -18,7 +18,9 @@ def noise_free_trials() -> pd.DataFrame:
 
 
 def printed_value(table: str, method: str, setting: object, metric: str) -> float:
-    """Return what a paper prints for a method or any variant of it, or NaN if it prints nothing."""
+    """Return what a paper prints for a method or preset, or NaN if it prints nothing."""
+    if method.endswith(("weighted)", "sign search)")):
+        return float("nan")
     key = {"method": method.split(" (")[0], "setting": str(setting), "metric": metric}
     values = printed(table)
     return float(values["value"][(values[list(key)] == pd.Series(key)).all(axis=1)].mean())

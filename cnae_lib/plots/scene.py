@@ -27,12 +27,12 @@ def overview(cube: np.ndarray) -> Figure:
 
 def maps(stored: Stored) -> Figure:
     """Draw one column of abundance maps per method."""
-    figure, axes = plt.subplots(3, len(stored), figsize=(7.5, 0.5 + 20 / len(stored)))
+    figure, axes = plt.subplots(3, len(stored), figsize=(7.5, 0.8 + 20 / len(stored)))
     for column, (method, arrays) in zip(axes.T, stored.items(), strict=True):
         for k, ax in enumerate(column):
             image = ax.imshow(arrays["maps"][..., k].astype(float), vmin=0, vmax=1)
             ax.set(xticks=[], yticks=[])
-        column[0].set_title(method.replace(" (", "\n("), fontsize=9)
+        column[0].set_title(method.replace(" (", "\n(").replace(", ", ",\n"), fontsize=7.5)
     for ax, material in zip(axes[:, 0], MATERIALS, strict=True):
         ax.set_ylabel(material)
     figure.colorbar(image, ax=axes, label="abundance", shrink=0.6)

@@ -1,0 +1,28 @@
+from cnae_lib.experiments.collected import AUTHORS, PAPER, noise_free_trials
+from cnae_lib.experiments.results import ROOT, load
+from cnae_lib.plots.tables import number
+
+
+def means(trials, column):
+    return trials.groupby("method")[column].mean()
+
+
+def test_the_headline_figures_are_those_of_the_stored_results():
+    demo = "instance == 'demo' and n == 5000"
+    dist = means(noise_free_trials().query(demo), "dist_uncentred").map(number)
+    water = means(load("moffett"), "water")
+    amari = means(load("isa_accuracy").query("groups == 2 and n == 100_000"), "amari_percent")
+    clay = means(load("scenes").query("scene == 'clay' and normalize == False"), "rmse")
+    splines, race = load("splines").query(demo)["dist"].mean(), load("speed").iloc[0]
+    speedup = race["rival_fit_seconds"] / race["spline_seconds"]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for phrase in [
+        f"{dist[PAPER]} by the text's recipe, {dist[AUTHORS]} by",
+        f"{dist['CNAE (ours)']} by ours",
+        f"{water['CNAE (ours)']:.3f}, and {water['MVES']:.3f} with no curves",
+        f"{number(amari['PNL-ISA (paper)'])}% by their algorithm",
+        f"{number(amari['PNL-ISA (ours)'])}% with our refinement",
+        f"{number(splines)}, and {number(speedup)} times",
+        f"{number(clay['Unmixer'])}, against {number(clay['Unmixer (linear)'])} with no curve",
+    ]:
+        assert phrase in readme
