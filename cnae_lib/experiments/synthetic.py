@@ -47,7 +47,7 @@ def calibration(model: Unmixer, data: Mixture) -> Row:
     return {f"within_{k}": np.mean(errors < k * bars) for k in (1, 2)}
 
 
-def compete(data: Mixture, model: Model, seed: int) -> Row:
+def compete(data: Mixture, model: BaseEstimator | None, seed: int) -> Row:
     """Linearize with an unfitted estimator (None leaves the data as they are), then run MVES."""
     mves = MVES(data.S.shape[1], random_state=seed)
     began = process_time()
@@ -73,7 +73,7 @@ def compete(data: Mixture, model: Model, seed: int) -> Row:
     return scores(data.S, F, mves.fit_transform(F)) | row
 
 
-def noise_free(instance: str, n: int, model: Model, seed: int) -> Row:
+def noise_free(instance: str, n: int, model: BaseEstimator | None, seed: int) -> Row:
     return compete(INSTANCES[instance](n, random_state=seed), model, seed)
 
 
