@@ -22,6 +22,6 @@ def pytest_runtest_setup(item):
     if not (item.get_closest_marker("data") or reads_real_data(item.path)):
         return
     if missing := [name for name in SOURCES if not (data_folder() / name).exists()]:
-        message = f"Needs {', '.join(missing)}: run `make data`, or set CNAE_DATA_DIR."
+        message = f"Needs {len(missing)} data file(s): run `make data`, or set CNAE_DATA_DIR."
         required = os.environ.get("CI") == "true" and os.environ.get("CNAE_DATA_DIR")
         (pytest.fail if required else pytest.skip)(message)

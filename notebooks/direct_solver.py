@@ -69,11 +69,10 @@ assert subspace_distance(four.S, SplineLinearizer(3).fit_transform(X)) < 1e-3
 # Each covariance is then a quadratic form, $d_m^\top C_{mn} d_n$, and one pass over the data builds $C$.
 #
 # For a fixed plane, {eq}`eq-rank` is a linear system in $d$.
-# Letting the plane tilt as well only removes from $C$ the part that the present scores $z$ explain. That gives a Gauss-Newton step:
+# Letting the plane tilt as well only removes from $C$ the part that the present scores $z$ explain. With each variance held at one, that gives a Gauss-Newton step:
 #
 # $$
-# \min_d \ \sum_{m,n} P_{mn}\, d_m^\top \big(C - C_z\big)_{mn} d_n + \lambda\, \text{roughness}(d) ,
-# \quad \text{with each variance held at one.}
+# \min_d \ \sum_{m,n} P_{mn}\, d_m^\top \big(C - C_z\big)_{mn} d_n + \lambda\, \text{roughness}(d) .
 # $$ (eq-gauss-newton)
 #
 # ```{literalinclude} ../cnae_lib/linearize/channel_curves.py

@@ -2,7 +2,7 @@
 # # Without noise: Fig. 4, Tables 1 and 2
 #
 # Does CNAE beat its rivals by the margin that the paper prints?
-# Yes: the rivals fail about as badly as printed and our default passes the printed CNAE, but the recipe in the paper's text falls well short, and NMFR fails for another reason than the one given.
+# Yes: the rivals fail about as badly as printed and our default passes the printed CNAE, but the recipe in the paper's text falls well short, and NMFR's failure comes down to one sign.
 #
 # This chapter is for a reviewer with {cite:t}`lyu2021` open at Section 6.1.
 

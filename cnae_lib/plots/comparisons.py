@@ -72,7 +72,7 @@ def runtime(trials: pd.DataFrame) -> Figure:
         column[1].plot(sizes, runs["dist_untouched"], ":", color=GREY, label="untouched data")
         column[0].set(title=method, yscale="log")
         column[1].set_yscale("log")
-        column[2].set_xlabel("$(K, M)$")
+        column[2].set(xlabel="$(K, M)$", ylim=(0, 1.5 * trials["peak_gb"].max()))
         column[2].legend(*column[1].get_legend_handles_labels(), ncols=2)
     for ax, label in zip(axes[:, 0], labels.values(), strict=True):
         ax.set_ylabel(label)
