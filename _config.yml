@@ -40,6 +40,8 @@ sphinx:
     # "Figure 4" is ours, and "Fig. 4" is a paper's.
     numfig_format: {figure: "Figure %s"}
     napoleon_use_ivar: true
+    # Without this, fitted attributes lose their trailing underscore.
+    strip_signature_backslash: true
     napoleon_use_param: false
     napoleon_use_rtype: false
     # Types in docstrings are prose, or belong to other projects, whose indexes are online.

@@ -34,7 +34,7 @@ class Recipe:
     optimizer: str = "lbfgs"
     """"lbfgs" uses all samples at each step; "adam" uses batches."""
     epochs: int = 25
-    """Work between multiplier updates: L-BFGS iterations, or Adam's passes over the data."""
+    """L-BFGS iterations, or Adam's passes over the data, between multiplier updates."""
     batch_size: int = 1000
     """Samples in each Adam step."""
     learning_rate: float = 1e-3
@@ -42,7 +42,7 @@ class Recipe:
     rho: float = 100.0
     """The first weight of the penalty."""
     rho_growth: float = 2.0
-    """The factor on rho at each multiplier update: kappa in Eq. (17b)."""
+    """The factor on rho at each multiplier update, which is kappa in Eq. (17b)."""
     rho_max: float = 1e6
     """Growth stops here."""
     max_updates: int = 20
@@ -53,7 +53,7 @@ class Recipe:
     """Stop after this many updates in a row without progress, and keep the best iterate.
     None runs on, and keeps the last."""
     dtype: str = "float64"
-    """Precision of the networks: "float64" or "float32"."""
+    """Precision of the networks, "float64" or "float32"."""
 
     def __post_init__(self) -> None:
         for name in ("width", "depth", "epochs", "batch_size", "max_updates"):

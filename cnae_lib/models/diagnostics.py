@@ -35,9 +35,9 @@ class Diagnostics:
     supported_components: int
     """The number that the data support, or the number fitted if there is no way to tell."""
     curve: str
-    """The family of curves: "linear", "shared" or "per_channel"."""
+    """The family of curves, which is "linear", "shared" or "per_channel"."""
     vertices: str
-    """Where the endmembers came from: "min_volume", "archetypes" or "known"."""
+    """The source of the endmembers, which is "min_volume", "archetypes" or "known"."""
     held_out_errors: dict[str, float]
     """Each tried family's root mean square error on held-out samples, over the data's spread."""
     conditioning: float

@@ -60,7 +60,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     endmembers_ : (K, M) array
         The pure spectra, in the data's units. With `normalize`, they have the median brightness.
     n_components_ : int
-        K. Components beyond the exact rank of the data have zero abundance.
+        The number of components. Any beyond the exact rank of the data have zero abundance.
     diagnostics_ : :class:`~cnae_lib.models.diagnostics.Diagnostics`
         The choices made, and any reasons for doubt.
     ignored_channels_ : array of int
