@@ -5,6 +5,7 @@
 # Yes, if the proportions sum to one: asking the straightened channels to sum to one as well forces the curves out, and leaves an ordinary linear mixture.
 #
 # This chapter is for a reader who knows some linear algebra and has met a neural network.
+# Throughout the book, cells check the claims beside them with `assert`, so a cell that prints nothing has passed.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -24,8 +25,9 @@ use_style()
 # A pixel of a satellite image covers some water, some soil and some plants.
 # To a first approximation its spectrum is the average of their spectra, weighted by area.
 #
+# Each of the $M$ wavelengths is a *channel*.
 # Write the $K$ pure spectra, or *endmembers*, as the columns $a_k$ of an $M \times K$ matrix $A$.
-# Write the proportions, or *abundances*, as a vector $s$. Then
+# Write the proportions, also called *abundances* or *sources*, as a vector $s$. Then
 #
 # $$
 # y = A s, \qquad s_k \ge 0, \qquad s_1 + \dots + s_K = 1 .
@@ -40,7 +42,7 @@ plt.show()
 
 # %% [markdown]
 # To unmix such data, find the triangle.
-# {class}`~cnae_lib.MVES` takes the smallest one that encloses the samples {cite:p}`chan2009`.
+# {class}`~cnae_lib.MVES`, the *minimum-volume enclosing simplex*, takes the smallest one that encloses the samples {cite:p}`chan2009`.
 # That is the true triangle if the samples are *sufficiently scattered*: none need be pure, but they must spread well along each side.
 #
 # ## A curve on each channel
@@ -82,11 +84,13 @@ plt.show()
 #
 # Invertibility matters, since the constants $f_m = 1/M$ also sum to one.
 # So each encoder $f_m$, a small neural network, is paired with a decoder $q_m$ that must rebuild $x_m$ from it.
-# This is the *constrained neural autoencoder*, or CNAE, of their Eq. (15):
+# This is the *constrained neural autoencoder*, or CNAE, of their Eq. (15). Over $N$ samples $x_\ell$, it solves
 #
 # $$
-# \min_{f,\, q} \ \frac1N \sum_{\ell=1}^N \big\| q(f(x_\ell)) - x_\ell \big\|^2
-# \quad \text{subject to} \quad \mathbf 1^\top f(x_\ell) = 1 \ \text{ for all } \ell .
+# \begin{gathered}
+# \min_{f,\, q} \ \frac1N \sum_{\ell=1}^N \big\| q(f(x_\ell)) - x_\ell \big\|^2 \\
+# \text{subject to} \quad \mathbf 1^\top f(x_\ell) = 1 \ \text{ for all } \ell .
+# \end{gathered}
 # $$ (eq-cnae)
 
 # %% mystnb={"figure": {"caption": "The constrained autoencoder. Channels meet only in the constraint. Compare Fig. 3 of Lyu and Fu.", "name": "fig-autoencoder"}, "image": {"alt": "Three parallel chains of encoder and decoder, whose middle values are joined by a sum-to-one constraint."}} tags=["remove-input"]
@@ -94,7 +98,8 @@ diagrams.autoencoder()
 plt.show()
 
 # %% [markdown]
-# The library evaluates both parts of {eq}`eq-cnae` for all channels at once:
+# The library evaluates both parts of {eq}`eq-cnae` for all channels at once.
+# In this code `frame` fixes the scale of $f$, and a *segment* is the set of channels under one constraint, here all three.
 #
 # ```{literalinclude} ../cnae_lib/linearize/networks.py
 # :pyobject: Autoencoder.forward
@@ -114,7 +119,7 @@ S = mves.fit_transform(F)
 
 # %% [markdown]
 # We planted the truth, so we can plot each learned $f_m \circ g_m$.
-# All three are straight ({numref}`fig-compositions`).
+# All three are straight ({numref}`fig-compositions`). Whether a line rises or falls does not matter, since a change of sign is linear.
 
 # %% mystnb={"figure": {"caption": "Each channel against its hidden linear mixture, before and after CNAE. Our version of the top of Fig. 4 of Lyu and Fu.", "name": "fig-compositions"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
 Y = data.S @ data.A.T
@@ -132,12 +137,13 @@ plt.show()
 # %% [markdown]
 # ## Two scores
 #
-# **dist** is the sine of the largest angle between the space spanned by the true abundances and the leading directions of $F$.
+# **dist** scores the first step. Let $F$ hold the straightened samples $f(x)$ as rows, and $S$ the true abundances.
+# Then dist is the sine of the largest angle between the span of the columns of $S$ and the leading directions of $F$.
 # It is 0 when $F$ is exactly a linear mixture, and 1 when a direction is lost.
 # We centre both matrices and compare $K - 1$ directions, so that offsets do not count.
-# Beside the paper's tables we follow it, and compare $K$ directions without centring: `center=False`.
+# The paper compares $K$ directions without centring, and so do we (`center=False`) when we reproduce its tables.
 #
-# **MSE** is the paper's error for the abundances, after scaling each source to unit length and matching their order.
+# **MSE** scores both steps together. It is the paper's mean squared error for the abundances, after scaling each source to unit length and matching their order.
 
 # %%
 linear = MVES(n_components=3, random_state=0).fit_transform(data.X)

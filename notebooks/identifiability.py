@@ -77,7 +77,8 @@ tau.round(2)
 # 0 = \frac{\partial^2 \phi}{\partial s_i\, \partial s_j} = \sum_{m=1}^M b_{mi}\, b_{mj}\; h_m'' , \qquad 1 \le i \le j \le K - 1 .
 # $$ (eq-hessian)
 #
-# Stack these $K(K-1)/2$ equations as $G h'' = 0$. This is Eq. (7) of the paper.
+# Stack these $K(K-1)/2$ equations as $G h'' = 0$, which is Eq. (7) of the paper.
+# The matrix $G$ has a column for each channel and a row for each pair of edges. In the code, the edges are the columns of `B`.
 #
 # ```{literalinclude} ../cnae_lib/theory/identifiability.py
 # :pyobject: edge_products
@@ -87,7 +88,7 @@ tau.round(2)
 # A bend in one channel is a ridge across the simplex, and each channel's ridge runs its own way.
 # Three ridges in three directions cannot cancel.
 
-# %% mystnb={"figure": {"caption": "A bend in each channel of the demo instance, drawn on the simplex, and the flattest sum of the three. Each panel has its own colour scale.", "name": "fig-ridges"}, "image": {"alt": "Three triangles striped in different directions, and a fourth that is not blank."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "A bend in each channel of the demo instance, drawn on the simplex, and the flattest sum of the three. Blue is positive and red negative, and each panel has its own colour scale.", "name": "fig-ridges"}, "image": {"alt": "Three triangles striped in different directions, and a fourth that is not blank."}} tags=["hide-input"]
 flattest = np.linalg.svd(curvature_matrix(data.A))[2][-1]
 assert np.linalg.norm(curvature_matrix(data.A) @ flattest) > 1
 figures.ridges(data.A, flattest)
@@ -116,11 +117,11 @@ assert np.allclose(curvature_matrix(A) @ np.exp(A @ point), entries)
 # Let $3 \le K \le M \le K(K-1)/2$. For almost every $A$, every feasible $f$ with twice differentiable $h$ has $h_m(y) = c_m y + d_m$, with $c_m \ne 0$.
 # ```
 #
-# It remains to show that $G$ has rank $M$.
+# If $G$ has rank $M$, then $G h'' = 0$ forces $h'' = 0$. It remains to show that it has that rank.
 # Its minors are polynomials in $A$, and a polynomial that is non-zero somewhere is non-zero almost everywhere.
-# So a single witness is enough.
+# So it is enough to find one matrix, a *witness*, for which the rank is full.
 #
-# Take $b_i = (1, z_i, z_i^2, \dots)$. Each row of $G$ is then the powers of one product $z_i z_j$.
+# Choose numbers $z_i$, the *nodes*, and take $b_i = (1, z_i, z_i^2, \dots)$. Each row of $G$ is then the powers of one product $z_i z_j$.
 # That is a Vandermonde matrix, which has full rank if those *products* differ.
 # Primes guarantee it, for any $K$. We check in exact arithmetic.
 
@@ -174,7 +175,7 @@ for A in rng.random((20, 4, 3)):
 # %% [markdown]
 # ## Full rank is not the same as well conditioned
 #
-# In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$.
+# In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$, where $\sigma_{\min}$ is the least singular value.
 # For Gaussian $A$ that divisor varies over orders of magnitude ({numref}`fig-conditioning`).
 
 # %% mystnb={"figure": {"caption": "Left: the least singular value of G over 5,000 Gaussian matrices with M = K = 3, and a line at the demo instance. Middle and right: the default CNAE on 100 such matrices, at N = 2,000, scored on new samples.", "name": "fig-conditioning"}, "image": {"alt": "A wide histogram, and two scatter plots of error against the least singular value."}} tags=["hide-input"]
@@ -193,7 +194,7 @@ plt.show()
 quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 
 # %% [markdown]
-# The curvature left after training follows it, with a rank correlation of {glue:text}`link_curvature`.
+# The curvature left after training, the mean of $\|h''\|^2$, falls as $\sigma_{\min}(G)$ grows, with a rank correlation of {glue:text}`link_curvature`.
 # The link with dist is weaker, at {glue:text}`link_dist`, though the worst fit is among the worst conditioned.
 # Our guess is that two effects compete: a small $A$ makes $G$ small, but it also explores less of each curve, which leaves less to undo.
 #

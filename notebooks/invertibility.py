@@ -5,6 +5,7 @@
 # Partly: a low reconstruction error rules out constant curves, but a curve that has merely shrunk passes both that test and the paper's stopping rule.
 #
 # This chapter builds on [the trainer](trainer.ipynb) and [the sample bounds](sample_complexity.ipynb).
+# Here *feasible* means only that $f$ meets the constraint, since its invertibility is the question.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -38,8 +39,8 @@ data = make_demo(2000, random_state=0)
 # ```
 #
 # Theorem 2 makes the curves straight, so the only danger is a zero slope.
-# The slopes solve $B^\top c = 0$, whose solutions form one line through the origin, with no zero entry elsewhere on it.
-# So the slopes vanish all together or not at all ({numref}`fig-slopes`).
+# The slopes $c$ solve $B^\top c = 0$, where $B$ holds the simplex's edges. So they are a multiple of $\tau$, which has no zero entry ([Lemma 1](identifiability.ipynb#a-solution-exists)).
+# They therefore vanish all together or not at all ({numref}`fig-slopes`).
 # If they do vanish, the decoder sees a constant, and its best guess is the mean, at the cost of the whole variance.
 
 # %% mystnb={"figure": {"caption": "Every feasible set of slopes on the demo instance is one vertical cut through this picture.", "name": "fig-slopes"}, "image": {"alt": "Three straight lines that cross zero at the same point."}} tags=["hide-input"]
@@ -47,6 +48,9 @@ data = make_demo(2000, random_state=0)
 assert np.abs(slopes).min() > 0.1
 figures.feasible_slopes(slopes)
 plt.show()
+
+# %% [markdown]
+# A fitted `CNAE` reports this test in `checks_`, beside the share of samples at which each curve is `reversed`, or runs the wrong way.
 
 # %%
 cnae = CNAE(3, device="cpu", random_state=0).fit(data.X)
@@ -56,7 +60,7 @@ cnae.checks_[["reconstruction", "reversed", "invertible"]].round(3)
 
 # %% [markdown]
 # The library divides each channel's error by that channel's own variance, because with $M > K$ the slopes no longer vanish together.
-# One channel can go constant while the total stays low:
+# One channel can go constant while the total error stays below the total variance:
 
 # %%
 A = np.vstack([np.eye(4), [1, 2, 3, 5]])
@@ -146,9 +150,7 @@ quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 # And $c$ is the change in $\lambda$ divided by $\rho$, so it vanishes if $\lambda$ stays bounded while $\rho$ grows.
 # The paper's experiments keep $\rho$ fixed, so this does not cover them.
 #
-# ```{literalinclude} ../cnae_lib/linearize/alm.py
-# :pyobject: augmented_lagrangian
-# ```
+# We check the identity on a small network. With $\rho = 0$, [`augmented_lagrangian`](trainer.ipynb#one-multiplier-for-each-sample) is the plain Lagrangian.
 
 # %%
 x = torch.tensor(standard[:200].T)

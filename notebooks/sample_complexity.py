@@ -31,6 +31,7 @@ data = make_mixture(20_000, A=DEMO_A, random_state=0)
 Y = data.S @ data.A.T
 
 # %% [markdown]
+# As before, $h_m = f_m \circ g_m$ is what is left of a curve, and $\phi$ is the sum of the $h_m$.
 # The argument has three links, and we test each.
 #
 # 1. A sum that is right on the samples is nearly right between them: $\mathbb E (\phi - 1)^2 \le \varepsilon$.
@@ -141,7 +142,10 @@ print(f"found {found:.2f}; the lemma allows {bounds.rademacher(400, R=16):.2f}")
 # :nonumber:
 #
 # Under Assumption 3, every fourth derivative of $\phi$ is at most
-# $C_\phi = 16\, M\, C_a^4\, C_f\, (C_g^4 + 6 C_g^3 + 7 C_g^2 + C_g)$.
+#
+# $$
+# C_\phi = 16\, M\, C_a^4\, C_f\, (C_g^4 + 6 C_g^3 + 7 C_g^2 + C_g) .
+# $$
 # ```
 #
 # The bracket is the chain rule for $(f \circ g)''''$, and each of four derivatives in $s$ brings a factor of at most $2 C_a$.
@@ -226,14 +230,16 @@ print(f"this function needs a constant of {needed:.2f}")
 # Let $3 \le K \le M \le K(K-1)/2$, and let $f$ meet the constraint at $N$ independent samples, under Assumptions 1 and 3. Put $\varepsilon = \varepsilon_4$ under Assumption 2 (Theorem 4), or $\varepsilon = \varepsilon_5$ under Assumption 4 (Theorem 5). With probability $1 - \delta$,
 #
 # $$
-# \mathbb E \big[ \|h''\|^2 ;\ \text{all } s_k \ge \gamma \big] \le \frac43 (K-1)^2\, \frac{C_\phi \sqrt{\kappa \varepsilon}}{\sigma_{\min}^2(G)} ,
-# \qquad \gamma = \Big( \frac{48 \sqrt{\kappa \varepsilon}}{C_\phi} \Big)^{1/4} .
+# \begin{gathered}
+# \mathbb E \big[ \|h''\|^2 ;\ \text{all } s_k \ge \gamma \big] \le \frac43 (K-1)^2\, \frac{C_\phi \sqrt{\kappa \varepsilon}}{\sigma_{\min}^2(G)} , \\
+# \gamma = \Big( \frac{48 \sqrt{\kappa \varepsilon}}{C_\phi} \Big)^{1/4} .
+# \end{gathered}
 # $$
 # ```
 #
 # The expectation counts a sample as zero unless the condition after the semicolon holds.
 # The margin $\gamma$ keeps the steps inside the simplex, and the statement is empty if $\gamma \ge 1/K$.
-# Two details are ours. Stepping moves a sample to where the density may be lower, so $\kappa$ is the largest ratio of densities, and is 1 for uniform sources.
+# Two details are ours. A step may move a sample to where the density is lower, so we include $\kappa$, the largest ratio of the sources' density at two points. It is 1 for uniform sources.
 # And Minkowski's inequality lets {eq}`eq-tradeoff` hold for root mean squares, where the paper bounds means.
 #
 # ```{literalinclude} ../cnae_lib/theory/bounds.py
@@ -249,7 +255,7 @@ print(f"this function needs a constant of {needed:.2f}")
 #
 # This is our reading. The paper asks that each member of $\mathcal F$ be near a solution, while its proof uses the reverse.
 #
-# The near member misses the sum by at most $M\nu$, and the best one can do no worse on the samples.
+# The members of $\mathcal F$ nearest to the feasible curves miss the sum by at most $M\nu$, so the $f$ with the least violation can do no worse on the samples.
 # To check that step, we bend each straight solution by at most $\nu = 0.01$.
 
 # %%
@@ -308,7 +314,7 @@ quote(
 )
 
 # %% [markdown]
-# The measured slope is {glue:text}`curvature_slope` (least squares, with one standard error).
+# On the logarithmic axes of {numref}`fig-measured`, the measured slope is {glue:text}`curvature_slope` (least squares, with one standard error).
 # It is not one power law: the slope is {glue:text}`early_slope` up to $N = 400$, and {glue:text}`late_slope` beyond, where the width of the networks is the limit.
 #
 # Theorem 5 would first promise less curvature than the untouched data have at $N \approx$ {glue:text}`useful_n`.
@@ -327,8 +333,8 @@ plt.show()
 
 # %% [markdown]
 # With 100 samples there is such a best width ({numref}`fig-width`).
-# At width 64 the held-out violation turns up and stays far above the training one, which is the overfitting that the theorem describes.
-# From 128 the two are equal and large. That is another effect: our trainer accepts only monotone curves, and there it returns stiff ones.
+# At width 32 the violation is already far larger on new samples than in training, which is the overfitting that the theorem describes, and at 64 the curvature turns up.
+# From 128 the two violations are equal and large. That is another effect: our trainer accepts only monotone curves, and there it returns stiff ones.
 # With 1,600 samples, wider is better over the whole range that we tried.
 #
 # ## What this shows, and what it does not

@@ -38,7 +38,8 @@ Y = data.S @ data.A.T
 # If $M > K(K-1)/2$, then for almost every $A$ there is a feasible $f$ for which the $h_m = f_m \circ g_m$ are not all straight.
 # ```
 #
-# Now $G$ has more columns than rows, so $G \iota = 0$ for some $\iota \ne 0$.
+# Recall that the constraint asks for $G h'' = 0$.
+# Now $G$ has more columns than rows, so $G \iota = 0$ for some vector of bends $\iota \ne 0$.
 # In pictures, a fourth ridge can cancel the other three ({numref}`fig-four-ridges`).
 # Our example is the demo instance with a fourth channel.
 
@@ -52,7 +53,10 @@ plt.show()
 # Measure each channel from its value at the simplex's centre, $u_m = y_m - \bar y_m$, and take the parabolas
 #
 # $$
-# h_m = \frac1M + c_m u_m + \iota_m u_m^2 , \qquad G \iota = 0, \quad B^\top c = 0 ,
+# \begin{gathered}
+# h_m = \frac1M + c_m u_m + \iota_m u_m^2 , \\
+# G \iota = 0, \quad B^\top c = 0 ,
+# \end{gathered}
 # $$ (eq-parabolas)
 #
 # where $B$ holds the edges $b_i$. The squares cancel, the linear terms cancel, and the sum is one.
@@ -147,7 +151,7 @@ split.segments_
 # A segment of $K$ channels fixes its slopes up to one common factor, so two segments that share two channels demand two different ratios between them.
 # With one curve per channel, only constants satisfy both.
 #
-# `free_slopes` counts the solutions that remain.
+# For several layouts, the table counts the independent sets of slopes that remain. Zero means that only constants are left.
 
 # %% tags=["hide-input"]
 layouts = {

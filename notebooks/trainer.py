@@ -2,7 +2,7 @@
 # # How the trainer works
 #
 # How do we train a network under thousands of equality constraints, and how long should it take?
-# The paper uses the augmented Lagrangian method; with a fixed scale and a solved start, the same problem takes about a second and ends more accurately.
+# The paper uses the augmented Lagrangian method; if we also fix the scale of $f$ and solve for its first weights, the same problem takes about a second and ends more accurately.
 #
 # This chapter is for a reader who has seen Lagrange multipliers, and for anyone about to change a setting of {class}`~cnae_lib.CNAE`.
 
@@ -28,7 +28,7 @@ race = load("speed").iloc[0]
 # ## One multiplier for each sample
 #
 # Write $c_\ell = \mathbf 1^\top f(x_\ell) - 1$ for the violation at sample $\ell$.
-# A penalty on $c_\ell^2$ alone reaches $c_\ell = 0$ only as its weight goes to infinity.
+# A penalty on $c_\ell^2$ alone reaches $c_\ell = 0$ only as its weight $\rho$ goes to infinity.
 # The *augmented Lagrangian* adds a linear term, whose multiplier $\lambda_\ell$ learns how hard each sample must be pushed:
 #
 # $$
@@ -39,7 +39,7 @@ race = load("speed").iloc[0]
 # :pyobject: augmented_lagrangian
 # ```
 #
-# Training alternates two steps, Eq. (17) of the paper. First lower $L$ in the weights $\theta$, roughly. Then update the multipliers, and perhaps stiffen the penalty:
+# Training alternates two steps, Eq. (17) of the paper. First lower $L$ in the weights $\theta$, roughly. Then update the multipliers, and stiffen the penalty by a factor $\kappa \ge 1$:
 #
 # $$
 # \lambda_\ell \leftarrow \lambda_\ell + \rho\, c_\ell, \qquad \rho \leftarrow \kappa \rho .
@@ -51,7 +51,7 @@ race = load("speed").iloc[0]
 # :dedent: 8
 # ```
 #
-# Here is the method on its own, from curves that start near the identity.
+# Here is the method on its own, from curves that start near the identity. We call that a *cold* start.
 
 # %%
 data = make_demo(1000, random_state=0)
@@ -82,7 +82,7 @@ assert subspace_distance(data.S, cold.transform(data.X)) < 0.1
 # Both have biases, as the authors' code does. Our multipliers start at zero, and theirs at random.
 
 
-# %% mystnb={"figure": {"caption": "Convergence on the demo instance, at N = 5,000 and the first seed. The cold run is ours without the solved start.", "name": "fig-convergence"}, "image": {"alt": "Two logarithmic plots of falling curves. The default starts lower than the others end."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Convergence on the demo instance, at N = 5,000 and the first seed. The cold run is our default without the solved start, which the next section describes. The default itself is the short line at the bottom left.", "name": "fig-convergence"}, "image": {"alt": "Two logarithmic plots of falling curves. The default starts lower than the others end."}} tags=["hide-input"]
 def history(experiment, trial, prefix="history_"):
     arrays = load_arrays(experiment, trial)
     return pd.DataFrame({name: arrays[prefix + name] for name in ("violation", "residual")})
@@ -111,7 +111,8 @@ plt.show()
 # 4. **L-BFGS** on all samples, with $\rho$ doubling at each update.
 # 5. **A solved start.** With the hidden units held still, $f$ is linear in the output weights. The ratio {eq}`eq-residual` is then a quotient of two quadratic forms, and its global minimum is an eigenvector. The decoder follows by least squares.
 #
-# The table adds them one at a time, over three seeds of the demo instance at $N = 5{,}000$.
+# The table adds them to the `paper` preset one at a time, so the last row has all five and the row above it is the cold run.
+# Entries are the mean and standard deviation over three seeds of the demo instance, at $N = 5{,}000$.
 
 # %% tags=["hide-input"]
 rival = {name: race[f"rival_{name}"] for name in ("dist", "mse", "residual", "fit_seconds")}
@@ -134,13 +135,13 @@ quote(
 )
 
 # %% [markdown]
-# The text's own recipe ends far from the printed dist, and the authors' code comes close. Standardising and fixing the scale are enough to close that gap.
+# The `paper` preset ends far from the dist that the paper prints ([see below](#accuracy-speed-and-memory)), and `authors_demo` comes close. Standardising and fixing the scale are enough to close that gap.
 #
 # The solved start also avoids wrong minima.
 # On ten random instances the cold run ends above dist 0.1 in {glue:text}`cold_failures` of them, and its worst is {glue:text}`cold_worst`.
 # With the solved start the worst is {glue:text}`solved_worst`.
 #
-# Be clear about where the gain comes from: **after that start, the multiplier updates add almost nothing.**
+# **After that start, the multiplier updates add almost nothing.**
 # The default's curve in {numref}`fig-convergence` is nearly flat.
 
 # %%
@@ -151,14 +152,14 @@ assert cnae.residual_ > cnae.history_["residual"][0] / 3
 # %% [markdown]
 # ## When to stop, and what to keep
 #
-# Noisy data cannot be made feasible at a fixed scale.
+# With noise, no curves of a fixed scale can meet the constraint exactly.
 # Worse, an encoder can lower {eq}`eq-residual` by flattening the ranges where the data fit badly.
 #
 # So progress is judged by the *misfit*: each sample's distance from the best plane of $K - 1$ dimensions, divided by $f_m'$ to bring it back to the data's own units.
-# The start tries curves from stiff to free, and keeps the monotone ones with the least misfit.
+# The solved start tries curves from stiff (nearly straight) to free, and keeps the monotone ones with the least misfit.
 # Training stops after two updates in a row that fail to lower it by 5%, and returns the best monotone iterate.
 #
-# What remains is a noise floor. It is reported, and is no warning:
+# What remains is a noise floor. The fit reports it, and does not warn:
 
 # %%
 noisy = CNAE(3, device="cpu", random_state=0).fit(make_demo(2000, snr_db=30, random_state=0).X)
@@ -171,8 +172,8 @@ assert noisy.checks_["invertible"].all()
 #
 # ## Accuracy, speed and memory
 #
-# Default `CNAE`, then `MVES`. The settings were chosen on seeds from 1,000 up, and these trials use seeds from 0.
-# They keep the demo instance's matrix, which is unusually well conditioned. The paper says only that its matrix is Gaussian, and [we infer](noise_free.ipynb#with-the-matrix-redrawn) that it was one like this.
+# The table sets the default `CNAE`, followed by `MVES`, beside the values *printed* in the paper. The settings were chosen on seeds from 1,000 up, and these trials use seeds from 0.
+# They keep the demo instance's matrix, whose entries are far larger than standard Gaussian ones. The paper says only that its matrix is Gaussian, and [we infer](noise_free.ipynb#with-the-matrix-redrawn) that it was one like this.
 
 # %% tags=["hide-input"]
 by_size = accuracy.query("instance == 'demo'").groupby("n")
