@@ -2,7 +2,7 @@
 # # Clustering images: Fig. 7 and Table 6
 #
 # Does CNAE give better features for clustering than PCA, or than the pixels themselves?
-# Not clearly: its lead over the pixels is within the noise of five draws, and a linear method does better at both sizes.
+# Not clearly: its lead over the pixels is within the noise of five draws, and a linear method does better, with 5 objects or with 10.
 #
 # This chapter follows Section 6.3 of {cite:t}`lyu2021`.
 
@@ -56,7 +56,8 @@ with warnings.catch_warnings(action="ignore"):  # CNAE may warn that it cannot p
 # %% [markdown]
 # ## Table 6
 #
-# ACC is the accuracy under the best naming of the clusters, NMI the normalised mutual information, and ARI the adjusted Rand index.
+# ACC is the accuracy under the best naming of the clusters, NMI the normalised mutual information, and ARI the adjusted Rand index. For each, 1 is perfect.
+# NMF is non-negative matrix factorisation, and AE is the [plain autoencoder](noise_free.ipynb#the-rivals).
 # Each entry is the mean of five draws with its 95% interval, and then the printed value in brackets.
 # The last two rows are not in the paper: [Unmixer](trust.ipynb) is clustered by its abundances, and *weighted* gives each pixel of CNAE's output its spread in the data.
 
@@ -87,7 +88,7 @@ table(10)
 
 # %% [markdown]
 # The intervals are wide because some draws of objects are easier than others.
-# Comparing methods on the *same* draw removes much of that ({numref}`fig-coil-leads`).
+# Comparing methods on the *same* draw removes that source of spread ({numref}`fig-coil-leads`).
 
 # %% mystnb={"figure": {"caption": "Each method's lead over the raw data: five draws, and their mean with its 95% interval.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for each method, most of which include zero."}} tags=["hide-input"]
 accuracy = trials.set_index(["classes", "seed"])
@@ -122,7 +123,7 @@ quote(
 # ## What this shows, and what it does not
 #
 # CNAE's lead over the raw data is {glue:text}`coil_lead_5` with 5 objects, and {glue:text}`coil_lead_10` with 10.
-# Both intervals hold zero, and both hold the printed lead: five draws cannot tell them apart.
+# Both intervals hold zero, and both hold the printed lead: five draws cannot tell the printed lead from none.
 # The printed lead over the next best method, with 5 objects, is about 4 of 75 test images.
 #
 # This experiment lies outside the theory. Turning an object is not mixing, and 210 or 420 images cannot determine 1,024 curves. CNAE warned of that in every trial.

@@ -2,7 +2,7 @@
 # # Moffett Field: a real scene
 #
 # Does undoing curves help on a real hyperspectral image?
-# Here it does not: CNAE followed by MVES reaches the paper's score in the lake, but our CNAE does so by leaving the curves straight, and needs a weighting of the bands that returns it to linear unmixing.
+# Here it does not: our CNAE reaches the paper's score, but only by leaving the curves straight and reweighting the bands, which together amount to linear unmixing.
 #
 # This chapter covers Fig. 6 and Table 5 of {cite:t}`lyu2021`, for a reader who wants to judge the method on real data.
 
@@ -62,24 +62,26 @@ print(f"in the lake: water {water:.2f}, soil {soil:.2f}")
 print([warning.category.__name__ for warning in caught])
 
 # %% [markdown]
-# One step is ours. The constraint scales each band by whatever makes its segment sum to one, which can magnify a noisy band.
+# One step in that cell, `band_weights`, is ours. The constraint scales each band by whatever makes its segment sum to one, which can magnify a noisy band.
 # So before MVES we give each band back the spread that it has in the data:
 #
 # ```{literalinclude} ../cnae_lib/experiments/moffett.py
 # :pyobject: band_weights
 # ```
 #
-# Note the `IdentifiabilityWarning`: the fit itself reports that other curves would do as well.
+# The run also raised an `IdentifiabilityWarning`: the fit itself reports that other curves would do as well.
 #
 # ## All bands, all methods
 #
 # The lake is an easy test, so we add two that are harder to pass by luck.
 #
 # - **Held-out error.** Each method fits 2,000 pixels. It then rebuilds the other 500 from their three abundances alone, and we take the root mean square error.
-# - **Land.** The rank correlation, over land pixels, between vegetation minus soil and the vegetation index. It is near 1 only if the two are kept apart.
+# - **Land.** The rank correlation, over land pixels, between the abundance of vegetation minus that of soil, and the vegetation index of {numref}`fig-moffett`. It is near 1 only if the two are kept apart.
 #
 # Each of five seeds draws its own held-out pixels. The [baselines](noise_free.ipynb#the-rivals) are the paper's: a plain autoencoder (AE), a deep one built for spectra (NHUDAE), and rising networks (NMFR).
 # VCA {cite:p}`nascimento2005` is the usual linear method: it takes the purest pixels as endmembers.
+#
+# The columns *water* and *soil* are mean abundances in the lake, ideally 1 and 0, and *printed* is the paper's pair.
 
 # %% tags=["hide-input"]
 trials = load("moffett")
@@ -124,7 +126,7 @@ plt.show()
 # ## What the curves do
 #
 # Our default returns **straight lines** ({numref}`fig-moffett-curves`): it found no bend that fits better.
-# That is why its row equals the row of MVES.
+# With the bands weighted, MVES then sees the original data, so the rows *CNAE (ours)* and *MVES* are equal.
 
 # %% mystnb={"figure": {"caption": "Learned curves for six bands. Water lies at the far left of each, and land on the right.", "name": "fig-moffett-curves"}, "image": {"alt": "Curves that fold back, curves that flatten, and straight lines."}} tags=["hide-input"]
 learned = {method: arrays for method, arrays in stored.items() if method.startswith("CNAE")}
@@ -152,7 +154,7 @@ quote(
 # Left unguarded, training does lower the constraint's residual, by flattening the land.
 # The lake is nearly one point. If the land is squeezed towards a second point, the data lie on a line and almost any sum is constant.
 #
-# Many curves also fold: {glue:text}`unguarded_invertible` stay invertible in the unguarded run, and {glue:text}`paper_invertible` under the paper's recipe.
+# Many curves also fold back: only {glue:text}`unguarded_invertible` stay invertible in the unguarded run, and {glue:text}`paper_invertible` under the paper's recipe.
 # That recipe, cut short as it is, has not yet lowered the residual to that of straight lines.
 # It scores well in the lake all the same, with endmembers that are not spectra ({numref}`fig-moffett-spectra`).
 

@@ -2,7 +2,8 @@
 # # With noise: Tables 3 and 4
 #
 # How well does CNAE cope with noise?
-# Far less well than printed, on the Gaussian matrices that the paper describes; but there the printed values are better than any method can be, so the paper's set-up must differ from ours, and a kinder matrix would explain it.
+# Far less well than printed, on the Gaussian matrices that the paper describes.
+# But no method can reach the printed values on those matrices, so the paper's set-up must differ from ours: a better-conditioned matrix would explain it.
 #
 # This chapter uses the rivals of [the last one](noise_free.ipynb).
 
@@ -29,8 +30,13 @@ use_style()
 # White Gaussian noise $v$ can enter after the curves, as a sensor's does, or before them:
 #
 # $$
-# x = g(As) + v \quad \text{(Table 3)}, \qquad x = g(As + v) \quad \text{(Table 4)} .
+# \begin{gathered}
+# x = g(As) + v \quad \text{(Table 3)}, \\
+# x = g(As + v) \quad \text{(Table 4)} .
+# \end{gathered}
 # $$ (eq-noise)
+#
+# Its level is the signal-to-noise ratio (SNR) in decibels: each 10 dB more divides the noise's variance by ten.
 #
 # There are five channels, four sources and 5,000 samples.
 # The paper's fifth curve, $5 \tanh y - 0.3 y$, turns back and so is not invertible. We use $+0.3 y$.
@@ -46,7 +52,7 @@ assert np.diff(5 * np.tanh(y) - 0.3 * y).min() < 0
 # The estimate with the least expected squared error would then be the posterior mean, $\mathbb E[s \mid x]$.
 # It is also the function of $x$ that correlates best with each direction of $s$, so on average no method has a lower dist.
 #
-# We call it the **Bayes oracle**, and compute it by importance sampling. Here is one small trial.
+# We call it the **Bayes oracle**, and compute it by importance sampling. Here is one small trial, with the [well-conditioned matrix](#a-kind-matrix) of a later section.
 
 # %%
 data = make_mixture(1000, A=KIND_A, snr_db=30, random_state=0)
@@ -64,8 +70,8 @@ pd.Series(dist, name="dist").round(2).to_frame()
 #
 # ## Gaussian matrices
 #
-# Each of 10 trials draws its own $A$. Two rows are ours and not the paper's.
-# *CNAE (ours, weighted)* gives each channel of $F$ [its spread in the data](moffett.ipynb), and *Unmixer* has [a chapter of its own](likelihood.ipynb).
+# Each of 10 trials draws its own $A$. Besides the oracle, two methods are ours and not the paper's.
+# *CNAE (ours, weighted)* rescales each channel of CNAE's output to [its spread in the data](moffett.ipynb#a-small-run), and *Unmixer* has [a chapter of its own](likelihood.ipynb).
 
 # %% mystnb={"figure": {"caption": "Mean dist over 10 Gaussian matrices. The printed values lie below the oracle's.", "name": "fig-noise"}, "image": {"alt": "Two plots of dist against SNR. The dotted printed line is the lowest in both."}} tags=["hide-input"]
 trials = noisy_trials()
@@ -84,7 +90,7 @@ plt.show()
 #
 # ### Table 3: noise after the curves
 #
-# First dist, in the paper's uncentred form, and then MSE. Columns are the SNR in dB, and entries the mean and standard deviation.
+# First dist, in the paper's uncentred form, and then MSE. Entries are the mean and standard deviation.
 
 # %% tags=["hide-input"]
 after, before = (gaussian[gaussian["noise"] == noise] for noise in ("after", "before"))
@@ -119,12 +125,13 @@ comparisons.against_noise(fixed)
 plt.show()
 
 # %% tags=["hide-input"]
-means.map("{:.3f}".format).rename_axis(index=["noise", ""], columns="dist at SNR")
+table = means.rename(index="noise {}".format, level="noise").rename(columns="{:g} dB".format)
+table.map("{:.3f}".format).rename_axis(index=[None, None], columns="dist")
 
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# With this matrix and noise before the curves, our CNAE beats every printed value of Table 4.
+# With this matrix and noise before the curves, our CNAE beats the printed dist of Table 4 at every noise level.
 # With noise after them it does not reach Table 3, whose values are about the oracle's own.
 # So the printed numbers are plausible for some matrix, but they do not describe a typical Gaussian one.
 #

@@ -2,7 +2,7 @@
 # # Without noise: Fig. 4, Tables 1 and 2
 #
 # Does CNAE beat its rivals by the margin that the paper prints?
-# Yes: the rivals fail about as badly as printed and our default passes the printed CNAE, but the recipe in the paper's text falls well short, and NMFR's failure comes down to one sign.
+# Yes with our default settings, though the recipe in the paper's text falls well short; the rivals fail about as badly as printed, and one of them only for want of a minus sign.
 #
 # This chapter is for a reviewer with {cite:t}`lyu2021` open at Section 6.1.
 
@@ -36,17 +36,18 @@ use_style()
 # Nothing stops its $f$ from shrinking, so we run it down to a violation of $10^{-8}$: stopping at $10^{-5}$ leaves easy problems unsolved.
 #
 # **NHUDAE** {cite:p}`wang2019` appears only on [Moffett Field](moffett.ipynb).
-# It is a deep autoencoder whose code is the abundances. We follow its authors' layer sizes, start it from VCA, and train it for 4,000 steps.
+# It is a deep autoencoder whose code is the abundances. We follow its authors' layer sizes, start it from the purest pixels ({func}`~cnae_lib.demix.vca`), and train it for 4,000 steps.
 #
-# **Unmixer** is [ours](likelihood.ipynb), and is scored on its abundances.
+# Each rival has a test on a problem that it ought to solve, in `tests/baselines`.
 #
-# Each has a test on a problem that it ought to solve, in `tests/baselines`.
+# **Unmixer** is not in the paper. It is [our own method](likelihood.ipynb) for both steps at once, and is scored on its abundances.
 #
 # ## Fig. 4: why NMFR fails
 #
-# The paper suggests that positive networks lack capacity. Signs are enough to explain it.
+# The paper suggests that NMFR's networks, whose weights are all positive, lack capacity. But signs are enough to explain the failure.
 #
-# With $M = K$, a solution is $f_m = \tau_m g_m^{-1}$ up to a common factor and offsets. So $f_m$ must rise or fall as $\tau_m g_m'$ does.
+# With $M = K$, a solution is $f_m = \tau_m g_m^{-1}$ up to a common factor and offsets. So $f_m$ must rise where $\tau_m g_m'$ is positive, and fall where it is negative.
+# These are the signs for the demo instance, with the first made positive:
 
 # %%
 data = make_demo(1000, random_state=0)
@@ -56,7 +57,7 @@ needed * needed[0]
 
 # %% [markdown]
 # The third curve must fall, and NMFR's can only rise.
-# Our labelled extra, *NMFR (sign search)*, tries each pattern of signs with the scale of $f$ fixed.
+# Our variant, *NMFR (sign search)*, tries each pattern of signs with the scale of $f$ fixed.
 # The same positive networks then succeed ({numref}`fig-nmfr`).
 
 # %% mystnb={"figure": {"caption": "Learned compositions on the demo instance, at N = 1,000. The first two rows are our version of Fig. 4 of Lyu and Fu, with its 64 units. The third is our variant of NMFR, with 20.", "name": "fig-nmfr"}, "image": {"alt": "Three rows of three curves. The first and last rows are straight, and the middle one is bent."}}
@@ -77,7 +78,8 @@ plt.show()
 #
 # The text says that $A$ is Gaussian, and not whether it is redrawn. We keep the demo instance's $A$, and redraw the sources and the first weights.
 #
-# Entries are the mean and standard deviation of 10 trials, or 3 for each [preset](trainer.ipynb), in the paper's uncentred form of dist. Columns are $N$.
+# Entries are the mean and standard deviation of 10 trials, or 3 for each [preset](trainer.ipynb), in the paper's uncentred form of dist.
+# Rows marked *here* are our trials, and rows marked *printed* are the paper's. The presets and the sign search ran only at the smallest $N$.
 
 # %% tags=["hide-input"]
 trials = noise_free_trials()
@@ -95,7 +97,7 @@ quote({"mves_abundances": demo.query("method == 'MVES'")["dist_of_abundances"].m
 #
 # For MVES we score the data themselves, which matches the printed row. Its abundances score {glue:text}`mves_abundances`.
 #
-# The table's times are below. Ours are CPU seconds on one thread and the paper's come from a GPU workstation, so compare ratios at most.
+# Table 1 also gives times. Ours are CPU seconds on one thread and the paper's come from a GPU workstation, so compare ratios at most.
 # Our baselines are fast because they stop once they have converged.
 
 # %% tags=["hide-input"]
@@ -125,12 +127,12 @@ table.assign(
 ).rename_axis(None)
 
 # %% [markdown]
-# CNAE still leads, but the printed baseline rows do not come back: a standard Gaussian $A$ explores less of each curve, so ignoring the curves costs less.
+# CNAE still leads the paper's rivals, but the printed baseline rows do not come back: a standard Gaussian $A$ explores less of each curve, so ignoring the curves costs less.
 # We infer that the paper's trials kept one large matrix, like the demo's.
 #
 # ## What this shows, and what it does not
 #
-# On data that follow the model exactly, the constraint is worth three orders of magnitude or more.
+# On data that follow the model exactly, our CNAE's MSE is at least three orders of magnitude below that of the paper's rivals.
 # The comparison with NMFR does not show that monotone networks are too weak.
 #
 # Regenerate with `make reproduce ONLY="noise_free accuracy ablation speed"`.

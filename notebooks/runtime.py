@@ -36,7 +36,8 @@ print(f"{turning:.0%} of such curves turn between -2 and 2")
 
 # %% [markdown]
 # So we give $\beta$ the sign of $\alpha$.
-# All four sizes satisfy $M \le K(K-1)/2$, and need no segments. Here is a small trial of our default.
+# The paper tries four sizes, from $(K, M) = (5, 5)$ to $(20, 30)$. All satisfy $M \le K(K-1)/2$, and need no segments.
+# In a small trial, our default lowers dist more than tenfold:
 
 # %%
 row = runtime.fit(K=5, M=10, n=1000, recipe=Recipe(), cap=60, seed=0)
@@ -73,10 +74,10 @@ quote(
 # The `paper` preset meets its rule in {glue:text}`runs_stopped` runs, those with five sources. The larger ones hit our cap, so we cannot see the steep rise that the paper reports at width 256.
 #
 # With $(K, M) = (5, 5)$ it meets the rule and ends *further* from the truth than the untouched data, because [shrinking satisfies the rule](invertibility.ipynb#shrinking-passes-both-tests).
-# Its best dist is {glue:text}`paper_best`, and our default's worst is {glue:text}`ours_worst`.
+# Over all sizes and widths its best dist is {glue:text}`paper_best`, and our default's worst is {glue:text}`ours_worst`.
 #
-# Our default has a cost of its own. Its start solves a system with $M$ times width unknowns, so its time rises steeply with both, and its memory reaches {glue:text}`ours_peak` GB.
-# On these gentle curves the extra width buys nothing.
+# Our default has a cost of its own. Its start solves a system with one unknown for each hidden unit of each channel, so its time rises steeply with both $M$ and the width, and its memory reaches {glue:text}`ours_peak` GB.
+# On these gentle curves the extra width buys almost nothing.
 #
 # ## What this shows, and what it does not
 #

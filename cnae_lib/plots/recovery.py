@@ -24,8 +24,10 @@ def compositions(data: Mixture, features: Mapping[str, np.ndarray]) -> Figure:
             ax.plot(y, _unit(F[order, m]), color=method_color(method), label=f"after {method}")
             ax.set(xlabel=f"$y_{n} = (As)_{n}$")
         row[0].set_ylabel("value, scaled to [0, 1]")
-    entries = {line.get_label(): line for ax in axes[:, 0] for line in ax.lines}
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=4)
+        if rows > 1:  # Variants of a method share a colour, so a legend cannot tell them apart.
+            row[M // 2].set_title(f"after {method}")
+    lines = axes[0, 0].lines[: 1 if rows > 1 else 2]
+    figure.legend(handles=lines, loc="outside upper center", ncols=2)
     return figure
 
 

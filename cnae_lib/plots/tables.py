@@ -9,6 +9,9 @@ from myst_nb import glue
 from cnae_lib.experiments.collected import printed_value
 from cnae_lib.experiments.scorecard import Entry
 
+_SETTINGS = {"n": "N = {:,.0f}", "snr_db": "{:g} dB"}
+_METRICS = {"mse": "MSE"}
+
 
 def number(value: float, digits: int = 2) -> str:
     """Format to `digits` significant figures, with an exponent only when it is shorter.
@@ -62,7 +65,9 @@ def beside_printed(
             rows.setdefault((method, "printed"), {})[value] = f"{theirs:g}"
     methods = trials["method"].unique()
     order = [key for method in methods for key in rows if key[0] == method]
-    return pd.DataFrame([rows[key] for key in order], pd.MultiIndex.from_tuples(order)).fillna("")
+    cells = pd.DataFrame([rows[key] for key in order], pd.MultiIndex.from_tuples(order)).fillna("")
+    cells = cells.rename(columns=_SETTINGS.get(setting, "{}").format)
+    return cells.rename_axis(columns=_METRICS.get(metric, metric))
 
 
 def scorecard_table(entries: Iterable[Entry]) -> Markdown:
