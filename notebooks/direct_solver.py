@@ -26,6 +26,8 @@ use_style()
 
 # %% [markdown]
 # ## A first run
+#
+# {class}`~cnae_lib.SplineLinearizer` takes the place of `CNAE`, and straightens the demo instance ({numref}`fig-splines`).
 
 # %% mystnb={"figure": {"caption": "The demo instance before and after the spline solver.", "name": "fig-splines"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
 data = make_demo(5000, random_state=0)
@@ -38,7 +40,8 @@ recovery.compositions(data, {"SplineLinearizer": F})
 plt.show()
 
 # %% [markdown]
-# There is no decoder. The curves of {numref}`fig-splines` rise strictly, so they are inverted exactly, and past the data they go on in straight lines.
+# There is no decoder. Each learned $f_m$ rises strictly, so it is inverted exactly, and past the data it goes on in a straight line.
+# The middle panel falls because it shows $f_2 \circ g_2$, and $g_2$ falls.
 #
 # ## Ask for a plane
 #
@@ -69,7 +72,9 @@ assert subspace_distance(four.S, SplineLinearizer(3).fit_transform(X)) < 1e-3
 # Each covariance is then a quadratic form, $d_m^\top C_{mn} d_n$, and one pass over the data builds $C$.
 #
 # For a fixed plane, {eq}`eq-rank` is a linear system in $d$.
-# Letting the plane tilt as well only removes from $C$ the part that the present scores $z$ explain. With each variance held at one, that gives a Gauss-Newton step:
+# Now let the plane tilt as well. Write $z$ for the *scores*, the samples' present coordinates within the plane, and $C_z$ for the part of $C$ that regression on $z$ explains.
+# A tilt can absorb that part, so it drops out.
+# With each variance held at one, and a penalty of weight $\lambda$ on rough curves, that gives a Gauss-Newton step:
 #
 # $$
 # \min_d \ \sum_{m,n} P_{mn}\, d_m^\top \big(C - C_z\big)_{mn} d_n + \lambda\, \text{roughness}(d) .
@@ -81,7 +86,7 @@ assert subspace_distance(four.S, SplineLinearizer(3).fit_transform(X)) < 1e-3
 #
 # Three more things make it a solver.
 #
-# - **A path.** $\lambda$ falls from stiff to free, each solution starting from the last. We measure each one's distance from its plane *before* the curves, where squashing cannot hide it, and keep the stiffest within 1% of the best.
+# - **A path.** $\lambda$ falls in steps, so the curves go from stiff to free, each solution starting from the last. We measure each one's distance from its plane [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep), where squashing cannot hide it, and keep the stiffest within 1% of the best.
 # - **Monotonicity.** A step that makes a slope negative is projected back, by non-negative least squares.
 # - **Anchors.** The system's cost is cubic in the number of channels, so only $K + 6$ well-spread channels are solved together. Each other channel is then fitted to their scores on its own.
 #
@@ -113,7 +118,7 @@ quote(
 )
 
 # %% [markdown]
-# Its mean dist is {glue:text}`spline_dist` ({numref}`fig-frontier`). Timed in one process, it is **{glue:text}`spline_speedup` times faster** than `authors_demo`.
+# The spline solver's mean dist is {glue:text}`spline_dist` ({numref}`fig-frontier`). Timed in one process, it is **{glue:text}`spline_speedup` times faster** than `authors_demo`.
 #
 # Its time grows as $N$ to the power {glue:text}`spline_growth_n` from 10,000 to 160,000 samples, and as $M$ to the power {glue:text}`spline_growth_m` from 100 to 1,600 channels.
 #

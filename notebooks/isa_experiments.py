@@ -2,7 +2,7 @@
 # # Separating shapes: the experiments of Szabó et al.
 #
 # Do the paper's results hold, and can its weak spot, few sources, be cured?
-# Its algorithm comes close to the printed errors or beats them, and refining by likelihood brings every problem up to $D = 20$ well below them.
+# Its algorithm comes close to the printed errors or beats them, and refining by likelihood brings every problem of up to $D = 20$ sources well below them.
 #
 # This chapter repeats Figs. 1 to 4 and Tables 1 and 2 of {cite:t}`szabo2007`. The [previous one](isa_theory.ipynb) explains the methods.
 
@@ -44,7 +44,7 @@ theirs = pd.concat(
 #
 # - **3D-geom**: six wire frames, each turned at random.
 # - **Faces**: ten drawings of our own. The paper's "celebrities" are a third party's cartoons, so the two sets' results are not comparable.
-# - **IFS**: nine fractals, each traced by applying random affine maps to one point. Successive samples are therefore dependent.
+# - **IFS** (iterated function systems): nine fractals, each traced by applying random affine maps to one point. Successive samples are therefore dependent.
 # - **Letters**: the first $M$ of the 26 Latin and 24 Greek letters, in matplotlib's DejaVu Sans.
 #
 # The paper does not define its shapes. We follow the wire frames and fractals of Szabó's ITE toolbox, and whiten each group as it does.
@@ -107,7 +107,7 @@ assert errors[True] < errors[False] / 2
 # "PNL-ISA (paper)" is `refine=False`, and "PNL-ISA (ours)" is the default.
 # Past $D = 20$ the default does not refine, so the two are the same.
 #
-# The paper averages 50 runs throughout. We use fewer on the larger problems, as the last column says.
+# The paper averages 50 runs throughout. We use fewer on the larger problems and with refinement: the last column gives the runs without and with it.
 # Our settings were chosen on seeds from 1,000 up, and these trials use seeds from 0.
 
 # %% tags=["hide-input"]
@@ -165,9 +165,9 @@ plt.show()
 # %% [markdown]
 # {numref}`fig-isa-power-law` has three regimes.
 #
-# - **Near $D = 20$** the paper's algorithm follows the law, with $c$ close to $1/2$. Refinement falls faster, as its densities gain detail.
+# - **From $D = 18$ to 40** the paper's algorithm follows the law, with $c$ close to $1/2$. Refinement falls faster, as its densities gain detail.
 # - **With few letters** the paper's algorithm levels off, at the bias of {eq}`eq-isa-bias`. Refinement keeps falling.
-# - **With many letters** ICA fails outright until there are enough samples, and then the error drops at once. A line fits that badly, and its $c$ means little.
+# - **With 50 letters** ICA fails outright until there are enough samples, and then the error drops at once. A line fits that badly, and its $c$ means little.
 #
 # ## What the estimates look like
 #
@@ -217,7 +217,7 @@ plt.show()
 wide = mix_sources(make_shapes("letters", 5000, 3, random_state=0), n_channels=12, random_state=1)
 PostNonlinearISA(2, n_components="auto", refine=False, random_state=0).fit(wide.X).n_components_
 
-# %% mystnb={"figure": {"caption": "Eigenvalues after gaussianization, at T = 10,000: the mean and the range over the runs. The dotted line follows the true D. Our version of Fig. 4 of Szabó et al.", "name": "fig-isa-spectra"}, "image": {"alt": "Four plots of eigenvalues, each with a cliff halfway along."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Eigenvalues after gaussianization, at T = 10,000: the mean and the range over the runs. The dotted line lies just after the true D. Our version of Fig. 4 of Szabó et al.", "name": "fig-isa-spectra"}, "image": {"alt": "Four plots of eigenvalues, each with a cliff halfway along."}} tags=["hide-input"]
 spectra = counted.groupby("problem")["eigenvalues"]
 assert (counted["D_found"] == counted["D"]).all()
 figures.spectra(
@@ -239,7 +239,7 @@ quote(
 )
 
 # %% [markdown]
-# The estimate is right in all {glue:text}`isa_counted` runs, over the nine problems and with the same counts as above.
+# The estimate is right in all {glue:text}`isa_counted` runs, over the nine problems and with as many runs of each as in the table above.
 # The smallest drop is by a factor of {glue:text}`isa_least_drop`, and the rule asks for 5.
 #
 # The small eigenvalues in {numref}`fig-isa-spectra` are not zero. They hold the leftover bend, so they too shrink as $D$ grows.

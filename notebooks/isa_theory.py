@@ -37,7 +37,8 @@ use_style()
 # $$ (eq-isa-model)
 #
 # where $A$ is an invertible $D \times D$ matrix and $g$ bends each channel by an invertible curve.
-# Without the curves, finding the groups is *independent subspace analysis*, or ISA. With $d = 1$ it is ICA.
+# Without the curves, finding the groups is *independent subspace analysis*, or ISA. With $d = 1$ it is independent component analysis, or ICA.
+# With the curves it is *post-nonlinear* ISA, or PNL-ISA.
 #
 # ```{note}
 # In this part $M$ counts groups and $T$ counts samples, as in Szabó et al.
@@ -136,6 +137,7 @@ plt.show()
 # With a mixing $A$, only the straight curve leaves the groups independent ({numref}`fig-isa-bend`).
 #
 # Our fit from above bears out both conclusions. Each $h_i$ is straight, and $\hat s$ is a linear function $Gs$ of the truth, where $G$ sends each group to one group.
+# This *global matrix* has nothing to do with the $G$ of Lyu and Fu.
 
 # %%
 straightness = np.corrcoef(model.linearize(data.X).T, data.A @ S.T).diagonal(4)
@@ -178,7 +180,7 @@ plt.show()
 # The theorem does not say how to find $f$. The paper's shortcut is the central limit theorem.
 #
 # A channel $y_i = (As)_i$ adds up $M$ independent terms, so it is nearly Gaussian.
-# Then the increasing curve that makes $x_i$ Gaussian must nearly undo $g_i$. It needs only the ranks:
+# Then the increasing curve that makes $x_i$ Gaussian must nearly undo $g_i$. This *gaussianization* needs only the ranks:
 #
 # $$
 # f_i(x_i) = \Phi^{-1}\!\Big( \frac{\operatorname{rank} x_i}{T + 1} \Big),
@@ -199,12 +201,13 @@ plt.show()
 # To first order, the Cornish-Fisher expansion gives the bend that {eq}`eq-isa-ranks` leaves:
 #
 # $$
-# h_i(y) \approx y - \frac{\kappa_3}{6} (y^2 - 1) - \frac{\kappa_4}{24} (y^3 - 3y),
-# \qquad
+# \begin{gathered}
+# h_i(y) \approx y - \frac{\kappa_3}{6} (y^2 - 1) - \frac{\kappa_4}{24} (y^3 - 3y), \\
 # \mathbb E \big(h_i(y) - y\big)^2 \approx \frac{\kappa_3^2}{18} + \frac{\kappa_4^2}{96} .
+# \end{gathered}
 # $$ (eq-isa-bias)
 #
-# Cumulants of independent terms add, and in a random orthogonal matrix each group has a weight near $M^{-1/2}$.
+# Both $\kappa_3$ and $\kappa_4$ are cumulants, which add over independent terms, and in a random orthogonal matrix each group has a weight near $M^{-1/2}$.
 # So $\kappa_4$ is $M$ terms of size $M^{-2}$, and $\kappa_3$ is $M$ terms of size $M^{-3/2}$ with random signs.
 # Both fall as $1/M$, and so does the error.
 
@@ -246,12 +249,12 @@ plt.show()
 # :dedent: 4
 # ```
 #
-# EM steps on the densities alternate with Newton steps on $W$ and the curves.
+# Expectation-maximisation steps on the densities alternate with Newton steps on $W$ and the curves.
 # Channels beyond the $D$ sources are the `noise` in this code, and are taken to be Gaussian.
 #
 # The likelihood has wrong maxima, but they are much lower than the right one.
 # So we climb from several starts on a subsample, beginning with the paper's answer, and finish the best on more samples.
-# This is the default up to $D = 20$. `refine=False` stops at the paper's algorithm.
+# We call this *refinement*, and it is the default up to $D = 20$. `refine=False` stops at the paper's algorithm.
 #
 # On our two letters, refinement shrinks the leftover bend more than fourfold:
 

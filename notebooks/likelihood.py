@@ -4,7 +4,8 @@
 # The [Bayes oracle](noise.ipynb) is told the matrix, the curves and the noise level. How much is lost by not being told?
 # Usually very little: maximising the likelihood, with the abundances integrated out, comes close to the oracle and gives error bars as well.
 #
-# This is how {class}`~cnae_lib.Unmixer` treats noisy data that follow the model. The chapter assumes Bayes' rule.
+# {class}`~cnae_lib.Unmixer` is the library's estimator for the whole job: it learns the curves with [splines](direct_solver.ipynb), finds the endmembers, and returns abundances.
+# This chapter shows how it treats noisy data that follow the model, and assumes Bayes' rule.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -45,7 +46,8 @@ plt.show()
 # %% [markdown]
 # ## A likelihood for the whole model
 #
-# Suppose that $f(x) = As + v$, where $v$ is Gaussian with a variance for each channel, and that $s$ follows a Dirichlet law with parameters $\alpha$. The density of a sample is
+# Suppose that $f(x) = As + v$, where $v$ is Gaussian with a diagonal covariance $\Sigma$.
+# Let $s$ follow a Dirichlet law with parameters $\alpha$, which is uniform on the simplex when they are all 1. The density of a sample is
 #
 # $$
 # p(x) = \prod_m f_m'(x_m) \int \mathcal N\big(f(x);\, As,\, \Sigma\big)\ \text{Dir}(s; \alpha)\ ds .
@@ -62,16 +64,17 @@ plt.show()
 # :dedent: 4
 # ```
 #
-# The same posterior gives the gradient of {eq}`eq-likelihood`, the abundances (its mean) and their error bars (its standard deviation).
+# The result is a posterior for each sample's $s$. It gives the gradient of {eq}`eq-likelihood`, the abundances (its mean) and their error bars (its standard deviation).
 #
 # `Unmixer` uses this when it has [chosen the minimum-volume simplex](trust.ipynb#the-rules), and the noise is not negligible.
 #
 # - It refines the **corners**, with the curves held fixed. It learns $\alpha$ too, unless the noise exceeds 30% of the data's spread in some direction.
-# - With at most 16 channels, at least 500 samples, $K \ge 3$ and no `normalize`, it also refines **a curve on each channel** together with them. Loud noise hides a bend from the squared error, so here the held-out error that decides is the negative log of {eq}`eq-likelihood`.
+# - With at most 16 channels, at least 500 samples, $K \ge 3$ and no `normalize`, it also refines **a curve on each channel** together with them. Loud noise hides a bend from the squared error, so here the likelihood {eq}`eq-likelihood` of held-out samples decides whether to keep those curves.
 #
 # ## Against the oracle
 #
-# These are the trials of Tables 3 and 4, with Gaussian $A$. Each entry is Unmixer's median dist over the oracle's, and columns are the SNR in dB.
+# These are the trials of [Tables 3 and 4](noise.ipynb#gaussian-matrices), with Gaussian $A$. Each entry is Unmixer's median dist divided by the oracle's.
+# Medians hide the few failed fits, which raise the means in those tables.
 
 # %% tags=["hide-input"]
 trials = noisy_trials().query("matrix == 'gaussian'")
@@ -79,7 +82,8 @@ medians = trials.pivot_table("dist", ["method", "noise"], "snr_db", aggfunc="med
 ratios = medians.loc["Unmixer"] / medians.loc["Bayes oracle"]
 beyond_goal = (ratios > [1.15, 1.15, 1.3, 1.3]).stack()
 assert beyond_goal[beyond_goal].index.tolist() == [("after", 10)]
-ratios.map("{:.2f}".format).rename_axis(index="noise, and the curves", columns=None)
+table = ratios.rename(index="noise {} the curves".format, columns="{:g} dB".format)
+table.map("{:.2f}".format).rename_axis(index=None, columns="ratio of dist")
 
 # %% [markdown]
 # Our goal was a ratio of at most 1.15 up to 20 dB, and 1.3 above. One entry misses it.
@@ -130,8 +134,8 @@ quote(
 #
 # Two simulated scenes mix four minerals over 224 bands, with 5,000 samples from Dirichlet(0.5) and five seeds each.
 #
-# - In the **linear scene** reflectances mix, with noise at 40 dB. `Unmixer` answers "linear" every time, and its RMSE is {glue:text}`linear_ratio` times that of least squares with the *true* endmembers.
-# - In the **Hapke scene** the minerals mix as powders, which bends every band. Its RMSE is {glue:text}`hapke_rmse`, against {glue:text}`hapke_linear` with `curve="linear"`.
+# - In the **linear scene** reflectances mix, with noise at 40 dB. `Unmixer` answers "linear" every time, and the root mean square error (RMSE) of its abundances is {glue:text}`linear_ratio` times that of least squares with the *true* endmembers.
+# - In the **Hapke scene** the minerals mix [as powders](real_mixtures.ipynb#powders-in-the-laboratory), which bends every band. Its RMSE is {glue:text}`hapke_rmse`, against {glue:text}`hapke_linear` with `curve="linear"`.
 #
 # ## What this shows, and what it does not
 #

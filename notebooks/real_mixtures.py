@@ -40,7 +40,9 @@ assert abundance_rmse(S, model.transform(X)) < 0.65 * abundance_rmse(S, linear.t
 model.diagnostics_.curve, model.diagnostics_.vertices
 
 # %% [markdown]
-# Hapke's theory of powders says that the grains' *albedo* mixes linearly, and gives the curve from reflectance to albedo.
+# It chose [one curve shared by all channels](direct_solver.ipynb#one-curve-for-all-channels), and found the endmembers as [archetypes](#endmembers-that-vary).
+#
+# Hapke's theory of powders says that the grains' *albedo*, the share of light that they scatter and do not absorb, mixes linearly, and gives the curve from reflectance to albedo.
 # The learned curve is close to it ({numref}`fig-clay`).
 
 # %% mystnb={"figure": {"caption": "Left: the spectra, coloured by their proportions of clay (blue), sulfate (orange) and basalt (green). Right: the learned curve, and Hapke's for isotropic grains seen from above.", "name": "fig-clay"}, "image": {"alt": "A fan of spectra, beside two concave curves that lie close together above a straight line."}} tags=["hide-input"]
@@ -72,7 +74,7 @@ plt.show()
 # In a real scene no two trees have the same spectrum, and a few pixels fit nothing. The smallest enclosing simplex is then set by the oddest pixels.
 #
 # So `Unmixer` has a second way to find corners: **archetypes**, which must themselves be averages of samples.
-# Ours start as averages of at least 1% of the samples (a single one, below 200), and minimise the sum of distances to the simplex.
+# Ours start as averages of at least 1% of the samples (a single sample, if there are fewer than 200), and minimise the sum of distances to the simplex.
 # Where nearly pure pixels form a cluster, the corner then moves to its densest part.
 #
 # ```{literalinclude} ../cnae_lib/demix/archetypes.py
@@ -88,6 +90,7 @@ plt.show()
 # $$ (eq-brightness)
 #
 # Abundances then refer to endmembers of unit length, and `endmembers_` is given at the median brightness.
+# In finding archetypes, each sample is weighted by its brightness.
 #
 # ## Samson and Jasper Ridge
 #
@@ -111,7 +114,8 @@ compare("samson", load_samson()[1], ["soil", "tree", "water"])
 compare("jasper", load_jasper()[1], ["tree", "water", "dirt", "road"])
 
 # %% [markdown]
-# The table gives the RMSE over five seeds, on all bands, with and without the freedom to learn a curve.
+# The table gives the root mean square error of the abundances over five seeds, on all bands, with and without the freedom to learn a curve.
+# The *clay* rows are the powders, and *curve chosen* counts the seeds that chose each kind of curve.
 
 # %% tags=["hide-input"]
 default, straight = (
@@ -148,7 +152,7 @@ pd.DataFrame(
 # For scale, the archetypal method EDAA {cite:p}`zouaoui2023` on unit-length samples scores 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge, taking 350 and 440 CPU seconds on the scenes.
 # Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat. We do better on the scenes, and slightly worse on the powders.
 #
-# These files are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, Jasper Ridge is why pixels are weighted by their brightness, and why a curve must cut the error by a tenth where materials vary.
+# These data sets are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, Jasper Ridge is why pixels are weighted by their brightness, and why a curve must cut the error by a tenth where materials vary.
 #
 # Regenerate with `make reproduce ONLY=scenes`.
 #

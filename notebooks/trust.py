@@ -32,7 +32,7 @@ assert not model.diagnostics_.concerns
 print(model.diagnostics_)
 
 # %% [markdown]
-# One shared curve made these data. The richer family won because our shared fit is a little biased where a curve flattens, and the abundances are right all the same.
+# One shared curve made these data. A curve per channel won because our shared fit is a little biased where a curve flattens, and the abundances are right all the same.
 #
 # Now the same materials, so well mixed that no sample comes near a side of the simplex.
 
@@ -49,7 +49,11 @@ print(*model.diagnostics_.concerns, sep="\n")
 # Each can be overruled by the argument of the same name. The fit uses at most `max_samples` samples, less any that lie far from the rest (`drop_outliers`).
 #
 # `curve`
-# : Each family is fitted on three quarters of the samples. Its error is the distance of the others from its bent plane, in the data's own units. The simplest family within one standard error of the best wins. Where the model fits badly enough to need archetypes, a curve must also cut the error by a tenth, since it can absorb a little of the materials' variation. A shared curve is tried from 8 samples, and one per channel from 100, if $K \ge 3$. With few noisy channels, [the likelihood](likelihood.ipynb) has the last word.
+# : There are three families: no curve (`"linear"`), one for all channels (`"shared"`), and one for each (`"per_channel"`). A shared curve is tried from 8 samples, and one per channel from 100, if $K \ge 3$.
+#
+#   Each family is fitted on three quarters of the samples. Its error is the distance of the other quarter from the fitted surface, in the data's own units. The simplest family within one standard error of the best wins.
+#
+#   Where the model fits badly enough to need archetypes, a curve must also cut the error by a tenth, since it can absorb a little of the materials' variation. With few channels and noisy data, [the likelihood](likelihood.ipynb) has the last word.
 #
 # `vertices`
 # : The minimum-volume simplex is used if there are 20 samples per component, and what lies off the plane is either tiny or like white noise. Otherwise [archetypes](real_mixtures.ipynb#endmembers-that-vary) are used.
@@ -61,6 +65,8 @@ print(*model.diagnostics_.concerns, sep="\n")
 #
 # ## The checks
 #
+# A measure on the wrong side of its limit raises a *concern*. {class}`~cnae_lib.models.diagnostics.Diagnostics` defines each measure, and these are the limits:
+#
 # ```{literalinclude} ../cnae_lib/models/diagnostics.py
 # :start-at: MIN_CONDITIONING =
 # :end-at: MAX_OUTSIDE =
@@ -69,13 +75,14 @@ print(*model.diagnostics_.concerns, sep="\n")
 # | Check | A concern is raised when |
 # |---|---|
 # | Components | the data support another $K$ |
-# | Conditioning | curves are per channel, and a scale-free $\sigma_{\min}(G)$ is near zero |
+# | Conditioning | curves are per channel, and the channels are too alike to pin them down: a scale-free [$\sigma_{\min}(G)$](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned) is near zero |
 # | Purity | some corner of the minimum-volume simplex has no sample near it. Archetypes pass by construction |
 # | Disagreement | corners found on two halves of the samples give different abundances |
 # | Error bar | noise or variable materials blur the abundances |
 # | Outside | many samples lie outside archetypes or known endmembers |
 #
-# {numref}`fig-trust` tests them on three good and seven bad kinds of simulated data.
+# {numref}`fig-trust` tests them on ten kinds of simulated data. The top three are good cases, and each of the others has a planted fault.
+# The true error is the root mean square error (RMSE) of the abundances.
 
 # %% mystnb={"figure": {"caption": "The true error of eight trials of each case, and whether the diagnostics raised a concern.", "name": "fig-trust"}, "image": {"alt": "Ten rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
 trials = load("trust")
@@ -102,16 +109,17 @@ quote(
 
 # %% [markdown]
 # A concern was raised in {glue:text}`caught` trials with an RMSE above 0.05, and in {glue:text}`false_alarms` with an RMSE below 0.02.
+# A fit can fail on good data too, as the cross in the top row shows.
 #
 # ## Cost
 #
 # For 100,000 samples of 200 channels and $K = 4$, fitting and transforming take {glue:text}`svd_ratio` times as long as one thin SVD of the same matrix.
 # The whole process, that SVD included, peaks at {glue:text}`large_gb` GB.
-# On those data our exact {func}`~cnae_lib.demix.fcls` takes {glue:text}`fcls_ratio` times as long as `decompSimplex` of the SPAMS toolbox, which the benchmark times if it is installed.
+# On those data {func}`~cnae_lib.demix.fcls`, our exact solver for the abundances given the endmembers, takes {glue:text}`fcls_ratio` times as long as `decompSimplex` of the SPAMS toolbox, which the benchmark times if it is installed.
 #
 # ## What this shows, and what it does not
 #
-# No concern is not a proof. If every sample holds at least a fifth of some material, and the samples fill a smaller simplex, then that simplex is a perfectly good answer, and nothing in the data can say otherwise.
+# Passing every check does not prove a fit right. If every sample holds at least a fifth of some material, and the samples fill a smaller simplex, then that simplex is a perfectly good answer, and nothing in the data can say otherwise.
 #
 # Regenerate with `make reproduce ONLY="trust cost"`.
 #

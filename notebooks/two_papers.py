@@ -73,7 +73,7 @@ quote({"photo_correlation": np.abs(between).max()})
 # - **Letters, spare channel**: the same in five channels, with $K = 5$.
 # - **Photographs**: as above. Shuffling each one's pixels separately makes them independent.
 #
-# The first table gives dist, which asks only whether the channels came out straight. Each entry is a median of five trials.
+# The first table gives dist, which asks only whether the channels came out straight. Each entry is a median of five trials, and *No curves* leaves the data as they are.
 
 # %% tags=["hide-input"]
 dist = medians("dist")
@@ -97,7 +97,7 @@ dist.map(number)
 # A mixture of three proportions is bell-shaped, so gaussianization is a fair guess, and refinement improves on it.
 #
 # Next we demix, by the method that suits the true sources: MVES on the simplex, and ISA elsewhere.
-# Only our PNL-ISA refines its demixing by likelihood. The other rows use plain linear ISA, so a straighter result can still separate worse.
+# Only our PNL-ISA refines its demixing by likelihood. The other columns use plain linear ISA, so a straighter result can still separate worse.
 
 # %% tags=["hide-input"]
 mse, amari = medians("mse"), medians("amari_percent")

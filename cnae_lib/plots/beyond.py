@@ -44,12 +44,12 @@ def coverage(trials: pd.DataFrame) -> Figure:
     """Plot the share of true abundances within one and two error bars, trial by trial."""
     figure, axes = plt.subplots(1, 2, sharey=True, figsize=(7.5, 2.8))
     for ax, (noise, part) in zip(axes, trials.groupby("noise"), strict=True):
-        for k, marker in ((1, "o"), (2, "s")):
-            style = {"color": PURPLE, "alpha": 0.5, "markersize": 4}
-            ax.plot(part["snr_db"], part[f"within_{k}"], marker, label=f"within {k}", **style)
+        for k, marker, shift, bars in ((1, "o", -0.7, "one bar"), (2, "x", 0.7, "two bars")):
+            style = {"color": PURPLE, "alpha": 0.6, "markersize": 4.5, "label": f"within {bars}"}
+            ax.plot(part["snr_db"] + shift, part[f"within_{k}"], marker, **style)
             ax.axhline(2 * norm.cdf(k) - 1, color=GREY, linestyle=":")
         ax.set(title=f"Noise {noise} the curves", xlabel="SNR (dB)", xticks=part["snr_db"].unique())
-    axes[0].set(ylabel="share of true abundances", ylim=(0, 1))
+    axes[0].set(ylabel="share of true abundances", ylim=(0, 1.03))
     top_legend(axes[0])
     return figure
 
