@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "baselines": NUMERICAL | {"linearize", "demix"},
     "models": NUMERICAL | {"linearize", "demix"},
     "datasets": NUMERICAL,
+    "app": NUMERICAL | {"_workers", "datasets", "linearize", "models", "plots"},
 }
 
 
@@ -35,7 +36,7 @@ def test_an_unknown_name_is_an_attribute_error():
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_imports_run_one_way(part):
-    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/*.py")]:
+    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("cnae_lib"):
                 assert f"{node.module}.".split(".")[1] in MAY_IMPORT[part] | {part}, path

@@ -22,7 +22,7 @@ class NMFR(TransformerMixin, BaseEstimator):
 
     The weights alpha and beta stay positive because their logarithms are the parameters. Inputs
     are standardised, and segments are chosen as in CNAE. Nothing in Eq. (14) stops f from
-    shrinking to a constant, so `variance_` records what is left of it.
+    shrinking to a constant.
 
     With ``sign_search=True``, our variant, the scale of f is fixed and every pattern of rising
     and falling curves is tried.
@@ -59,7 +59,6 @@ class NMFR(TransformerMixin, BaseEstimator):
         self.weights_, self.signs_, self.offsets_ = (
             np.concatenate(part)[layout.first_slots] for part in zip(*fits, strict=True)
         )
-        self.variance_ = float(self.transform(X).var(axis=0).sum() / len(segments))
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:

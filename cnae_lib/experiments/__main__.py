@@ -5,6 +5,7 @@ import shutil
 import sys
 from contextlib import ExitStack
 
+from cnae_lib._workers import cluster
 from cnae_lib.experiments import (
     ablation,
     benchmark,
@@ -18,7 +19,7 @@ from cnae_lib.experiments import (
     unmixer,
 )
 from cnae_lib.experiments.results import RESULTS, ROOT
-from cnae_lib.experiments.runner import cluster, reproduce
+from cnae_lib.experiments.runner import reproduce
 
 JOURNAL = ROOT / ".journal"
 EXPERIMENTS = {
@@ -68,13 +69,10 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--jobs must not be 0")
 
     with ExitStack() as stack:
-        if options.scheduler:
-            try:
-                stack.enter_context(cluster(options.scheduler))
-            except ImportError:
-                parser.error("--scheduler needs Dask: pip install '.[cluster]'")
-            except (OSError, ValueError) as error:
-                parser.error(f"no Dask scheduler answers at {options.scheduler}: {error}")
+        try:
+            stack.enter_context(cluster(options.scheduler))
+        except ConnectionError as error:
+            parser.error(str(error))
         selection = {"method": options.method, "missing_only": options.missing}
         failed = sum(
             reproduce(experiment, RESULTS, JOURNAL, jobs=options.jobs, **selection)

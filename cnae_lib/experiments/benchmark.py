@@ -1,6 +1,5 @@
 """Accuracy, speed and memory of the default CNAE followed by MVES. Times are CPU seconds."""
 
-import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -11,6 +10,7 @@ from time import process_time
 
 from cnae_lib import CNAE, MVES, SplineLinearizer
 from cnae_lib.datasets import make_demo, make_mixture
+from cnae_lib.experiments.memory import peak_gb
 from cnae_lib.experiments.runner import Experiment, Row, one_thread
 from cnae_lib.linearize import Recipe
 from cnae_lib.linearize.recipes import PRESETS
@@ -71,14 +71,10 @@ def in_fresh_process(trial: Callable[[], Row]) -> Row:
 
 
 def _measured(trial: Callable[[], Row]) -> tuple[Row, list]:
-    import resource  # Not on Windows, where only these trials should fail.
-
     with one_thread(), warnings.catch_warnings(record=True) as caught:
         recover("demo", 200, replace(DEFAULT, max_updates=1), 0)  # Load torch's lazy modules.
         caught.clear()
-        row = trial()
-    unit = 1 if sys.platform == "darwin" else 1024
-    row["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+        row = trial() | {"peak_gb": peak_gb()}
     return row, [warning.message for warning in caught]
 
 

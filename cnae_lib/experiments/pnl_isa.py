@@ -1,6 +1,5 @@
 """Section 5 of Szabó et al.: accuracy, the estimate of D, and cost. Times are CPU seconds."""
 
-import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -13,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from cnae_lib import PostNonlinearISA
 from cnae_lib.datasets import Mixture, make_shapes, mix_sources
 from cnae_lib.demix.isa import dimension_at_gap, principal_axes
+from cnae_lib.experiments.memory import peak_gb
 from cnae_lib.experiments.runner import Experiment, Row, one_thread
 from cnae_lib.linearize.gaussianize import gaussianize
 from cnae_lib.metrics import amari_index, global_matrix
@@ -61,8 +61,8 @@ def cost(groups: int, n: int, seed: int) -> Row:
 
 def _race(groups: int, n: int, seed: int) -> Row:
     with one_thread():
-        row = separate("letters", groups, n, False, seed) | {"peak_gb": _peak_gb()}
-        refined = separate("letters", groups, n, True, seed) | {"peak_gb": _peak_gb()}
+        row = separate("letters", groups, n, False, seed) | {"peak_gb": peak_gb()}
+        refined = separate("letters", groups, n, True, seed) | {"peak_gb": peak_gb()}
         del refined["n_iter"]
         # FastICA gets gaussianized data for free. Its second run has our precision and our steps.
         U = gaussianize(draw("letters", groups, n, seed).X)
@@ -73,13 +73,6 @@ def _race(groups: int, n: int, seed: int) -> Row:
                 ica.fit_transform(samples)
             row |= {f"{name}_seconds": process_time() - began, f"{name}_n_iter": ica.n_iter_}
     return row | {f"refined_{name}": value for name, value in refined.items()}
-
-
-def _peak_gb() -> float:
-    import resource  # Not on Windows, where only this experiment should fail.
-
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 SIZES = (1_000, 5_000, 20_000, 100_000)

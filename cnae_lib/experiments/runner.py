@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -70,15 +70,6 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
-
-
-@contextmanager
-def cluster(address: str) -> Iterator[None]:
-    """Send trials to a Dask cluster. Its workers need this package, and one thread each."""
-    from distributed import Client
-
-    with Client(address), parallel_config("dask"):
-        yield
 
 
 def run_trial(run: Callable[..., Row], settings: Settings) -> Row:

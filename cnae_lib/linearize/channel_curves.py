@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import block_diag, qr
 from scipy.optimize import nnls
-from scipy.sparse import hstack
+from scipy.sparse import csr_array, hstack
 
 from cnae_lib._validation import constant_channels
 from cnae_lib.linearize.curves import Curves, place_knots, value_basis
@@ -78,9 +78,12 @@ def _choose_anchors(Z: np.ndarray, rank: int) -> np.ndarray:
 def _covariance(Z: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """Return C, with which two channels' curves have covariance ``slopes_m @ C_mn @ slopes_n``."""
     designs, maps = zip(*map(value_basis, Z.T, knots), strict=True)
-    D, T = hstack(designs, format="csr"), block_diag(*maps)
+    return _covariance_of(hstack(designs, format="csr"), block_diag(*maps))
+
+
+def _covariance_of(D: csr_array, T: np.ndarray) -> np.ndarray:
     mean = D.mean(axis=0)
-    return T.T @ ((D.T @ D).toarray() / len(Z) - np.outer(mean, mean)) @ T
+    return T.T @ ((D.T @ D).toarray() / D.shape[0] - np.outer(mean, mean)) @ T
 
 
 def _roughness(size: int) -> np.ndarray:
@@ -122,8 +125,7 @@ def gauss_newton_step(C: np.ndarray, W: np.ndarray, rank: int, penalty: np.ndarr
 def _follow(z: np.ndarray, knots: np.ndarray, scores: np.ndarray, stiffness: float) -> np.ndarray:
     """Return the slopes of the curve of `z` that the orthonormal `scores` explain best."""
     D, T = value_basis(z, knots)
-    mean = D.mean(axis=0)
-    own = T.T @ ((D.T @ D).toarray() / len(z) - np.outer(mean, mean)) @ T
+    own = _covariance_of(D, T)
     cross = scores.T @ D @ T
     penalty = stiffness * _roughness(len(own))
     unexplained = own - cross.T @ cross / len(z) + penalty + 1e-13 * np.eye(len(own))

@@ -88,8 +88,10 @@ class Curves:
 
     def _each(self, action: Callable[[PPoly, np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
         if len(self.knots) == 1:
-            return action(self._pieces[0], X)
-        return np.array([action(f, x) for f, x in zip(self._pieces, X.T, strict=True)]).T
+            parts = np.array_split(X.ravel(), 1 + X.size // 2**13)  # Each fits in the cache.
+            return np.concatenate([action(self._pieces[0], x) for x in parts]).reshape(X.shape)
+        columns = np.ascontiguousarray(X.T)
+        return np.array([action(f, x) for f, x in zip(self._pieces, columns, strict=True)]).T
 
     @cached_property
     def _pieces(self) -> list[PPoly]:
@@ -112,14 +114,16 @@ def _solve(f: PPoly, values: np.ndarray) -> np.ndarray:
     """Invert `f` by Newton's method, falling back on bisection within the bracketing piece."""
     levels = f(f.x)
     inside = values.clip(levels[0], levels[-1])
-    piece = np.searchsorted(levels, inside).clip(1, len(levels) - 1)
-    low, high = f.x[piece - 1], f.x[piece]
-    x = np.interp(inside, levels, f.x)
+    piece = np.searchsorted(levels[1:-1], inside)
+    a, b, c, d = (row[piece] for row in f.c)
+    widths, rise = np.diff(f.x), inside - d
+    low, high = np.zeros_like(rise), widths[piece]
+    t = high * rise / np.maximum(np.diff(levels), 1e-300)[piece]
     for _ in range(60):
-        miss = f(x) - inside
+        miss = ((a * t + b) * t + c) * t - rise
         if np.abs(miss).max(initial=0) <= 1e-14 * np.abs(levels).max():
             break
-        low, high = np.where(miss < 0, x, low), np.where(miss > 0, x, high)
-        newton = x - miss / f(x, 1)
-        x = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
-    return x + (values - inside) / np.where(values < inside, *f(f.x[[0, -1]], 1))
+        low, high = np.where(miss < 0, t, low), np.where(miss > 0, t, high)
+        newton = t - miss / ((3 * a * t + 2 * b) * t + c)
+        t = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
+    return f.x[piece] + t + (values - inside) / np.where(values < inside, *f(f.x[[0, -1]], 1))

@@ -92,9 +92,12 @@ class Diagnostics:
     def __str__(self) -> str:
         count = len(self.concerns)
         verdict = f"Use with care: {count} concern(s)." if count else "No check raised a concern."
+        return "\n".join([verdict, *(f"- {text}" for text in self.concerns), *self.findings])
+
+    @property
+    def findings(self) -> list[str]:
+        """What was chosen and what was measured, a sentence each."""
         lines = [
-            verdict,
-            *(f"- {concern}" for concern in self.concerns),
             f"The model has {self.n_components} components and {_CURVES[self.curve]}.",
             self._benefit(),
             f"The endmembers are {_VERTICES[self.vertices]}.",
@@ -105,7 +108,7 @@ class Diagnostics:
             * (self.vertices != "known"),
             f"{self.outliers} isolated sample(s) were left out of the fit." * bool(self.outliers),
         ]
-        return "\n".join(filter(None, lines))
+        return list(filter(None, lines))
 
     def _benefit(self) -> str:
         errors = self.held_out_errors

@@ -28,10 +28,11 @@ class Fitted(NamedTuple):
     brightness: float
     """The median brightness, or zero if samples have none of their own."""
 
-    def abundances(self, X: np.ndarray) -> np.ndarray:
+    def abundances(self, X: np.ndarray, known: Posterior | None = None) -> np.ndarray:
+        """`known` spares the work of finding the posterior again."""
         if not self.noise_aware:
             return fcls(self._at_unit_brightness(X)[0], self.corners)
-        S = self.posterior(X).mean.clip(0)
+        S = (known or self.posterior(X)).mean.clip(0)
         return S / S.sum(axis=1, keepdims=True)
 
     def posterior(self, X: np.ndarray) -> Posterior:

@@ -1,8 +1,8 @@
 """A fitted Unmixer as one .npz file of plain arrays.
 
-Format 1 holds ``header``, a JSON text with the version, the settings, the diagnostics and any
-channel names, and one array for each field of `Units`, `Curves` and `Fitted`. A change to any of
-these needs a new version, and a step in `read` that brings older files up to it.
+Format 1 holds ``header``, a JSON text with the version, the settings, the diagnostics, any channel
+names and any metadata, and one array for each field of `Units`, `Curves` and `Fitted`. A change to
+any of these needs a new version, and a step in `read` that brings older files up to it.
 """
 
 import json
@@ -30,6 +30,7 @@ class Stored(NamedTuple):
     fitted: Fitted
     diagnostics: Diagnostics
     channel_names: list[str] | None
+    metadata: dict[str, Any]
 
 
 def write(path: str | PathLike, model: Stored) -> None:
@@ -39,14 +40,21 @@ def write(path: str | PathLike, model: Stored) -> None:
         "settings": model.settings,
         "diagnostics": asdict(model.diagnostics),
         "channel_names": model.channel_names,
+        "metadata": model.metadata,
     }
     arrays = model.units._asdict() | model.fitted._asdict() | asdict(model.fitted.curves)
     del arrays["curves"]
-    text = json.dumps(header, default=lambda value: np.asarray(value).tolist())
+    text = json.dumps(header, default=_plain)
     with TemporaryDirectory(dir=Path(path).parent) as folder:
         draft = Path(folder) / "model.npz"
         np.savez_compressed(draft, allow_pickle=False, header=text, **arrays)
         draft.replace(path)
+
+
+def _plain(value: object) -> object:
+    if (plain := np.asarray(value).tolist()) is value:
+        raise TypeError(f"A {type(value).__name__} cannot be saved. Use text, numbers or lists.")
+    return plain
 
 
 def read(path: str | PathLike) -> Stored:
@@ -62,6 +70,7 @@ def read(path: str | PathLike) -> Stored:
                     Fitted(curves, *(arrays[name] for name in Fitted._fields[1:])),
                     Diagnostics(**header["diagnostics"]),
                     header["channel_names"],
+                    header.get("metadata", {}),
                 )
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error) as error:
         raise ValueError(

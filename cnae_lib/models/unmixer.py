@@ -65,6 +65,9 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The choices made, and any reasons for doubt.
     ignored_channels_ : array of int
         Constant channels, which play no part.
+    metadata_ : dict
+        Empty after `fit`. Whatever you put in it, and JSON can hold, is saved with the model. The
+        command line keeps the wavelengths and the components' names there.
 
     Warns
     -----
@@ -128,7 +131,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             Z, min(K, spanned), self.curve, self.vertices, self.normalize, known, rng
         )
         diagnostics = diagnose(outcome, Z, K, int(outliers.sum()), rng)
-        self._adopt(storage.Stored({}, units, outcome.fitted, diagnostics, None))
+        self._adopt(storage.Stored({}, units, outcome.fitted, diagnostics, None, {}))
         if known is None and diagnostics.supported_components < K:
             warnings.warn(diagnostics.concerns[0], IdentifiabilityWarning, stacklevel=2)
         return self
@@ -150,12 +153,19 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def residuals(self, X: ArrayLike) -> np.ndarray:
         """Return each sample's root mean square misfit over the varying channels, in its units."""
+        return self._blockwise(lambda Z: self._misfit(Z, self._fitted.abundances(Z)), X)
 
-        def misfit(Z: np.ndarray) -> np.ndarray:
-            misses = Z - self._fitted.rebuild(Z, self._fitted.abundances(Z))
-            return np.sqrt(np.mean(misses**2, axis=1)) * self._units.scale[self._units.varying][0]
+    def assess(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return what `transform`, `error_bars` and `residuals` do, without repeating work."""
 
-        return self._blockwise(misfit, X)
+        def together(Z: np.ndarray) -> np.ndarray:
+            posterior = self._fitted.posterior(Z)
+            S = self._fitted.abundances(Z, posterior)
+            bars = np.sqrt(posterior.covariance.diagonal(0, 1, 2))
+            return np.column_stack([self._padded(S), self._padded(bars), self._misfit(Z, S)])
+
+        results, K = self._blockwise(together, X), self.n_components_
+        return results[:, :K], results[:, K:-1], results[:, -1]
 
     def linearize(self, X: ArrayLike) -> np.ndarray:
         """Return f(X), (n, M): the samples with their curves undone, on an arbitrary scale."""
@@ -180,9 +190,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = None
         names = getattr(self, "feature_names_in_", None)
-        storage.write(
-            path, storage.Stored(settings, self._units, self._fitted, self.diagnostics_, names)
-        )
+        parts = (self._units, self._fitted, self.diagnostics_, names, self.metadata_)
+        storage.write(path, storage.Stored(settings, *parts))
 
     @classmethod
     def load(cls, path: str | PathLike) -> Self:
@@ -193,7 +202,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return model
 
     def _adopt(self, stored: storage.Stored) -> None:
-        _, self._units, self._fitted, self.diagnostics_, names = stored
+        _, self._units, self._fitted, self.diagnostics_, names, self.metadata_ = stored
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(self._units.varying)
@@ -226,6 +235,10 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         size = max(1, 2**20 // max(samples.shape[1], self.n_components_**2))
         blocks = gen_batches(len(samples), size)
         return np.concatenate([function(self._units.standard(samples[rows])) for rows in blocks])
+
+    def _misfit(self, Z: np.ndarray, S: np.ndarray) -> np.ndarray:
+        misses = Z - self._fitted.rebuild(Z, S)
+        return np.sqrt(np.mean(misses**2, axis=1)) * self._units.scale[self._units.varying][0]
 
     def _padded(self, values: np.ndarray) -> np.ndarray:
         return np.pad(values, [(0, 0), (0, self.n_components_ - values.shape[1])])

@@ -1,1 +1,1 @@
-"""The book's figures. This package serves the book and is not part of the public interface."""
+"""The figures of the book and the report. This package is not part of the public interface."""

@@ -1,5 +1,7 @@
 """One look for every figure and table, in Okabe and Ito's colour-blind-safe palette."""
 
+from typing import Any
+
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -29,6 +31,19 @@ _METHOD_COLORS = {
     "PNL-ISA (paper": PINK,
     "PNL-ISA (ours": GREEN,
 }
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, SKY, PINK, GREY]),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.use": True,
+    "figure.dpi": 110,
+    "figure.facecolor": "white",
+    "figure.figsize": (7.5, 3),
+    "font.size": 9.5,
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+}
 
 
 def method_color(method: str) -> str:
@@ -47,19 +62,5 @@ def top_legend(ax: Axes, columns: int = 4) -> None:
 
 
 def use_style() -> None:
-    mpl.rcParams.update(
-        {
-            "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, SKY, PINK, GREY]),
-            "axes.spines.right": False,
-            "axes.spines.top": False,
-            "axes.titlesize": 10,
-            "figure.constrained_layout.use": True,
-            "figure.dpi": 110,
-            "figure.facecolor": "white",
-            "figure.figsize": (7.5, 3),
-            "font.size": 9.5,
-            "legend.fontsize": 8.5,
-            "legend.frameon": False,
-        }
-    )
+    mpl.rcParams.update(STYLE)
     pd.set_option("display.max_colwidth", None, "display.max_columns", None, "display.width", 200)

@@ -1,0 +1,1 @@
+"""The ``cnae`` command. Its options and its output files are public, and this code is not."""

@@ -1,0 +1,184 @@
+"""The command's options. Nothing slow is imported until they are parsed, so help comes at once."""
+
+import argparse
+import io
+import re
+import shlex
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from cnae_lib.app.limits import MAX_COMPONENTS
+from cnae_lib.app.messages import Refusal, complain, say
+
+_INPUT = (
+    "an ENVI image (either of its files), a GeoTIFF, a .mat or .npy file, a text table, or a "
+    "folder with one spectrum per text file"
+)
+_FIT_DEFAULTS = {"curve": "auto", "vertices": "auto", "normalize": False, "range": None}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:  # noqa: ANN401
+        # An abbreviation that works today would break when an option is added.
+        super().__init__(allow_abbrev=False, **settings)
+        # Otherwise a fill value such as -3.4e38 is taken for an option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def error(self, message: str) -> NoReturn:
+        complain(f"{message}. See {self.prog} --help.")
+        sys.exit(2)
+
+
+def _whole(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(
+                f"give a whole number from {least} to {most}, not {text}"
+            )
+        return int(text)
+
+    return parse
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="cnae",
+        description="Find the pure components of mixed spectra, and how much of each is in every "
+        "sample, even if the mixtures are bent by unknown curves.",
+        epilog="To start, run: cnae demo -o demo",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    unmix, apply, demo = (
+        commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        for name, summary in {
+            "unmix": "fit a model to your spectra, and write their abundances",
+            "apply": "unmix more spectra with a saved model",
+            "demo": "simulate a small scene with known truth, and unmix it",
+        }.items()
+    )
+    apply.add_argument("model", type=Path, metavar="MODEL", help="a model.npz from cnae unmix")
+    for command in (unmix, apply, demo):
+        add = command.add_argument
+        add(
+            "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for results"
+        )
+        add("--overwrite", action="store_true", help="replace earlier results in DIR")
+    _add_model_options(unmix)
+    for command in (unmix, demo):
+        command.add_argument(
+            "--seed",
+            type=_whole(0, 2**32 - 1),
+            default=0,
+            metavar="N",
+            help="the same seed gives the same result (default: 0)",
+        )
+    for command in (unmix, apply):
+        command.add_argument("input", type=Path, metavar="INPUT", help=_INPUT)
+        _add_reading_options(command)
+        _add_worker_options(command)
+    demo.set_defaults(components=3, endmembers=None, scheduler=None, **_FIT_DEFAULTS)
+    return parser
+
+
+def _add_model_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the model").add_argument
+    add(
+        "-k",
+        "--components",
+        type=_whole(2, MAX_COMPONENTS),
+        metavar="K",
+        help="the number of components (default: estimate it)",
+    )
+    add(
+        "--curve",
+        choices=["auto", "linear", "shared", "per_channel"],
+        metavar="FAMILY",
+        help="linear for no curve, shared for one, per_channel for one per band, or auto (default)",
+    )
+    add(
+        "--vertices",
+        choices=["auto", "min_volume", "archetypes"],
+        metavar="METHOD",
+        help="how to find the endmembers: min_volume, archetypes or auto (default)",
+    )
+    add(
+        "--normalize",
+        action="store_true",
+        help="ignore each sample's brightness, as scenes with shade or slopes need",
+    )
+    add(
+        "--endmembers",
+        type=Path,
+        metavar="FILE",
+        help="known pure spectra, in the input's units and in any format that INPUT can have",
+    )
+    add(
+        "--range",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="use only the wavelengths from LOW to HIGH, in the file's unit",
+    )
+    command.set_defaults(**_FIT_DEFAULTS)
+
+
+def _add_reading_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("reading the input").add_argument
+    add("--nodata", type=float, metavar="VALUE", help="a value that marks missing data")
+    add("--spectra", choices=["rows", "columns"], help="where a table or matrix has its spectra")
+    add("--band-axis", choices=["first", "middle", "last"], help="where a cube has its bands")
+    add("--variable", metavar="NAME", help="the MATLAB variable, or STRUCT.FIELD")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark in a number such as 1.234")
+    add(
+        "--column",
+        type=_whole(2, 1000),
+        metavar="N",
+        help="the column of values in a folder's files, where the wavelengths are column 1",
+    )
+
+
+def _add_worker_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("large inputs").add_mutually_exclusive_group().add_argument
+    add(
+        "--jobs",
+        type=_whole(1, 1024),
+        default=1,
+        metavar="N",
+        help="unmix blocks in N processes (default: 1)",
+    )
+    add("--scheduler", metavar="ADDRESS", help="unmix blocks on a Dask cluster that sees the input")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    options = build_parser().parse_args(arguments or ["--help"])
+    options.typed = shlex.join(["cnae", *arguments])
+    if options.scheduler:
+        options.jobs = -1
+    # Being stopped by a batch system must clear away the draft, as Ctrl+C does.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from cnae_lib._workers import cluster
+        from cnae_lib.app import commands
+
+        with cluster(options.scheduler):
+            getattr(commands, options.command)(options)
+    except (Refusal, ConnectionError) as error:
+        complain(str(error))
+        return 1
+    except MemoryError:
+        source = getattr(options, "input", options.command)
+        complain(f"{source}: It does not fit in memory. Save it as ENVI, GeoTIFF or .npy.")
+        return 1
+    except KeyboardInterrupt:
+        complain("Stopped. No result was written.")
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    say(f"Wrote the results. Open {options.output / 'report.html'}")
+    return 0

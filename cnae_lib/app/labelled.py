@@ -1,0 +1,102 @@
+"""An Unmixer with the labels of the file that it was fitted to, which travel in its metadata."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cnae_lib.app.bands import Bands
+from cnae_lib.app.messages import counted, say
+from cnae_lib.app.readers.labels import bands_named
+from cnae_lib.app.spectra import Spectra
+from cnae_lib.linearize import IdentifiabilityWarning
+from cnae_lib.models.unmixer import Unmixer
+
+# The library's messages name its arguments, and the command's must name its options.
+_AS_OPTIONS = {
+    r"\bn_components\b": "-k",
+    r"curve='(\w+)'": r"--curve \1",
+    r"shared=True": "--curve shared",
+    r"without normalize": "without --normalize",
+    r" Rows of X are samples\.": "",
+    r"\bchannels\b": "bands",
+}
+
+
+class Labelled(NamedTuple):
+    unmixer: Unmixer
+    bands: Bands
+    components: list[str]
+    usual_residual: float | None
+    """The median over the samples of the fit."""
+
+    @classmethod
+    def of(cls, unmixer: Unmixer) -> Self:
+        """A model that was saved from Python has no labels but, perhaps, its columns' names."""
+        stored = unmixer.metadata_.get("cnae", {})
+        columns = list(getattr(unmixer, "feature_names_in_", []))
+        if columns:
+            del unmixer.feature_names_in_  # `check_bands` compares them, more leniently.
+        bands = Bands(**stored["bands"]) if stored else bands_named(columns, unmixer.n_features_in_)
+        numbered = [f"component {k + 1}" for k in range(unmixer.n_components_)]
+        return cls(unmixer, bands, stored.get("components") or numbered, stored.get("residual"))
+
+    @property
+    def used(self) -> np.ndarray:
+        return ~np.isin(np.arange(self.bands.size), self.unmixer.ignored_channels_)
+
+    def save(self, path: Path) -> None:
+        self.unmixer.metadata_["cnae"] = {
+            "bands": self.bands._asdict(),
+            "components": self.components,
+            "residual": self.usual_residual,
+        }
+        self.unmixer.save(path)
+
+    def check_bands(self, spectra: Spectra) -> list[str]:
+        """Refuse other bands than the model's. Return a warning if they cannot be compared."""
+        cure = "Give data on the model's bands, or fit a new model with cnae unmix."
+        if difference := spectra.bands.difference(self.bands):
+            raise ValueError(f"Its bands do not match the model's: {difference}. {cure}")
+        if (bad := spectra.bad_bands & self.used).any():
+            raise ValueError(
+                f"The model needs bands that are marked bad ({self.bands.describe(bad)}). {cure}"
+            )
+        one_sided = bool(spectra.bands.wavelengths) != bool(self.bands.wavelengths)
+        return [
+            "The model and the input do not both have wavelengths, so only their numbers of bands "
+            "were compared."
+        ] * one_sided
+
+
+def fit(
+    sample: np.ndarray, bands: Bands, names: list[str] | None, settings: dict[str, Any]
+) -> tuple[Labelled, list[str]]:
+    """Fit an Unmixer with these settings, and return it with any warnings."""
+    if len(sample) < 4:
+        raise ValueError(
+            f"It has {counted(len(sample), 'complete sample')}, and unmixing needs many. Give a "
+            "folder or a table of spectra, and check --nodata."
+        )
+    if not np.ptp(sample, axis=0).any():
+        raise ValueError("Its samples are all alike in the bands that are left. Check the export.")
+    say(f"Fitting on {len(sample):,} samples...")
+    unmixer = Unmixer(**settings)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", IdentifiabilityWarning)
+        try:
+            usual = float(np.median(unmixer.fit(sample).residuals(sample)))
+        except ValueError as error:
+            raise ValueError(_with_options(str(error))) from error
+    labelled = Labelled.of(unmixer)
+    labelled = Labelled(unmixer, bands, names or labelled.components, usual)
+    return labelled, [_with_options(str(warning.message)) for warning in caught]
+
+
+def _with_options(message: str) -> str:
+    for argument, option in _AS_OPTIONS.items():
+        message = re.sub(argument, option, message)
+    return message

@@ -1,0 +1,81 @@
+"""A folder with one exported spectrum in each file."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from cnae_lib.app.bands import Bands
+from cnae_lib.app.messages import Ambiguous, blaming, counted, listed, progress
+from cnae_lib.app.readers.labels import monotone
+from cnae_lib.app.readers.text import NoNumbers, read_block
+from cnae_lib.app.spectra import Hints, Spectra, table_spectra
+
+_CLUTTER = {"thumbs.db", "desktop.ini"}
+
+
+def read_folder(folder: Path, hints: Hints) -> Spectra:
+    paths = [p for p in sorted(folder.iterdir()) if p.is_file() and not p.name.startswith(".")]
+    paths = [path for path in paths if path.name.lower() not in _CLUTTER]
+    images = [path.name for path in paths if path.suffix.lower() in (".hdr", ".tif", ".tiff")]
+    if images and not any(path.suffix.lower() in (".txt", ".csv", ".tsv") for path in paths):
+        raise ValueError(f"It holds images: {listed(images, 3)}. Give the path of one.")
+    found, skipped = {}, []
+    for path in progress(paths, "Reading", len(paths), "file"):
+        with blaming(path):
+            try:
+                found[path] = _read_spectrum(path, hints)
+            except NoNumbers:
+                skipped.append(path.name)
+    if not found:
+        raise ValueError("No file in it holds a spectrum as text. Give the path of one file.")
+
+    # Compare with the commonest bands, so that the odd file is the one that is named.
+    keys = {path: (bands.size, bands.span()) for path, (bands, _) in found.items()}
+    usual = Counter(keys.values()).most_common(1)[0][0]
+    model = next(path for path, key in keys.items() if key == usual)
+    for path, (bands, _) in found.items():
+        with blaming(path):
+            if difference := bands.difference(found[model][0]):
+                raise ValueError(
+                    f"Its bands differ from those of {model.name}: {difference}. Resample it, or "
+                    "move it out of the folder."
+                )
+    names = [path.stem for path in found]
+    names = names if len(set(names)) == len(names) else [path.name for path in found]
+    values = np.array([values for _, values in found.values()])
+    spectra = table_spectra("one spectrum per file", values, found[model][0], names, hints)
+    if skipped:
+        spectra.warnings.append(
+            f"Skipped {counted(len(skipped), 'file')} with no spectrum: {listed(skipped)}."
+        )
+    return spectra
+
+
+def _read_spectrum(path: Path, hints: Hints) -> tuple[Bands, np.ndarray]:
+    grid = read_block(path, hints.decimal).body
+    if len(grid.cells) == 2:  # A row of wavelengths above a row of values.
+        grid = grid.transposed()
+    known = np.isfinite(grid.numbers)
+    grid = grid.part(
+        slice(int(known.any(axis=1).argmax()), None), grid.numeric_columns & known.any(axis=0)
+    )
+    rows, columns = grid.cells.shape
+    if rows < 3 or not columns:
+        raise NoNumbers
+    if columns > 2 and not hints.column:
+        raise Ambiguous(
+            f"It has {columns} columns of numbers, and a spectrum needs two.",
+            "--column N, where the wavelengths are column 1, or give this one file as a table",
+        )
+    if (column := hints.column or columns) > columns:
+        raise ValueError(f"It has {counted(columns, 'column')} of numbers. Give a lower --column.")
+    wavelengths, values = grid.part(slice(None), [0, column - 1]).values().T
+    if columns == 1:
+        return Bands(rows), values
+    if not (np.isfinite(wavelengths).all() and monotone(wavelengths)):
+        raise ValueError(
+            "Its first column is not wavelengths in order. Mend it, or move it out of the folder."
+        )
+    order = slice(None, None, 1 if wavelengths[0] < wavelengths[-1] else -1)
+    return Bands(rows, wavelengths[order].tolist()), values[order]

@@ -1,0 +1,127 @@
+"""Tell bands from samples: by their labels if there are any, and otherwise by the values."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cnae_lib.app.bands import Bands
+from cnae_lib.app.messages import Ambiguous
+from cnae_lib.app.spectra import Hints
+
+UNIT = r"nm|[µμu]m|cm-1|cm\^-1|cm⁻¹|1/cm|nanomet(?:er|re)s?|micromet(?:er|re)s?|microns?"
+WAVELENGTH = rf"wave\w*|wl|wvl|wn|lambda|λ|raman ?shift|freq\w*|{UNIT}"
+_BAND = r"b|band|ch|chan|channel|r|w|x"
+_LABEL = re.compile(rf"({WAVELENGTH}|{_BAND}|)[ _.]*(\d+(?:[.,]\d+)?)[ _(]*({UNIT}|)\)?", re.I)
+
+
+class Labels(NamedTuple):
+    is_band: np.ndarray
+    bands: Bands
+    strength: int
+    """How surely they name bands: 2 for wavelengths, 1 for the likes of "B4", and 0 for names."""
+
+
+def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labels:
+    """Find the pattern that most labels follow. `numbers` has those that are plain numbers.
+
+    >>> found = read_labels(["depth", "400 nm", "410.5 nm"])
+    >>> found.is_band.tolist(), found.bands.wavelengths, found.bands.unit
+    ([False, True, True], [400.0, 410.5], 'nm')
+    """
+    values = np.full(len(texts), np.nan) if numbers is None else numbers.copy()
+    patterns: list[tuple[str, str] | None] = [("", "") if np.isfinite(v) else None for v in values]
+    for m in np.flatnonzero(~np.isfinite(values)).tolist():
+        if match := _LABEL.fullmatch(texts[m]):
+            patterns[m], values[m] = (match[1].lower(), match[3]), float(match[2].replace(",", "."))
+    for (prefix, unit), count in Counter(filter(None, patterns)).most_common(1):
+        is_band = np.array([pattern == (prefix, unit) for pattern in patterns])
+        values = values[is_band]
+        if 2 * count > len(texts) and (unit or prefix or monotone(values)):
+            numbered = not (values % 1).any() and values.min() < 50 if prefix else counting(values)
+            if unit or not numbered:
+                return Labels(is_band, Bands(count, values.tolist(), unit), 2 - bool(prefix))
+            names = np.array(texts)[is_band].tolist() if prefix else None
+            return Labels(is_band, Bands(count, names=names), int(bool(prefix)))
+    return Labels(np.ones(len(texts), dtype=bool), Bands(len(texts), names=list(texts)), 0)
+
+
+def bands_named(names: list[str], size: int) -> Bands:
+    """Every one of these is a band, whether or not its name follows the pattern."""
+    if len(names) != size or not all(names):
+        return Bands(size)
+    labels = read_labels(names)
+    return labels.bands if labels.is_band.all() else Bands(size, names=names)
+
+
+def counting(values: np.ndarray) -> bool:
+    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def monotone(values: np.ndarray) -> np.ndarray:
+    """Along the last axis. A few steps may go back, as they do where two detectors overlap."""
+    steps = np.diff(values)
+    return np.maximum((steps > 0).sum(axis=-1), (steps < 0).sum(axis=-1)) >= 0.9 * steps.shape[-1]
+
+
+def is_axis(line: np.ndarray, others: np.ndarray) -> bool:
+    """Whether a row of numbers is wavelengths or a count, and not one more of the rows `others`."""
+    known = np.isfinite(line)
+    line, others = line[known], others[:, known]
+    if len(line) < 2 or not monotone(line):
+        return False
+    if not (seen := others[np.isfinite(others)]).size:
+        return True
+    low, high = np.quantile(seen, [0.01, 0.99])
+    beyond = np.median(np.maximum(low - line, line - high))
+    if beyond > high - low or (counting(line) and (len(line) > 3 or (seen % 1).any())):
+        return True
+    if len(line) < 6:
+        return False
+    if _even(line) and _even(others).mean() < 0.05:
+        return True
+    return bool(monotone(others).mean() < 0.05 and (beyond > 0 or line.min() >= 100))
+
+
+def _even(values: np.ndarray) -> np.ndarray:
+    steps = np.diff(values)
+    step = np.median(steps, axis=-1, keepdims=True)
+    return (np.abs(steps - step) < 0.03 * np.abs(step)).mean(axis=-1) > 0.8
+
+
+def spectra_in_rows(values: np.ndarray, hints: Hints, rows_usual: bool = False) -> bool:
+    """Orient a matrix that has no telling labels, or ask.
+
+    The long side holds the samples if it is four times the other, unless the values run smoothly
+    along it, as a spectrum's do. With `rows_usual`, any excess of rows will do.
+    """
+    n, m = values.shape
+    if hints.spectra:
+        return hints.spectra == "rows"
+    if n != m and hints.n_bands in (n, m):
+        return hints.n_bands == m
+    tall = np.array((values if n > m else values.T)[:2000, :2000], dtype=float)
+    lopsided = max(n, m) >= 4 * min(n, m) or (rows_usual and n > m)
+    if lopsided and _roughness(tall) >= min(0.5, _roughness(tall.T)):
+        return n > m
+    raise which_way(n, m)
+
+
+def which_way(n: int, m: int) -> Ambiguous:
+    return Ambiguous(
+        f"It could hold {n:,} spectra in rows or {m:,} in columns.",
+        "--spectra rows or --spectra columns",
+    )
+
+
+def _roughness(values: np.ndarray) -> float:
+    """Return about one if the rows are in no order, and near zero if each is like the next."""
+    values = values[:, np.isfinite(values).any(axis=0)]
+    values = values[np.isfinite(values).all(axis=1)]
+    if len(values) < 2:
+        return 1.0
+    # Ranks, so that a few fill values do not count.
+    ranks = np.unique(values, return_inverse=True)[1].reshape(values.shape).astype(float)
+    return float(np.mean(np.diff(ranks, axis=0) ** 2) / (2 * ranks.var(axis=0).mean() or 1))

@@ -1,0 +1,61 @@
+"""Numbers as spreadsheets and instruments write them."""
+
+import re
+import unicodedata
+from math import nan
+
+MARKS = {"point": ".", "comma": ","}
+_MISSING = re.compile(
+    r"|-+|\?|n/?a|n\.a\.|null|none|-?nan\(ind\)|-?1\.#\w+|#[A-Z/0]{3,}[!?]?", re.I
+)
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+(\{mark}\d*)?")
+    for mark, other in [(".", ","), (",", ".")]
+}
+_TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def number(cell: str, mark: str) -> float | None:
+    """Read a cell, as NaN if it is missing and as None if it is text.
+
+    `mark` is the decimal mark for a cell that could be read with either.
+
+    >>> [number(cell, ",") for cell in ("1.234", "1,234", "0.5", "1 234,5", "n/a", "1_2")]
+    [1234.0, 1.234, 0.5, 1234.5, nan, None]
+    """
+    if "_" in cell:  # Python would take it for a separator of thousands.
+        return None
+    if ("," if mark == "." else ".") not in cell:
+        try:
+            return float(cell.replace(",", "."))
+        except ValueError:
+            pass
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    if _MISSING.fullmatch(cell):
+        return nan
+    for decimal in (mark, "," if mark == "." else "."):
+        digits = (
+            re.sub(rf"[^-+\d{decimal}]", "", cell) if _GROUPED[decimal].fullmatch(cell) else cell
+        )
+        try:
+            return float(digits.replace(decimal, "."))
+        except ValueError:
+            continue
+    return None
+
+
+def reads_two_ways(cell: str) -> bool:
+    """Whether the mark in a cell such as 1.234 could be decimal, or could separate thousands."""
+    return bool(_TWO_WAYS.fullmatch(cell))
+
+
+def shown_mark(cell: str) -> str:
+    """Return the decimal mark that a cell proves, if any.
+
+    >>> [shown_mark(cell) for cell in ("0,125", "1,234.5", "1,234", "1,234,567", "7", "St. 4")]
+    [',', '.', '', '.', '', '']
+    """
+    marks = re.findall(r"[.,]", cell)
+    if not marks or reads_two_ways(cell) or not cell[-1].isdigit() or number(cell, ".") is None:
+        return ""
+    return marks[-1] if marks.count(marks[-1]) == 1 else {".": ",", ",": "."}[marks[-1]]

@@ -1,0 +1,122 @@
+"""One pass over an input: which bands and samples can be used, and a seeded sample of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cnae_lib._validation import constant_channels
+from cnae_lib.app.messages import counted, progress
+from cnae_lib.app.spectra import Spectra, filled
+
+MAX_SAMPLE, MAX_SAMPLE_VALUES = 5000, 25_000_000
+Aside = dict[str, np.ndarray]
+"""The masks of the bands that are set aside, by the reason."""
+
+
+class Survey(NamedTuple):
+    aside: Aside
+    sample: np.ndarray
+    """(n, M) complete samples in the file's order. Bands that are set aside hold zero."""
+    n_complete: int
+    extremes: np.ndarray
+    """(2, M): each band's least and greatest value in the complete samples."""
+    missing: np.ndarray
+    """(M,): the share of the samples that lack a band, among those that have any."""
+
+    @property
+    def used(self) -> np.ndarray:
+        return _used(self.aside)
+
+
+def _used(aside: Aside) -> np.ndarray:
+    return ~np.any(list(aside.values()), axis=0)
+
+
+def scan(spectra: Spectra, aside: Aside, seed: int) -> Survey:
+    """Give each complete sample a random key in turn, and keep those with the lowest keys.
+
+    So the choice is the same with or without incomplete samples, and for any size of block.
+    """
+    M, used, rng = spectra.bands.size, _used(aside), np.random.default_rng(seed)
+    size = min(MAX_SAMPLE, MAX_SAMPLE_VALUES // M)
+    sample, keys, n_complete = np.empty((0, M)), np.empty(0), 0
+    low, high, lacking, n_present = np.full(M, np.inf), np.full(M, -np.inf), np.zeros(M), 0
+    for block in progress(spectra.blocks, "Reading", len(spectra.blocks)):
+        X = block.load()
+        X[:, ~used] = 0
+        missing = np.isnan(X)
+        present = missing.sum(axis=1) < used.sum()
+        lacking += missing[present].sum(axis=0)
+        n_present += int(present.sum())
+        X = X[~missing.any(axis=1)]
+        low, high = (
+            np.minimum(low, X.min(0, initial=np.inf)),
+            np.maximum(high, X.max(0, initial=-np.inf)),
+        )
+        n_complete += len(X)
+        new = rng.random(len(X))
+        entering = new < (keys.max() if len(keys) == size else 1)
+        sample, keys = np.vstack([sample, X[entering]]), np.append(keys, new[entering])
+        kept = np.sort(keys.argsort()[:size])
+        sample, keys = sample[kept], keys[kept]
+    return Survey(aside, sample, n_complete, np.array([low, high]), lacking / max(n_present, 1))
+
+
+def survey_for_fit(spectra: Spectra, aside: Aside, seed: int) -> Survey:
+    """Also set aside the bands that most samples lack, and those that are constant."""
+    if not _used(aside).any():
+        raise ValueError(
+            f"Every band is {' or '.join(k for k in aside if aside[k].any())}. Keep some."
+        )
+    found = scan(spectra, aside, seed)
+    if (empty := found.missing > 0.5).any():
+        found = scan(spectra, aside | {"mostly missing": empty}, seed)
+    if found.n_complete < 2 or not found.used.any():
+        return found
+    constant = constant_channels(found.sample) & found.used
+    aside = found.aside | {"constant": constant}
+    if found.missing[constant].any() and _used(aside).any():
+        return scan(spectra, aside, seed)
+    found.sample[:, constant] = 0
+    return found._replace(aside=aside)
+
+
+def suspected_fills(found: Survey) -> list[str]:
+    """Warn of values that look like an undeclared mark for missing data."""
+    X, extremes = found.sample[:, found.used], found.extremes[:, found.used]
+    if len(X) < 4 or not X.size:
+        return []
+    warnings = {}
+    for value in (extremes.min(), extremes.max(), 0.0):
+        rest = X[np.abs(X - value) > 1e-3 * abs(value)]
+        if X.shape[1] > 2 and (whole := filled(X, value)).any():
+            value = float(np.median(X[whole]))
+            sign = f"fills every band of {whole.mean():.2%} of the samples"
+        elif value and rest.size and np.abs(rest - value).min() > 2 * np.ptp(rest):
+            sign = "lies far from all others"
+        else:
+            continue
+        text = f"{value:.6g}"
+        warnings[text] = f"The value {text} {sign}. If it marks missing data, give --nodata {text}."
+    return list(warnings.values())
+
+
+def how_it_was_read(spectra: Spectra, found: Survey) -> str:
+    """One line, with the samples, the bands, and what was masked or set aside."""
+    bands, n = spectra.bands, spectra.n_samples
+    size = f"{counted(n, 'sample')}" + " ({} x {} pixels)".format(*spectra.shape) * spectra.is_image
+    size += f" of {counted(bands.size, 'band')}" + f" ({bands.span()})" * bool(bands.wavelengths)
+    parts = [f"Read {spectra.path} as {spectra.kind}: {size}", *spectra.notes]
+    if masked := n - found.n_complete:
+        parts.append(f"masked {counted(masked, 'sample')} with missing values")
+    named = np.zeros(bands.size, dtype=bool)
+    for reason, mask in found.aside.items():
+        if (mask := mask & ~named).any():
+            count = counted(int(mask.sum()), "band")
+            parts.append(f"set aside {count} as {reason} ({bands.describe(mask)})")
+        named |= mask
+    return (
+        "; ".join(parts)
+        + "."
+        + " Nothing was masked or set aside." * (not masked and not named.any())
+    )

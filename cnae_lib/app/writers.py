@@ -1,0 +1,89 @@
+"""Results as GeoTIFF for images, and as CSV for tables."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import rasterio
+from rasterio.windows import Window
+
+from cnae_lib.app.labelled import Labelled
+from cnae_lib.app.readers.rasters import gdal
+from cnae_lib.app.spectra import Region, Spectra
+
+Write = Callable[[Region, np.ndarray], None]
+"""Takes a (height, width, layers) part of the results."""
+
+
+def writer(stem: Path, spectra: Spectra, names: list[str]) -> AbstractContextManager[Write]:
+    if spectra.is_image:
+        return image_writer(stem.with_suffix(".tif"), spectra.shape, names, spectra.georeference)
+    return _table_writer(stem.with_suffix(".csv"), spectra.sample_names, names)
+
+
+@contextmanager
+def image_writer(
+    path: Path, shape: tuple[int, int], names: list[str], georeference: dict
+) -> Iterator[Write]:
+    layout = {"height": shape[0], "width": shape[1], "count": len(names), "dtype": "float32"}
+    with gdal(), rasterio.open(path, "w", "GTiff", nodata=np.nan, **layout, **georeference) as tif:
+        tif.descriptions = names
+
+        def write(region: Region, values: np.ndarray) -> None:
+            with np.errstate(over="ignore"):
+                layers = np.moveaxis(values, -1, 0).astype(np.float32)
+            tif.write(layers, window=Window.from_slices(*region))
+
+        yield write
+    # GDAL writes its last blocks on closing, and raises no error if the disk is then full.
+    if path.stat().st_size < 4 * shape[0] * shape[1] * len(names):
+        raise OSError(f"{path.name} could not be written whole")
+
+
+@contextmanager
+def _table_writer(path: Path, samples: list[str] | None, names: list[str]) -> Iterator[Write]:
+    encoding = _encoding([*(samples or []), *names])
+    with path.open("w", encoding=encoding, errors="replace", newline="") as file:
+
+        def write(region: Region, values: np.ndarray) -> None:
+            rows = region[0]
+            index = map(as_text, samples[rows]) if samples else range(rows.start + 1, rows.stop + 1)
+            table = pd.DataFrame(values[:, 0], list(index), [as_text(name) for name in names])
+            table.to_csv(file, header=not rows.start, index_label="sample", float_format="%.9g")
+
+        yield write
+
+
+def write_endmembers(path: Path, model: Labelled) -> None:
+    """One row per band. With no wavelengths to align them, unused bands stay as empty rows."""
+    bands, names = model.bands, [as_text(name) for name in model.components]
+    values = np.where(model.used, model.unmixer.endmembers_, np.nan).T
+    index = (
+        bands.positions if bands.wavelengths or not bands.names else [*map(as_text, bands.names)]
+    )
+    table = pd.DataFrame(values, index, names)[model.used | (not bands.wavelengths)]
+    encoding = _encoding([*names, *(bands.names or []), bands.unit])
+    table.to_csv(
+        path,
+        index_label=bands.axis_label,
+        float_format="%.10g",
+        encoding=encoding,
+        errors="replace",
+    )
+
+
+def as_text(name: str) -> str:
+    """Keep a spreadsheet from running a name as a formula.
+
+    >>> as_text("=A1+1"), as_text("-20 C"), as_text("-20"), as_text("soil")
+    ("'=A1+1", "'-20 C", '-20', 'soil')
+    """
+    return f"'{name}" if re.match(r"(?!-[\d.]+\Z)\s*[-+=@]", name) else name
+
+
+def _encoding(texts: list[str]) -> str:
+    """Excel needs a byte-order mark to read UTF-8, and plain ASCII is better without one."""
+    return "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"

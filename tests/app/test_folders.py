@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+NAMES = [f"mix {n:02}.asd" for n in range(10)]
+INSTRUMENT = (
+    "Data File\r\nSpectra Averaged: 15\r\nTime (usec):\t70000\r\n>>>Begin<<<\r\n{}>>>End<<<\r\n"
+)
+
+
+@pytest.fixture
+def export(scene):
+    """Write ten spectra, each as the text that `layout` makes of a two-column frame."""
+
+    def write(layout=lambda frame: frame.to_csv()):
+        Path("runs").mkdir(exist_ok=True)
+        for name, x in zip(NAMES, scene.X, strict=False):
+            frame = pd.DataFrame({"value": x}, pd.Index(scene.wavelengths, name="nm"))
+            Path(f"runs/{name}.txt").write_bytes(layout(frame).encode())
+        return "runs"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda frame: frame.to_csv(header=False),
+        lambda frame: frame.to_csv(sep=";", decimal=","),
+        lambda frame: frame.to_csv(sep=" ", decimal=",", header=False),
+        lambda frame: frame.to_string(),
+        lambda frame: frame[::-1].to_csv(),
+        lambda frame: frame.T.to_csv(index=False),
+        lambda frame: INSTRUMENT.format(frame.to_csv(sep="\t", decimal=",", header=False)),
+    ],
+)
+def test_one_table_with_samples_named_after_the_files(export, read, scene, layout):
+    found = read(export(layout))
+    assert_array_equal(found.values, scene.X[:10])
+    assert found.sample_names == NAMES
+    assert found.bands.wavelengths == scene.wavelengths.tolist()
+
+
+def test_other_files_are_skipped_and_named(export, read, scene):
+    folder = Path(export())
+    (folder / "README.txt").write_text("Measured in 2024, at 20 C.\nLamp: 2\n")
+    (folder / "failed.txt").touch()
+    (folder / "._mix 00.asd.txt").write_bytes(b"\0\5\26\7")
+    (folder / "Thumbs.db").write_bytes(b"\0")
+    (folder / "old").mkdir()
+    found = read(folder)
+    assert_array_equal(found.values, scene.X[:10])
+    assert found.warnings == ["Skipped 2 files with no spectrum: README.txt, failed.txt."]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace("400.0,", "390.0,"), "band 1 is at 390 against 400"),
+        (lambda text: text.rsplit("\n", 3)[0], "10 bands against 12"),
+        (lambda text: text.replace("501.0,", "501.0,x"), "Line 4 has 'x0."),
+    ],
+)
+def test_the_odd_file_is_named(export, refusal, change, message):
+    path = Path(export()) / "mix 00.asd.txt"
+    path.write_text(change(path.read_text()))
+    line = refusal("runs")
+    assert line.startswith(f"cnae: {path}: ")
+    assert message in line
+
+
+def test_more_columns_need_the_option(export, read, refusal, scene):
+    export(lambda frame: frame.assign(dark=np.arange(12)).to_csv())
+    assert "--column N" in refusal("runs")
+    assert "Give a lower --column" in refusal("runs", "--column", 4)
+    assert_array_equal(read("runs", column=2).values, scene.X[:10])
+
+
+def test_folders_with_no_spectra(envi, refusal, scene):
+    Path("runs").mkdir()
+    assert "No file in it" in refusal("runs")
+    envi(scene.cube, "runs/a.img", "runs/a.hdr")
+    assert "It holds images: a.hdr" in refusal("runs")

@@ -1,0 +1,212 @@
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+NAMES = ["soil a", "leaf, dry", "007", "1_2", *(f"s{n}" for n in range(11))]
+
+
+def as_text(rows, delimiter=",", mark=".", **dialect):
+    text = io.StringIO()
+    cells = [[c if isinstance(c, str) else str(c).replace(".", mark) for c in row] for row in rows]
+    csv.writer(text, delimiter=delimiter, lineterminator="\n", **dialect).writerows(cells)
+    return text.getvalue()
+
+
+@pytest.fixture
+def X(scene):
+    return scene.X[:15] - 0.2501
+
+
+@pytest.fixture(params=["rows", "columns"])
+def rows(request, scene, X):
+    table = [["name", *scene.wavelengths], *([name, *x] for name, x in zip(NAMES, X, strict=True))]
+    if request.param == "columns":
+        table = [list(row) for row in zip(*table, strict=True)]
+        table[0][0] = "Wavelength (nm)"
+    return table
+
+
+@pytest.fixture
+def table(read):
+    def run(text, encoding="utf-8", **hints):
+        Path("t.csv").write_bytes(text.encode(encoding))
+        return read("t.csv", **hints)
+
+    return run
+
+
+@pytest.fixture
+def check(table, scene, X):
+    def run(text, encoding="utf-8", names=NAMES):
+        found = table(text, encoding)
+        assert_array_equal(found.values, X)
+        assert found.bands.wavelengths == scene.wavelengths.tolist()
+        assert found.sample_names == names
+
+    return run
+
+
+RESAVINGS = {
+    "clean": lambda text, d: text,
+    "windows": lambda text, d: text.replace("\n", "\r\n"),
+    "old mac": lambda text, d: text.replace("\n", "\r"),
+    "titles": lambda text, d: f"Run 4, 2024-03-01\nAverages{d}10\n\n{text}",
+    "padded titles": lambda text, d: f"My data{d * 12}\nAverages{d}10{d * 11}\n{d * 12}\n{text}",
+    "separator line": lambda text, d: f"sep={d}\n{text}",
+    "comment sign": lambda text, d: f"# Exported today\n# {text}",
+    "blank rows": lambda text, d: text.replace("\n", f"\n\n  \n{d * 3}\n"),
+    "footer": lambda text, d: f"{text}>>>>>End<<<<<\n\nRows{d}15\n",
+    "trailing separators": lambda text, d: text.replace("\n", f"{d}\n"),
+    "header again": lambda text, d: "\n".join((r := text.split("\n"))[:5] + r[:1] + r[5:]),
+}
+
+
+@pytest.mark.parametrize("change", RESAVINGS)
+@pytest.mark.parametrize("style", [",.", ";,", ";.", "\t,", " .", " ,", "|.", ",,"])
+def test_resavings_give_the_clean_result(check, rows, style, change):
+    check(RESAVINGS[change](as_text(rows, *style), style[0]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(check, rows, encoding):
+    text = as_text(rows, ";", ",", quoting=csv.QUOTE_ALL).replace("soil a", "Grüner Löß")
+    check(f"Messung für Böden\n{text}", encoding, ["Grüner Löß", *NAMES[1:]])
+
+
+def test_the_line_says_how_it_was_read(unmix, rows):
+    Path("t.csv").write_text("Title\n" + as_text(rows, ";", ","), encoding="utf-8-sig")
+    side = "rows" if rows[0][0] == "name" else "columns"
+    line = unmix("t.csv").out.splitlines()[0]
+    assert f"semicolons and decimal commas, spectra in {side}: 15 samples of 12 bands" in line
+    assert "skipped 1 line" in line
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "#DIV/0!", "inf", "-"])
+@pytest.mark.parametrize("place", [1, 3, -1])
+def test_a_missing_cell_is_missing_in_its_own_place(table, rows, X, cell, place):
+    rows[place][place] = cell
+    X[place - (place > 0), place - (place > 0)] = np.nan
+    assert_array_equal(table(as_text(rows)).values, X)
+
+
+@pytest.mark.parametrize("place", [0, 4, -1])
+def test_an_empty_sample_keeps_its_row(table, scene, X, place):
+    X[place] = np.nan
+    frame = pd.DataFrame(X, NAMES, scene.wavelengths)
+    for text in (frame.to_csv(), frame.T.to_csv()):
+        assert_array_equal(table(text).values, X)
+
+
+@pytest.mark.parametrize("line", [2, 5])
+def test_a_word_among_the_numbers_is_refused_with_its_line(refusal, rows, line):
+    rows[line - 1][2] = "ca. 0.2"
+    Path("t.csv").write_text(as_text(rows))
+    assert f"t.csv: Line {line} has 'ca. 0.2'" in refusal("t.csv")
+
+
+def test_a_row_with_a_cell_too_many_is_refused(refusal, rows):
+    rows[3].insert(1, 0.5)
+    Path("t.csv").write_text(as_text(rows))
+    assert f"Line 4 has {len(rows[3])} cells" in refusal("t.csv")
+
+
+def test_what_pandas_and_r_write(check, table, scene, X):
+    frame = pd.DataFrame(X, NAMES, scene.wavelengths)
+    numbers = [str(n) for n in range(15)]
+    check(frame.to_csv(index=False), names=None)
+    check(frame.reset_index(drop=True).to_csv(), names=numbers)
+    check(frame.rename_axis("sample").reset_index().to_csv())
+    check(frame.T.rename_axis("wl").reset_index().to_csv())
+    check(frame.T.to_csv(header=False), names=None)
+    check(frame.T.set_axis(numbers, axis=1).rename_axis("nm").to_csv(), names=numbers)
+    check(frame.to_csv(sep=" ", index_label=False))
+    check(frame.add_prefix("X").to_csv())
+    check(frame.add_suffix(" nm").to_csv())
+    for text in (pd.DataFrame(scene.X).to_csv(), pd.DataFrame(scene.X).to_csv(index=False)):
+        assert_array_equal(table(text).values, scene.X)
+
+
+def test_other_columns_are_left_out_and_named(check, table, scene, X):
+    frame = pd.DataFrame(X, pd.Index(NAMES, name="id"), scene.wavelengths)
+    frame.insert(0, "depth", np.arange(15.0) * 3)
+    frame["site"] = "north"
+    check(frame.to_csv())
+    assert table(frame.to_csv()).notes == ["left out site, depth"]
+
+
+def test_units_and_totals_are_not_data(check, scene, X):
+    frame = pd.DataFrame(X, NAMES, scene.wavelengths)
+    for label in ("Total", "Summe"):
+        check(pd.concat([frame, frame.sum().to_frame(label).T]).to_csv())
+    head, body = frame.T.to_csv(index_label="wavelength").split("\n", 1)
+    check(f"{head}\nnm{',%' * 15}\n{body}")
+
+
+def test_micrometres_among_values_of_their_own_size(table, X):
+    wavelengths = np.linspace(0.02, 0.13, 12).round(2)
+    found = table(pd.DataFrame(X, NAMES, wavelengths).to_csv(index_label="Probe"))
+    assert found.bands.wavelengths == wavelengths.tolist()
+
+
+def test_named_bands(table, scene):
+    for names in (["B2", "B3", "B4", "B8"], ["blue", "green", "red", "nir"]):
+        frame = pd.DataFrame(scene.X[:, :4], columns=names)
+        for text in (frame.to_csv(index=False), frame.to_csv(index_label="id")):
+            found = table(text)
+            assert_array_equal(found.values, scene.X[:, :4])
+            assert found.bands.names == names
+
+
+def test_a_bare_matrix_is_read_only_if_its_shape_tells(table, refusal, scene):
+    for stored in (scene.X, scene.X.T):
+        assert_array_equal(table(as_text(stored)).values, scene.X)
+    assert_array_equal(table(as_text(scene.X[:15].T), spectra="columns").values, scene.X[:15])
+    assert "12 spectra in rows or 15 in columns. Give --spectra" in refusal("t.csv")
+
+
+def test_numbers_along_both_edges_need_the_option(table, refusal, scene, X):
+    text = pd.DataFrame(X, 30 * np.arange(15), scene.wavelengths).to_csv()
+    assert_array_equal(table(text, spectra="rows").values, X)
+    assert "--spectra" in refusal("t.csv")
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", "\N{NO-BREAK SPACE},", "'."])
+def test_separators_of_thousands(table, scene, X, marks):
+    swap = str.maketrans(",.", marks)
+    rows = [["name", *map(str, scene.wavelengths)]]
+    rows += [
+        [name, *(f"{2e4 * v:,.1f}".translate(swap) for v in x)]
+        for name, x in zip(NAMES, X, strict=True)
+    ]
+    found = table(as_text(rows, ";"))
+    assert_allclose(found.values, 2e4 * X)
+    assert found.bands.wavelengths == scene.wavelengths.tolist()
+
+
+def test_a_mark_that_could_be_either_needs_the_option(table, refusal):
+    text = "name;400;500;600\na;987;1.234;2.500\nb;1.100;875;1.020\n"
+    assert table(text, decimal="comma").values.tolist() == [[987, 1234, 2500], [1100, 875, 1020]]
+    assert table(text, decimal="point").values[0].tolist() == [987, 1.234, 2.5]
+    assert "--decimal point or --decimal comma" in refusal("t.csv")
+    assert table("name;400;500\na;1,234;2,500\nb;1,100;1,020\n").values[0].tolist() == [1.234, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", b"", "empty"),
+        ("t.csv", b"name,a,b\n", "no table of numbers"),
+        ("t.csv", b"name,400,500\n", "complete sample"),
+        ("t.txt", bytes(range(256)) * 9, "no table of numbers"),
+        ("t.xlsx", b"PK", "Save the sheet as CSV"),
+        ("t.zip", b"PK", "Unpack it"),
+    ],
+)
+def test_files_with_no_table(refusal, name, content, message):
+    Path(name).write_bytes(content)
+    assert message in refusal(name)
