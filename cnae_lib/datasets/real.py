@@ -1,4 +1,4 @@
-"""Real data: where each file comes from, and how to read it.
+"""Download and read the real data.
 
 Only :func:`fetch_data` uses the network. Files live in the folder named by the environment
 variable ``CNAE_DATA_DIR``, or else in the user's cache.
@@ -7,77 +7,12 @@ variable ``CNAE_DATA_DIR``, or else in the user's cache.
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pooch
 from scipy.io import loadmat
 
-
-class Source(NamedTuple):
-    url: str
-    sha256: str
-    credit: str
-
-
-def _benchmark(path: str, sha256: str) -> Source:
-    return Source(
-        "https://raw.githubusercontent.com/gaetanosettembre/data_unmixing/"
-        f"29774c39f00d385b1d7898a8b1f26b3710aa036b/Datasets/{path}",
-        sha256,
-        "SAMSON sensor, NASA/JPL AVIRIS (Jasper Ridge) and USGS (minerals), with references by "
-        "Feiyun Zhu, arXiv:1708.05125. Files from Settembre, Esposito and Del Buono (2025), "
-        "doi:10.1186/s40323-025-00313-6 (GPL-3.0), for research and education.",
-    )
-
-
-_CLAY_HASHES = Path(__file__).with_name("clay_hashes.txt").read_text(encoding="utf-8")
-CLAY = {
-    f"clay_sulfate_basalt/{name}": Source(
-        "https://raw.githubusercontent.com/beatricebs/continuum-removal-spectra/"
-        f"a6f6ce897faa64cb20f9987be2b5eeef6caaaaca/Data/{name}",
-        sha256,
-        "Baschetti et al., laboratory mixtures of clay, sulfate and basalt, "
-        "doi:10.5281/zenodo.15364090. The data's terms are not stated.",
-    )
-    for name, sha256 in map(str.split, _CLAY_HASHES.splitlines())
-}
-
-SOURCES = {
-    "Moffett_vca.mat": Source(
-        "https://raw.githubusercontent.com/ricardoborsoi/unmixing_spectral_variability/"
-        "d069df8ef6f0e5641f9fcf346121931e0c23bc21/"
-        "methods/DeepGUn/other_methods/PLMMv1/demo/Moffett_vca.mat",
-        "164d34913e2aa4901d480851d32e9d4db268d980e67afb7d754a0446b9bf0780",
-        "NASA/JPL AVIRIS. File from the PLMM 1.0 toolbox (GPL-3.0-or-later) of P.-A. Thouvenin, "
-        "N. Dobigeon and J.-Y. Tourneret (2015). The data's own terms are not stated.",
-    ),
-    "COIL20.mat": Source(
-        "https://raw.githubusercontent.com/jundongl/scikit-feature/"
-        "48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data/COIL20.mat",
-        "4595ebdda07f47b0eb014fcfaddc22b452f9aed9c1d9261a0d5bc336c1ee1344",
-        "S. A. Nene, S. K. Nayar and H. Murase, Columbia Object Image Library, CUCS-005-96 (1996). "
-        "File from scikit-feature (GPL-2.0). The data's own terms are not stated.",
-    ),
-    "Samson.mat": _benchmark(
-        "Samson/Samson.mat", "1ebacaf7cd32bfc31c0ee3fd56c63a7f29a434893a8b45705fb59cd8a0c8beb6"
-    ),
-    "Samson_GT.mat": _benchmark(
-        "Samson/Samson_GT.mat", "ce768182ce5292390180f827ff5769112cf3d299f4e64ab43e950a310b7ec9fa"
-    ),
-    "jasperRidge2_R198.mat": _benchmark(
-        "Jasper/jasperRidge2_R198.mat",
-        "0e4118a6452f6044978a8ca3762fb0f791115467904936d463c4e111e56e682e",
-    ),
-    "Jasper_GT.mat": _benchmark(
-        "Jasper/Jasper_GT.mat", "92f5697b43705802b904fd13ba99b6ce65a3d203682864abc3fbec922beec374"
-    ),
-    "Cuprite_GT_nEnd12.mat": _benchmark(
-        "Cuprite/Cuprite_GT_nEnd12.mat",
-        "011be17bb753b7d608745d5130fbb1bf326a6cb984421207ef72091fc7a33503",
-    ),
-    **CLAY,
-}
+from cnae_lib.datasets.sources import CLAY, SOURCES
 
 
 def fetch_data() -> Path:

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 from cnae_lib.datasets import fetch_data, load_coil20, load_moffett, real
+from cnae_lib.datasets.sources import Source
 
 NAME = "Moffett_vca.mat"
 BANDS = np.arange(2 * 2500.0).reshape(2, 2500)
@@ -17,7 +18,7 @@ def published(tmp_path, monkeypatch, serve):
     path = tmp_path / NAME
     savemat(path, {"Y": BANDS})
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    source = real.Source(serve(tmp_path) + NAME, digest, "A credit")
+    source = Source(serve(tmp_path) + NAME, digest, "A credit")
     monkeypatch.setattr(real, "SOURCES", {NAME: source})
     monkeypatch.setenv("CNAE_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")

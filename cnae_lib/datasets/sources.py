@@ -1,0 +1,142 @@
+"""Where each file of real data comes from, its hash, and whom to credit."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    url: str
+    sha256: str
+    credit: str
+
+
+def _benchmark(path: str, sha256: str) -> Source:
+    return Source(
+        "https://raw.githubusercontent.com/gaetanosettembre/data_unmixing/"
+        f"29774c39f00d385b1d7898a8b1f26b3710aa036b/Datasets/{path}",
+        sha256,
+        "SAMSON sensor, NASA/JPL AVIRIS (Jasper Ridge) and USGS (minerals), with references by "
+        "Feiyun Zhu, arXiv:1708.05125. Files from Settembre, Esposito and Del Buono (2025), "
+        "doi:10.1186/s40323-025-00313-6 (GPL-3.0), for research and education.",
+    )
+
+
+def _formats(commit: str, credit: str, hashes: dict[str, str]) -> dict[str, Source]:
+    """Files that try the command's readers."""
+    base = f"https://raw.githubusercontent.com/{commit}"
+    return {
+        f"formats/{Path(path).name}": Source(f"{base}/{path}", sha256, credit)
+        for path, sha256 in hashes.items()
+    }
+
+
+_CLAY_HASHES = Path(__file__).with_name("clay_hashes.txt").read_text(encoding="utf-8")
+CLAY = {
+    f"clay_sulfate_basalt/{name}": Source(
+        "https://raw.githubusercontent.com/beatricebs/continuum-removal-spectra/"
+        f"a6f6ce897faa64cb20f9987be2b5eeef6caaaaca/Data/{name}",
+        sha256,
+        "Baschetti et al., laboratory mixtures of clay, sulfate and basalt, "
+        "doi:10.5281/zenodo.15364090. The data's terms are not stated.",
+    )
+    for name, sha256 in map(str.split, _CLAY_HASHES.splitlines())
+}
+
+SOURCES = {
+    "Moffett_vca.mat": Source(
+        "https://raw.githubusercontent.com/ricardoborsoi/unmixing_spectral_variability/"
+        "d069df8ef6f0e5641f9fcf346121931e0c23bc21/"
+        "methods/DeepGUn/other_methods/PLMMv1/demo/Moffett_vca.mat",
+        "164d34913e2aa4901d480851d32e9d4db268d980e67afb7d754a0446b9bf0780",
+        "NASA/JPL AVIRIS. File from the PLMM 1.0 toolbox (GPL-3.0-or-later) of P.-A. Thouvenin, "
+        "N. Dobigeon and J.-Y. Tourneret (2015). The data's own terms are not stated.",
+    ),
+    "COIL20.mat": Source(
+        "https://raw.githubusercontent.com/jundongl/scikit-feature/"
+        "48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data/COIL20.mat",
+        "4595ebdda07f47b0eb014fcfaddc22b452f9aed9c1d9261a0d5bc336c1ee1344",
+        "S. A. Nene, S. K. Nayar and H. Murase, Columbia Object Image Library, CUCS-005-96 (1996). "
+        "File from scikit-feature (GPL-2.0). The data's own terms are not stated.",
+    ),
+    "Samson.mat": _benchmark(
+        "Samson/Samson.mat", "1ebacaf7cd32bfc31c0ee3fd56c63a7f29a434893a8b45705fb59cd8a0c8beb6"
+    ),
+    "Samson_GT.mat": _benchmark(
+        "Samson/Samson_GT.mat", "ce768182ce5292390180f827ff5769112cf3d299f4e64ab43e950a310b7ec9fa"
+    ),
+    "jasperRidge2_R198.mat": _benchmark(
+        "Jasper/jasperRidge2_R198.mat",
+        "0e4118a6452f6044978a8ca3762fb0f791115467904936d463c4e111e56e682e",
+    ),
+    "Jasper_GT.mat": _benchmark(
+        "Jasper/Jasper_GT.mat", "92f5697b43705802b904fd13ba99b6ce65a3d203682864abc3fbec922beec374"
+    ),
+    "Cuprite_GT_nEnd12.mat": _benchmark(
+        "Cuprite/Cuprite_GT_nEnd12.mat",
+        "011be17bb753b7d608745d5130fbb1bf326a6cb984421207ef72091fc7a33503",
+    ),
+    **CLAY,
+    **_formats(
+        "Dark3850/S3ViT-Hyperspectral-Unmixing/d23a830427e49822527517597d122ee6544fe347",
+        "Samson and Jasper Ridge as ENVI, from the S3ViT repository of Scilla et al. (MIT).",
+        {
+            "datasets/samson/samson_1.img": (
+                "4a77f11c20067b69555a65e2f7124a3a822e77c5b6c1bc192ac5ee6ccf786052"
+            ),
+            "datasets/samson/samson_1.img.hdr": (
+                "509415ed8e50dc6af43fb03900c46d1ea0c15dede064f416f7257979e90347c8"
+            ),
+            "datasets/jasper/jasperRidge2_R198.img": (
+                "b9d45b33c901cf77a2e66541e8afde1d6f531e4abec6201d35c5dc5d661343e8"
+            ),
+            "datasets/jasper/jasperRidge2_R198.hdr": (
+                "4d2e1afb0696bb3d4728166474441a476e97891005b484e948c0a04c94636fd1"
+            ),
+        },
+    ),
+    **_formats(
+        "emit-sds/SpectralUnmixing/84a6414f6f5644eca325959a0a0bee73824b05a3",
+        "A scene and a library from the NASA/JPL EMIT Science Data System.",
+        {
+            "data/emit20250324t221005_jpl_unmix_ex": (
+                "823c0cae83a612e795589054b05fe17335f15fcb8dbe542472fc070a005497ab"
+            ),
+            "data/emit20250324t221005_jpl_unmix_ex.hdr": (
+                "a67ad890f664879e9b369f0448b1d978278ab7623f6517249fb7101022956fa4"
+            ),
+            "data/basic_endmember_library.csv": (
+                "d1a54024d0813a395f57b5ebc981796c55ac5c4e2536fa57ee5169d48129b3a3"
+            ),
+        },
+    ),
+    **_formats(
+        "r-spatial/stars/d4cedb523970878fe5e06028a2d9ce89190c4ced",
+        "USGS/NASA Landsat 7 over Olinda, from the stars R package.",
+        {
+            "inst/tif/L7_ETMs.tif": (
+                "3b722bf4470144b6691bf720bac08f47c99464acff4dd258252891c06312678e"
+            ),
+        },
+    ),
+    **_formats(
+        "ricardoborsoi/unmixing_spectral_variability/d069df8ef6f0e5641f9fcf346121931e0c23bc21",
+        "Bundles of L. Drumetz, T. R. Meyer, J. Chanussot, A. L. Bertozzi and C. Jutten (2019).",
+        {
+            "methods/SocialSparseU/bundles.mat": (
+                "4ac6cc3d0c2448babdb3dcfb38bbf41a6e5fdebc03dedd8af76d551baca1fa34"
+            ),
+        },
+    ),
+    **_formats(
+        "ropensci/lightr/78bd9354809fc2d1f6ab97a3d4261c77ff86b65c",
+        "Exports from the lightr R package: Allison Shultz, and doi:10.6084/m9.figshare.9883382.",
+        {
+            "inst/testdata/compare/rfl8x/official.csv": (
+                "5b97ed00f0e9bc2f7b812210cb3a9e99ad7aebc56cec2dfc78c37e642eef8e81"
+            ),
+            "inst/testdata/non_english/OO_comma.txt": (
+                "bedea18bcb44c3ee8816f7b67fa64a73880d56f644e7188bc70961234a4fdae3"
+            ),
+        },
+    ),
+}
