@@ -3,13 +3,13 @@
 #   VENV         where the environment lives; an existing one, such as a conda prefix, is reused
 #   TORCH_INDEX  a package index to take torch from, such as PyTorch's CPU-only one
 #   ONLY         the notebooks or experiments to run; the default is all
-#   ARGS         further options for pytest or for the experiment runner
+#   ARGS         further options for pytest or for the experiment runner, or a package to install
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.cnae-lib-installed
 
-.PHONY: book test lint check-site lab notebooks data reproduce clean
+.PHONY: book test lint check-site check-install lab notebooks data reproduce clean
 
 book: $(READY)
 	rm -rf _build
@@ -25,7 +25,10 @@ lint: $(READY)
 	$(BIN)/mypy
 
 check-site: book
-	$(BIN)/python -m pytest -m site tests/book/test_site.py $(ARGS)
+	$(BIN)/python -m pytest -m site tests/book/test_site.py tests/app/test_report.py $(ARGS)
+
+check-install:
+	PYTHON="$(PYTHON)" TORCH_INDEX="$(TORCH_INDEX)" .ci/check-install $(ARGS)
 
 lab: $(READY)
 	$(BIN)/jupyter lab notebooks $(ARGS)

@@ -25,6 +25,7 @@ jobs:
       - run: make lint
       - run: make test
       - run: make book check-site
+      - run: make check-install
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html

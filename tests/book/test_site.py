@@ -1,12 +1,9 @@
 """Open every page of the built book in Chromium. Set CHROMIUM if it has another name."""
 
-import os
-import shutil
 from pathlib import Path
 
 import pytest
 import yaml
-from playwright.sync_api import sync_playwright
 
 pytestmark = pytest.mark.site
 
@@ -28,14 +25,6 @@ FIND_FAULTS = r"""async () => {
     ...(document.documentElement.scrollWidth > innerWidth + 1 ? ["wider than the screen"] : []),
   ];
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    assert program, "Install Chromium, or set CHROMIUM to its command."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
 
 
 def faults(browser, origin, name):
