@@ -17,6 +17,7 @@ from cnae_lib.app.labelled import Labelled
 from cnae_lib.app.messages import counted, shortened
 from cnae_lib.app.preview import Preview
 from cnae_lib.app.spectra import Spectra
+from cnae_lib.models.diagnostics import headline
 from cnae_lib.plots import results
 from cnae_lib.plots.style import STYLE
 
@@ -64,10 +65,13 @@ def judge(run: Run, preview: Preview) -> Verdict:
                 "input's units and materials, or fit a new model."
             )
     concerns = list(dict.fromkeys(concerns))
-    headline = f"Use with care: {counted(len(concerns), 'concern')}."
-    return Verdict(
-        headline if concerns else "No check raised a concern.", concerns, diagnostics.findings
-    )
+    findings, unmixer = diagnostics.findings, run.model.unmixer
+    if run.spectra.is_image and diagnostics.vertices != "min_volume" and not unmixer.normalize:
+        findings[2] += (
+            " Shade counts as more of the darkest one: if the lighting varies over this scene, "
+            "compare a fit with --normalize."
+        )
+    return Verdict(headline(len(concerns)), concerns, findings)
 
 
 def write_report(path: Path, run: Run, preview: Preview, verdict: Verdict) -> None:
@@ -90,6 +94,7 @@ def write_report(path: Path, run: Run, preview: Preview, verdict: Verdict) -> No
         verdict=verdict,
         sections=sections,
         step=preview.step,
+        grey=run.spectra.is_image and np.isnan(preview.layers["residuals"]).any(),
         rows=_rows(run, preview),
         versions={name: version(name) for name in ("cnae-lib", "numpy", "scipy", "scikit-learn")},
     )
@@ -154,7 +159,8 @@ def _residuals(run: Run, preview: Preview) -> Iterator[Picture]:
         layer, top = preview.layers["residuals"][..., 0], float(np.quantile(values, 0.99))
         yield Picture(
             results.image_map(layer, preview.step, "residual", top),
-            "Residuals, with the top 1% at the end of the scale. The model misses any shape here.",
+            "Residuals, with the top 1% at the end of the scale. A patch that stands out may be a "
+            "material that the model lacks.",
         )
 
 

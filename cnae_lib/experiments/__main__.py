@@ -10,6 +10,7 @@ from cnae_lib.experiments import (
     ablation,
     benchmark,
     coil,
+    cubes,
     moffett,
     pnl_isa,
     runtime,
@@ -46,6 +47,7 @@ EXPERIMENTS = {
         pnl_isa.DIMENSION,
         pnl_isa.COST,
         two_papers.CROSSOVER,
+        cubes.CUBES,
     )
 }
 

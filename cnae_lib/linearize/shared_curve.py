@@ -1,17 +1,22 @@
 """One curve for all channels, fitted as Box and Cox fit theirs.
 
 The data should lie near a plane after the curve. Rewarding the log of the curve's slope stops it
-from winning by squashing whatever fits badly.
+from winning by squashing whatever fits badly. That is the likelihood if noise comes before the
+curve. A detector adds its noise after, which the free spline allows for in a second stage.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize
 
 from cnae_lib.linearize.curves import Curves, place_knots, slope_basis, slope_sites, value_basis
+from cnae_lib.linearize.surface import Surface, weighted_scores, whiteness
 
 # The log-slope is a polynomial of one of these degrees or, last of all, a free spline.
 DEGREES = (1, 2, 3, None)
 MAX_CHANNELS, MAX_VALUES, N_KNOTS = 48, 72_000, 24
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 def thin_channels(X: np.ndarray, most: int) -> np.ndarray:
@@ -54,8 +59,48 @@ def fit_shared(X: np.ndarray, rank: int, degree: int | None, through_zero: bool 
         value = np.log(error + floor) / 2 + theta @ theta / (2 * X.size)
         return value, (pull * slopes) @ shapes / (error + floor) + theta / X.size
 
+    def loss_in_data_units(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes = np.exp(shapes @ theta)
+        F, steepness = (D @ (T @ slopes) - at_zero @ slopes).reshape(X.shape), E @ slopes
+        weights = steepness**-2.0
+        misses = _weighted_misses(F, weights.reshape(X.shape), rank, through_zero).ravel()
+        pulls = weights * misses
+        error = pulls @ misses + floor
+        pull = pulls @ D @ T - pulls.sum() * at_zero - (pulls * misses / steepness) @ E
+        value = np.log(error) / 2 + theta @ theta / (2 * X.size)
+        return value, (pull * slopes) @ shapes / error + theta / X.size
+
     limits = [(-3, 3) if degree is None else (-6, 6)] * shapes.shape[1]
-    start = np.zeros(shapes.shape[1])
-    options = {"maxiter": 150, "maxcor": 30, "ftol": 1e-7}
-    theta = minimize(loss, start, jac=True, bounds=limits, options=options).x
-    return Curves(knots[None], np.exp(shapes @ theta)[None], np.zeros(1))
+
+    def descend(goal: Loss, start: np.ndarray, steps: int) -> tuple[np.ndarray, Curves]:
+        options = {"maxiter": steps, "maxcor": 30, "ftol": 1e-7}
+        theta = minimize(goal, start, jac=True, bounds=limits, options=options).x
+        return theta, Curves(knots[None], np.exp(shapes @ theta)[None], np.zeros(1))
+
+    theta, first = descend(loss, np.zeros(shapes.shape[1]), 150)
+    if degree is not None:
+        return first
+    _, second = descend(loss_in_data_units, theta, 60)
+    return second if _explains_noise(second, first, X, rank, through_zero) else first
+
+
+def _explains_noise(f: Curves, rival: Curves, X: np.ndarray, rank: int, through_zero: bool) -> bool:
+    """Whether `f` leaves what a detector would, and less of it than its rival does.
+
+    Its loss was a distance only to first order, which loud noise can fool.
+    """
+    ours, theirs = (Surface.fit(curves, X, rank, through_zero) for curves in (f, rival))
+    slopes = ours.curves.slope(X)
+    misses = _weighted_misses(ours.curves(X), slopes**-2.0, rank, through_zero) / slopes
+    return whiteness(misses, rank) > 0.25 and ours.errors(X).mean() < theirs.errors(X).mean()
+
+
+def _weighted_misses(
+    F: np.ndarray, weights: np.ndarray, rank: int, through_zero: bool
+) -> np.ndarray:
+    """Return `F` less its plane, after one round of weighted least squares from the plain fit."""
+    centred = F if through_zero else F - F.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, -rank:].T
+    scores = weighted_scores(centred, axes, weights)
+    scores = scores if through_zero else np.column_stack([scores, np.ones(len(F))])
+    return F - scores @ weighted_scores(F.T, scores.T, weights.T).T

@@ -25,6 +25,17 @@ def weighted_scores(F: np.ndarray, axes: np.ndarray, weights: np.ndarray) -> np.
     return np.linalg.solve(normal, ((weights * F) @ axes.T)[..., None])[..., 0]
 
 
+def whiteness(misses: np.ndarray, rank: int) -> float:
+    """Return about 1 if the (n, M) distances from a plane are independent Gaussian noise.
+
+    The sum of squares of such noise hardly varies from sample to sample. Variable materials and
+    outliers make it vary, which gives a value near zero.
+    """
+    sizes = np.sum(misses**2 / (np.mean(misses**2, axis=0) + 1e-30), axis=1)
+    freedom = max(misses.shape[1] - rank, 1)
+    return float(min(1, 2 * sizes.mean() ** 2 / (sizes.var() + 1e-30) / freedom))
+
+
 class Surface(NamedTuple):
     """The points x for which ``curves(x) = origin + scores @ axes``, with orthonormal axes."""
 

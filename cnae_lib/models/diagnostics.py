@@ -84,15 +84,14 @@ class Diagnostics:
             (
                 self.vertices != "min_volume" and self.outside > MAX_OUTSIDE,
                 "Many samples lie outside the simplex, so the endmembers may themselves be "
-                "mixtures. If brightness varies from sample to sample, normalise.",
+                "mixtures. If brightness varies from sample to sample, use the normalize option.",
             ),
         ]
         return [message for raised, message in checks if raised]
 
     def __str__(self) -> str:
-        count = len(self.concerns)
-        verdict = f"Use with care: {count} concern(s)." if count else "No check raised a concern."
-        return "\n".join([verdict, *(f"- {text}" for text in self.concerns), *self.findings])
+        concerns = [f"- {text}" for text in self.concerns]
+        return "\n".join([headline(len(concerns)), *concerns, *self.findings])
 
     @property
     def findings(self) -> list[str]:
@@ -102,11 +101,12 @@ class Diagnostics:
             self._benefit(),
             f"The endmembers are {_VERTICES[self.vertices]}.",
             f"The data support {self.supported_components} components.",
-            f"The conditioning of G is {self.conditioning:.1g} (poor below {MIN_CONDITIONING}).",
+            f"How well the channels could pin down a curve on each (the conditioning of G) is "
+            f"{self.conditioning:.1g}, and is poor below {MIN_CONDITIONING}.",
             f"Every endmember has samples that are {min(self.purity):.0%} pure or more.",
             f"Restarts on two halves of the samples differ by {self.disagreement:.1g} in abundance."
             * (self.vertices != "known"),
-            f"{self.outliers} isolated sample(s) were left out of the fit." * bool(self.outliers),
+            f"Isolated samples left out of the fit: {self.outliers}." * bool(self.outliers),
         ]
         return list(filter(None, lines))
 
@@ -119,6 +119,12 @@ class Diagnostics:
         if (cut := 1 - errors.get(self.curve, np.inf) / errors["linear"]) < 0.02:
             return "Nonlinearity helped only the likelihood of held-out samples: noise hides it."
         return f"Nonlinearity helped: it lowered the held-out error by {min(cut, 0.99):.0%}."
+
+
+def headline(n_concerns: int) -> str:
+    if not n_concerns:
+        return "No check raised a concern."
+    return f"Use with care: {n_concerns} concern{'s' * (n_concerns > 1)}."
 
 
 def diagnose(

@@ -12,7 +12,7 @@ from cnae_lib.linearize.shared_curve import fit_shared, thin_channels
 from cnae_lib.linearize.surface import Surface, leading_axes, simplest_good_enough
 from cnae_lib.models.likelihood import NoisyMixture, fit_jointly
 from cnae_lib.models.mixture import Fitted, brightness_of
-from cnae_lib.models.residuals import supported_components
+from cnae_lib.models.residuals import loud_channels, supported_components
 from cnae_lib.models.vertices import EXACT, LOUD, Cloud
 
 # Curves and corners are refined together only for few channels, where noise does not average out.
@@ -42,7 +42,24 @@ def pick_curves(X: np.ndarray, K: int, curve: str, normalize: bool) -> Choice:
                 f"{2 * rank + 2} samples. Give more, or use curve='linear'."
             )
         families = ["linear"]
-    return choose_curves(X, rank, families, normalize)
+    choice = choose_curves(X, rank, families, normalize)
+    if "shared" in families and choice.family != "per_channel":
+        return _without_loud_channels(choice, X, families[: families.index("shared") + 1])
+    return choice
+
+
+def _without_loud_channels(choice: Choice, X: np.ndarray, families: list[str]) -> Choice:
+    """A few noisy channels can hide a shared curve. If none has helped, look again without them."""
+    rank, normalize = len(choice.surface.axes), choice.surface.through_zero
+    if not (loud := loud_channels(X, rank)).any():
+        return choice
+    flat = Surface.fit(Curves.identity(), X, rank, normalize)
+    if choice.surface.errors(X).mean() < (1 - LEAST_GAIN) ** 2 * flat.errors(X).mean():
+        return choice
+    again = choose_curves(X[:, ~loud], rank, families, normalize)
+    if again.family == "linear":
+        return choice
+    return again._replace(surface=Surface.fit(again.surface.curves, X, rank, normalize))
 
 
 def count_components(X: np.ndarray, curve: str, normalize: bool) -> int:
@@ -112,6 +129,10 @@ def fit_mixture(
         corners, alpha = curves(known), np.ones(K)
     else:
         corners, alpha = cloud.corners(vertices, rng)
+        if vertices == "archetypes" and not normalize:
+            # An average stays within the samples' range. Its projection need not, and the flat
+            # end of a curve would magnify the excess.
+            corners = corners.clip(*curves(np.array([X.min(axis=0), X.max(axis=0)])))
         # Sorting by mean value makes the order independent of the seed.
         order = np.argsort(curves.inverse(corners).mean(axis=1))
         corners, alpha = corners[order], alpha[order]

@@ -1,22 +1,25 @@
-"""What the part of the data off the plane says: is it noise, and is a component missing?"""
+"""What lies off the plane: which channels are noisy, and is a component missing?"""
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from cnae_lib.linearize.shared_curve import thin_channels
+from cnae_lib.linearize.surface import leading_axes
 
 MAX_COMPONENTS = 30
 
 
-def whiteness(misses: np.ndarray, rank: int) -> float:
-    """Return about 1 if the (n, M) distances from a plane are independent Gaussian noise.
+def loud_channels(X: np.ndarray, rank: int) -> np.ndarray:
+    """Mark the channels with three times the usual noise, if there are enough to tell.
 
-    The sum of squares of such noise hardly varies from sample to sample. Variable materials and
-    outliers make it vary, which gives a value near zero.
+    Noise is what the plane leaves when it has a few more dimensions, for the bends.
     """
-    sizes = np.sum(misses**2 / (np.mean(misses**2, axis=0) + 1e-30), axis=1)
-    freedom = max(misses.shape[1] - rank, 1)
-    return float(min(1, 2 * sizes.mean() ** 2 / (sizes.var() + 1e-30) / freedom))
+    if min(X.shape) < 4 * (wider := rank + 4):
+        return np.zeros(X.shape[1], dtype=bool)
+    centred = X - X.mean(axis=0)
+    axes = leading_axes(centred, wider)
+    noise = np.std(centred - centred @ axes.T @ axes, axis=0)
+    return noise > 3 * np.median(noise)
 
 
 def most_countable(shape: tuple[int, ...], through_zero: bool) -> int:

@@ -72,6 +72,7 @@ def stacked(S: np.ndarray, names: Sequence[str], step: int) -> Figure:
     ax.set(
         xlabel="sample, in the file's order", ylabel="abundance", xlim=edges[[0, -1]], ylim=(0, 1)
     )
+    ax.locator_params(axis="x", integer=True)
     _legend(figure, bars, names)
     return figure
 
@@ -115,4 +116,5 @@ def residuals(values: np.ndarray, usual: float | None) -> Figure:
     if high > 10 * low:
         ax.set_xscale("log")
     ax.set(xlabel="residual, in the input's units", ylabel="samples")
+    ax.locator_params(axis="y", integer=True)
     return figure

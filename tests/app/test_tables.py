@@ -210,3 +210,11 @@ def test_a_mark_that_could_be_either_needs_the_option(table, refusal):
 def test_files_with_no_table(refusal, name, content, message):
     Path(name).write_bytes(content)
     assert message in refusal(name)
+
+
+def test_wavelengths_may_follow_the_spectra(table, scene, X):
+    found = table(
+        pd.DataFrame(X.T).add_prefix("s").assign(nm=scene.wavelengths).to_csv(index=False)
+    )
+    assert_array_equal(found.values, X)
+    assert found.bands.wavelengths == scene.wavelengths.tolist()

@@ -237,3 +237,9 @@ class TestKnownEndmembers:
         assert "Leave out -k" in refusal(*library(scene.pure[:2]))
         np.save("pure.npy", scene.pure[:, :5])
         assert "Save the endmembers as CSV" in refusal("cube.img", "--endmembers", "pure.npy")
+
+
+def test_archetypes_in_an_image_come_with_a_word_on_shade(envi, unmix, scene):
+    arguments = (envi(scene.cube), "--vertices", "archetypes")
+    assert "Shade counts" in unmix(*arguments).out
+    assert "Shade counts" not in unmix(*arguments, "--normalize").out

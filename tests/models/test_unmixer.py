@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from cnae_lib import Unmixer
 from cnae_lib.datasets import make_demo, make_mixture
+from cnae_lib.datasets.scene import make_scene
 from cnae_lib.datasets.synthetic import make_landscape
 from cnae_lib.experiments.synthetic import calibration
 from cnae_lib.experiments.unmixer import CASES, saturated_spectra
@@ -102,10 +103,24 @@ class TestRecovery:
             0.1, abundance_rmse(truth, enclosing)
         )
 
+    def test_a_detectors_noise_does_not_bias_a_curve_that_flattens(self):
+        X, truth = (part.reshape(4800, -1)[::4] for part in make_scene(0)[:2])
+        assert abundance_rmse(truth, unmixer(curve="shared").fit_transform(X)) < 0.01
+
+    @pytest.mark.filterwarnings("ignore:The data support")
+    def test_a_few_noisy_channels_neither_hide_a_curve_nor_inflate_archetypes(self):
+        rng = np.random.default_rng(0)
+        X = np.tanh(S[:150] @ rng.uniform(0.1, 2, (3, 100)))
+        X = rng.normal(X, np.where(np.arange(100) < 6, 0.3, 0.002))
+        model = unmixer(vertices="archetypes").fit(X)
+        assert model.diagnostics_.curve == "shared"
+        assert (model.endmembers_ <= X.max(axis=0) + 1e-9).all()
+        assert (model.endmembers_ >= X.min(axis=0) - 1e-9).all()
+
     def test_gross_outliers_are_left_out(self):
         model = unmixer(curve="linear").fit(np.vstack([LINEAR, -1e4 * LINEAR[:1], 9 * LINEAR[1:3]]))
         assert abundance_rmse(S, model.transform(LINEAR)) < 0.005
-        assert "3 isolated" in str(model.diagnostics_)
+        assert "left out of the fit: 3" in str(model.diagnostics_)
 
     def test_error_bars_are_calibrated_under_noise(self):
         data = make_mixture(1500, A=2 * np.eye(3), snr_db=25, noise="before", random_state=0)
@@ -194,12 +209,14 @@ class TestStorage:
     def test_everything_survives_a_round_trip(self, tmp_path, settings):
         table = pd.DataFrame(SHADED, columns=[f"={m} µm" for m in range(20)])
         model = unmixer(curve="shared", **settings).fit(table)
+        model.metadata_["site"] = ["Zürich", 47.4]
         model.save(tmp_path / "model")
         assert [path.name for path in tmp_path.iterdir()] == ["model"]
         loaded = Unmixer.load(tmp_path / "model")
         for method in ("transform", "error_bars", "residuals"):
             assert_array_equal(getattr(loaded, method)(table), getattr(model, method)(table))
         assert loaded.diagnostics_ == model.diagnostics_
+        assert loaded.metadata_ == {"site": ["Zürich", 47.4]}
         assert_array_equal(loaded.feature_names_in_, table.columns)
         assert_array_equal(clone(loaded).fit(table).endmembers_, model.endmembers_)
 
