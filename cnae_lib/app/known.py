@@ -8,7 +8,7 @@ import numpy as np
 
 from cnae_lib.app.bands import Bands
 from cnae_lib.app.limits import MAX_COMPONENTS
-from cnae_lib.app.messages import Ambiguous, Refusal, blaming
+from cnae_lib.app.messages import Ambiguous, Refusal, blaming, counted
 from cnae_lib.app.readers import read_spectra
 from cnae_lib.app.spectra import Hints
 
@@ -34,7 +34,7 @@ def read_known(path: Path, bands: Bands, hints: Hints) -> Known:
         raise Refusal(f"{path}: {error.cause} {cure}") from refusal
     with blaming(path):
         if not 2 <= (K := library.n_samples) <= MAX_COMPONENTS:
-            raise ValueError(f"It holds {K:,} endmember(s). Give from 2 to {MAX_COMPONENTS}.")
+            raise ValueError(f"It holds {counted(K, 'endmember')}. Give 2 to {MAX_COMPONENTS}.")
         values = np.vstack([block.load() for block in library.blocks])
         values[:, library.bad_bands] = np.nan
         note = f"Read {K} endmembers from {path}"

@@ -84,3 +84,9 @@ def test_folders_with_no_spectra(envi, refusal, scene):
     assert "No file in it" in refusal("runs")
     envi(scene.cube, "runs/a.img", "runs/a.hdr")
     assert "It holds images: a.hdr" in refusal("runs")
+
+
+def test_a_file_that_lost_its_values_is_not_taken_for_a_spectrum(export, refusal, scene):
+    path = Path(export()) / "mix 03.asd.txt"
+    path.write_text("".join(f"{wavelength},\n" for wavelength in scene.wavelengths))
+    assert "one column alone in mix 03.asd.txt" in refusal("runs")

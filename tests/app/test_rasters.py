@@ -160,3 +160,9 @@ def test_envi_map_info_and_control_points_are_kept(envi, geotiff, unmix, image, 
     points = [GroundControlPoint(r, c, 10 + c, 50 - r) for r, c in [(0, 0), (0, 9), (8, 0)]]
     unmix(geotiff(scene.cube, gcps=points, crs="EPSG:4326"))
     assert [(p.x, p.y) for p in image().gcps[0]] == [(10, 50), (19, 50), (10, 42)]
+
+
+def test_a_pasted_line_with_no_break_spaces_is_not_passed_over(envi, refusal, scene):
+    line = "data ignore value = 7".replace(" ", "\N{NO-BREAK SPACE}")
+    path = envi(scene.cube, extra=line, encoding="utf-8")
+    assert "'data ignore value' has a no-break space" in refusal(path)

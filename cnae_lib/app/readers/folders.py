@@ -30,6 +30,13 @@ def read_folder(folder: Path, hints: Hints) -> Spectra:
     if not found:
         raise ValueError("No file in it holds a spectrum as text. Give the path of one file.")
 
+    bare = [path.name for path, (bands, _) in found.items() if not bands.wavelengths]
+    if 0 < len(bare) < len(found):
+        raise ValueError(
+            f"Its files have wavelengths and values, but there is one column alone in "
+            f"{listed(bare, 3)}. Export that again, or move it out of the folder."
+        )
+
     # Compare with the commonest bands, so that the odd file is the one that is named.
     keys = {path: (bands.size, bands.span()) for path, (bands, _) in found.items()}
     usual = Counter(keys.values()).most_common(1)[0][0]

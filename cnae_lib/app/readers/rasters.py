@@ -16,7 +16,7 @@ from rasterio.windows import Window
 
 from cnae_lib.app.bands import Bands
 from cnae_lib.app.limits import MAX_BANDS, check_shape
-from cnae_lib.app.messages import listed, parsing
+from cnae_lib.app.messages import counted, listed, parsing
 from cnae_lib.app.readers.labels import bands_named
 from cnae_lib.app.spectra import Block, Coding, Hints, Region, Spectra, regions
 
@@ -63,6 +63,10 @@ def read_envi(path: Path, hints: Hints) -> Spectra:
         if data != path and not any(path.samefile(name) for name in image.files):
             raise ValueError(f"{data.name} has a second header. Remove the one that is stale.")
         header = {key.lower(): value.strip() for key, value in image.tags(ns="ENVI").items()}
+        for key in (key for key in header if "\N{NO-BREAK SPACE}" in key):
+            # GDAL would pass over that line, and its value would be lost.
+            name = " ".join(key.replace("_", " ").split())
+            raise ValueError(f"The header's '{name}' has a no-break space. Type that line again.")
         interleave = header.get("interleave", "").upper()
         if interleave not in ("BSQ", "BIL", "BIP") and image.count > 1:
             raise ValueError("The header's interleave is not bsq, bil or bip. Mend that line.")
@@ -112,8 +116,8 @@ def _numbers(header: dict[str, str], key: str, count: int) -> list[Any]:
         with suppress(ValueError):
             return [float(item) for item in items]
     raise ValueError(
-        f"The header's '{key.replace('_', ' ')}' should have {count} number(s), and has "
-        f"{len(items)} item(s): {listed(items, 3)}. Mend that line."
+        f"The header's '{key.replace('_', ' ')}' should have {counted(count, 'number')}, and has "
+        f"{counted(len(items), 'item')}: {listed(items, 3)}. Mend that line."
     )
 
 
