@@ -28,6 +28,22 @@ def test_it_recovers_corners_that_no_sample_reaches(K):
     assert_allclose(model.inverse_transform(model.transform(S @ E)), S @ E, atol=1e-8)
 
 
+def test_it_recovers_thirty_corners_from_sparse_mixtures():
+    rng = np.random.default_rng(0)
+    S, E = rng.dirichlet(np.full(30, 0.05), 1000), rng.standard_normal((30, 40))
+    model = MVES(30, n_init=1, random_state=0).fit(S @ E)
+    assert_allclose(model.endmembers_[match_components(S, model.transform(S @ E))], E, atol=1e-5)
+
+
+def test_the_iterative_step_finds_the_same_simplex_as_the_direct_one(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(rng.dirichlet(np.ones(6), 500) @ rng.standard_normal((6, 9)), 0.01)
+    direct = MVES(6, random_state=0).fit(X).endmembers_
+    monkeypatch.setattr("cnae_lib.demix._shrink.MOST_DIRECT", 0)
+    monkeypatch.delattr("cnae_lib.demix._shrink._solve_directly")
+    assert_allclose(MVES(6, random_state=0).fit(X).endmembers_, direct, atol=1e-6)
+
+
 def test_two_components_span_the_extreme_samples():
     X = np.outer([0.2, 0.5, 1.0], [1, 2])
     assert_allclose(np.sort(MVES(2).fit(X).endmembers_, axis=0), X[[0, 2]], atol=1e-6)
