@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cnae_lib.app.bands import Bands
-from cnae_lib.app.messages import counted, say
+from cnae_lib.app.messages import clock, counted, say
 from cnae_lib.app.readers.labels import bands_named
 from cnae_lib.app.spectra import Spectra
 from cnae_lib.linearize import IdentifiabilityWarning
@@ -84,7 +84,7 @@ def fit(
         raise ValueError("Its samples are all alike in the bands that are left. Check the export.")
     say(f"Fitting on {len(sample):,} samples...")
     unmixer = Unmixer(**settings)
-    with warnings.catch_warnings(record=True) as caught:
+    with clock("Fitting"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", IdentifiabilityWarning)
         try:

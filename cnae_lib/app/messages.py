@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event, Thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -75,6 +76,27 @@ def say(text: str) -> None:
 
 def complain(text: str) -> None:
     print(printable(f"cnae: {text}"), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def clock(label: str) -> Iterator[None]:
+    """Show the time that work of unknown length has taken. A log gets fewer updates."""
+    from tqdm import tqdm
+
+    pause, done = 1 if sys.stderr.isatty() else 30, Event()
+    with tqdm(desc=label, bar_format="{desc}: {elapsed}", delay=2, miniters=0) as bar:
+
+        def tick() -> None:
+            while not done.wait(pause):
+                bar.update(0)
+
+        ticking = Thread(target=tick)
+        ticking.start()
+        try:
+            yield
+        finally:
+            done.set()
+            ticking.join()
 
 
 def progress(items: Iterable[Item], label: str, total: int, unit: str = "block") -> Iterable[Item]:

@@ -58,11 +58,12 @@ class Diagnostics:
         """The reasons for doubt, each with what to do. Empty if every check passed."""
         K, supported = self.n_components, self.supported_components
         least = int(np.argmin(self.purity))
+        cure = f"{K} were fitted. Try {supported}."
+        if self.vertices == "known":
+            doubt = "One may be missing." if supported > K else "Some may be absent or alike."
+            cure = f"{K} endmembers were given. {doubt}"
         checks = [
-            (
-                supported != K,
-                f"The data support {supported} components, and {K} were fitted. Try {supported}.",
-            ),
+            (supported != K, f"The data support {supported} components, and {cure}"),
             (
                 self.curve == "per_channel" and self.conditioning < MIN_CONDITIONING,
                 "The channels are too alike to pin down a curve on each. Try a shared curve.",

@@ -70,6 +70,10 @@ class TestRecovery:
         assert_allclose(model.endmembers_, np.tanh(PURE))
         assert_allclose(model.transform(BENT), S, atol=0.03)
 
+    def test_a_missing_known_endmember_is_the_first_concern(self):
+        concern = Unmixer(endmembers=PURE[:2], random_state=0).fit(LINEAR).diagnostics_.concerns[0]
+        assert concern.endswith("3 components, and 2 endmembers were given. One may be missing.")
+
     def test_one_sample_is_enough_with_known_endmembers(self):
         X = LINEAR[[0] * 20]
         assert_allclose(Unmixer(endmembers=PURE).fit_transform(X), S[[0] * 20], atol=0.01)
