@@ -6,6 +6,7 @@ parts:
       - file: notebooks/first_recovery
       - file: notebooks/trainer
       - file: notebooks/scorecard
+      - file: notebooks/your_data
   - caption: Lyu and Fu, the theory
     chapters:
       - file: notebooks/identifiability
@@ -33,6 +34,7 @@ parts:
   - caption: Reference
     chapters:
       - file: book/running
+      - file: book/commands
       - file: book/api
       - file: book/notation
       - file: book/paper_notes

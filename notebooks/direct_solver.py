@@ -142,6 +142,9 @@ pd.DataFrame(columns).map(number)
 #
 # Its log-slope is a polynomial of degree 1, 2 or 3, or a free spline, chosen on held-out samples.
 # As in the Box-Cox transformation, the fit is rewarded for the log of the slope, so it gains nothing by squashing the data.
+#
+# That reward is the right one if the noise comes before the curve. A detector's noise comes after, and biases the fit where the curve flattens.
+# So the free spline is fitted a second time, on distances in the data's own units, and that fit is kept if it leaves less, and leaves what looks like white noise.
 
 # %%
 rng = np.random.default_rng(0)

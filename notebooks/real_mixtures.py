@@ -4,7 +4,7 @@
 # Does learning a curve help on measured spectra?
 # On powders it halves the error, without being told any physics; on two airborne scenes it does not help, and what matters there is brightness and the choice of endmembers.
 #
-# This chapter is for a spectroscopist or a remote-sensing reader deciding whether to try {class}`~cnae_lib.Unmixer`.
+# This chapter is for a spectroscopist or a remote-sensing reader deciding whether to try {class}`~cnae_lib.Unmixer` on [their own data](your_data.ipynb).
 
 # %% tags=["hide-input", "needs-data"]
 import matplotlib.pyplot as plt
@@ -152,7 +152,7 @@ pd.DataFrame(
 # For scale, the archetypal method EDAA {cite:p}`zouaoui2023` on unit-length samples scores 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge, taking 350 and 440 CPU seconds on the scenes.
 # Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat. We do better on the scenes, and slightly worse on the powders.
 #
-# These data sets are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, Jasper Ridge is why pixels are weighted by their brightness, and why a curve must cut the error by a tenth where materials vary.
+# These data sets are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, Jasper Ridge is why pixels are weighted by their brightness, and why a curve must cut the error by a tenth where materials vary. The powders prompted the rule for noisy channels.
 #
 # Regenerate with `make reproduce ONLY=scenes`.
 #

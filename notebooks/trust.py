@@ -32,7 +32,7 @@ assert not model.diagnostics_.concerns
 print(model.diagnostics_)
 
 # %% [markdown]
-# One shared curve made these data. A curve per channel won because our shared fit is a little biased where a curve flattens, and the abundances are right all the same.
+# One shared curve made these data. A curve per channel can do all that a shared one can, and here it wins narrowly, with abundances that are right all the same.
 #
 # Now the same materials, so well mixed that no sample comes near a side of the simplex.
 
@@ -54,6 +54,8 @@ print(*model.diagnostics_.concerns, sep="\n")
 #   Each family is fitted on three quarters of the samples. Its error is the distance of the other quarter from the fitted surface, in the data's own units. The simplest family within one standard error of the best wins.
 #
 #   Where the model fits badly enough to need archetypes, a curve must also cut the error by a tenth, since it can absorb a little of the materials' variation. With few channels and noisy data, [the likelihood](likelihood.ipynb) has the last word.
+#
+#   A few noisy channels, such as a spectrometer's ends, can hide a shared curve. If no curve cuts the error by a tenth, the choice is made again without the channels that have three times the median noise.
 #
 # `vertices`
 # : The minimum-volume simplex is used if there are 20 samples per component, and what lies off the plane is either tiny or like white noise. Otherwise [archetypes](real_mixtures.ipynb#endmembers-that-vary) are used.
@@ -109,7 +111,6 @@ quote(
 
 # %% [markdown]
 # A concern was raised in {glue:text}`caught` trials with an RMSE above 0.05, and in {glue:text}`false_alarms` with an RMSE below 0.02.
-# A fit can fail on good data too, as the cross in the top row shows.
 #
 # ## Cost
 #

@@ -1,0 +1,180 @@
+# %% [markdown]
+# # Your own data
+#
+# Does it work on my spectra?
+# One command reads an image, a table or a folder of spectra, and writes abundances, endmembers and a report that says whether to trust them.
+#
+# This chapter is for a reader with a file to unmix, and needs none of the theory. To get the command, run `pip install .` in a clone of the repository ([more on installing](../book/running.md#installing)).
+# In a terminal, leave out the `!` before each command below. [The command reference](../book/commands.md) has every option and format.
+
+# %% tags=["hide-input", "needs-data"]
+import os
+import shutil
+import sysconfig
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import rasterio
+
+from cnae_lib import Unmixer
+from cnae_lib.datasets.real import CLAY, data_folder, load_clay
+from cnae_lib.experiments.results import load
+from cnae_lib.metrics import abundance_rmse
+from cnae_lib.plots import beyond
+from cnae_lib.plots.style import use_style
+from cnae_lib.plots.tables import number, quote
+
+use_style()
+warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+prepared = pd.DataFrame(
+    load_clay()[1], [Path(name).stem for name in CLAY], ["clay", "sulfate", "basalt"]
+)
+
+# Work in a temporary folder, with this environment's command and no progress bars.
+home, scratch = Path.cwd(), TemporaryDirectory()
+shutil.copytree(data_folder() / "clay_sulfate_basalt", Path(scratch.name, "powders"))
+os.chdir(scratch.name)
+os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+os.environ["TQDM_DISABLE"] = "1"
+
+# %% [markdown]
+# ## First, a scene with a known answer
+#
+# `cnae demo` simulates an image of three powders, and unmixes it as it would yours.
+
+# %%
+# !cnae demo -o demo
+
+# %% [markdown]
+# Open `demo/report.html` in a browser. It gives the verdict first, and then the maps, the spectra of the pure components (the *endmembers*), the learned curves and the residuals.
+#
+# The *abundances* are each component's share of each pixel. They are in a GeoTIFF with one band per component, which any GIS opens ({numref}`fig-demo-maps`).
+
+# %% mystnb={"figure": {"caption": "The abundances that made the simulated scene, above those that the command found from the image alone.", "name": "fig-demo-maps"}, "image": {"alt": "Two rows of three patchy maps that look the same."}} tags=["hide-input"]
+with rasterio.open("demo/true_abundances.tif") as a, rasterio.open("demo/abundances.tif") as b:
+    truth, found = (np.moveaxis(image.read(), 0, -1) for image in (a, b))
+    beyond.map_pairs(truth, found, b.descriptions)
+assert np.sqrt(np.mean((truth - found) ** 2)) < 0.01
+plt.show()
+
+# %% [markdown]
+# ## A folder from a spectrometer
+#
+# The folder `powders` holds the [laboratory mixtures](real_mixtures.ipynb#powders-in-the-laboratory) of clay, sulfate and basalt, one text file per spectrum, as they were published. `make data` downloads them.
+# We ask for three components, and leave out the spectrometer's noisy ends.
+
+# %%
+# !cnae unmix powders -k 3 --range 400 2400 -o blind
+
+# %% [markdown]
+# **Read the first line first.** If the samples, the bands or the wavelengths are not what you expect, nothing after it matters.
+#
+# Then come the concerns. One asks for more components and the other for fewer, which is a sign that the samples alone do not settle the endmembers.
+# The powders vary in ways that look like a fourth component. And of the 53 mixtures, each measured three times, only three are pure.
+#
+# ## If you know the pure spectra
+#
+# Then give them, in any format that the input can have. Only the curve is left to learn, and the components take their names.
+
+# %%
+Path("pure").mkdir()
+for name, sample in {"clay": "Nau-1", "sulfate": "Hexa", "basalt": "FV7"}.items():
+    shutil.copy(f"powders/{sample}_00000.asd.rts.txt", f"pure/{name}.txt")
+
+# %%
+# !cnae unmix powders --endmembers pure --range 400 2400 -o known
+
+# %% [markdown]
+# The concerns are fair: real powders do not quite follow the model.
+#
+# Tables and folders give CSV files, with a row per sample. Here is one mixture, beside the proportions in which it was prepared.
+
+# %%
+blind, known = (pd.read_csv(f"{run}/abundances.csv", index_col=0) for run in ("blind", "known"))
+sample = "NAu-1-30_HEX-40_FV7-30_00000.asd.rts"
+pd.DataFrame({"found": known.loc[sample], "prepared": prepared.loc[sample]}).round(2)
+
+# %% tags=["remove-cell"]
+errors = {
+    "blind_rmse": abundance_rmse(prepared, blind.loc[prepared.index]),
+    "known_rmse": abundance_rmse(prepared, known.loc[prepared.index]),
+}
+assert all(0.05 < error < 0.17 for error in errors.values())
+assert known["basalt"].mean() > prepared["basalt"].mean()
+quote({"known_rmse": errors["known_rmse"]})
+
+# %% [markdown]
+# Over all the mixtures the root mean square error is {glue:text}`known_rmse`, with too much basalt.
+# An abundance is a share of the signal, and that is a share of the mass only if the grains are alike. To get masses, calibrate against mixtures that you have weighed.
+#
+# ## More samples, the same model
+#
+# `cnae apply` unmixes new samples without fitting again, so their components mean the same thing. It refuses other bands than the model's.
+
+# %%
+# !cnae apply known/model.npz pure -o again
+
+# %%
+# !cnae apply known/model.npz demo/scene.tif -o wrong
+
+# %% [markdown]
+# Python opens the same file, as an {class}`~cnae_lib.Unmixer`. It takes every band of the input, and ignores those that were set aside.
+
+# %%
+model = Unmixer.load("known/model.npz")
+spectrum = np.loadtxt(f"powders/{sample}.txt", usecols=1)
+assert np.allclose(model.transform([spectrum]), known.loc[sample])
+
+# %% [markdown]
+# ## What to try next
+#
+# | If | Try |
+# |---|---|
+# | the scene has shade or slopes, or the samples differ in thickness | `--normalize` |
+# | you do not know the number of components | leaving out `-k`, and then the numbers on each side of the estimate |
+# | a warning names a value that fills whole samples | `--nodata` with that value |
+# | the endmembers are ragged at their ends | a narrower `--range` |
+# | the residual map shows a patch | one more component |
+# | an endmember has impossible values | `--vertices archetypes`, which keeps to averages of your samples |
+# | you doubt that the curve matters | `--curve linear`, to compare |
+#
+# [What Unmixer decides](trust.ipynb) explains each concern.
+#
+# ## Large images
+#
+# The model is fitted on a seeded sample of 5,000 pixels, and the image is then unmixed block by block. So memory hardly grows with the file, and time grows in step with it.
+#
+# The table is for simulated ENVI cubes of 200 float32 bands, with four components and a saturating detector. It times the whole command by the clock, on one thread.
+
+# %% tags=["hide-input"]
+cubes = load("cubes").set_index(["interleave", "file_gb"]).sort_index()
+seconds = cubes["wall_seconds"].unstack()
+assert (cubes["peak_gb"] < 1.5).all()
+assert (seconds[4.0] < 11 * seconds[0.4]).all()
+columns = {"wall_seconds": "seconds", "peak_gb": "peak memory (GB)", "rmse": "abundance RMSE"}
+table = cubes[list(columns)].rename(columns=columns).map(number)
+table.rename_axis(["interleave", "file (GB)"])
+
+# %% [markdown]
+# `--jobs` shares the blocks among processes, and `--scheduler` among the workers of [a cluster](../book/running.md#on-a-cluster). Both give the same result as one process.
+#
+# ## What this shows, and what it does not
+#
+# The command gives an answer for any file that it can read, whether or not the model suits the data. Its checks use no ground truth, so passing them is no proof.
+#
+# A material that covers only a few pixels of a large image may be missed by the sample. It then shows in `residuals.tif`, and you can supply it with `--endmembers`.
+#
+# Regenerate the table with `make reproduce ONLY=cubes`.
+#
+# ## Try this
+#
+# 1. Unmix the powders with `--normalize`. Which concerns remain?
+# 2. Unmix `demo/scene.tif` with `-k 2`, and find the missing powder in the report's map of residuals.
+
+# %% tags=["remove-cell"]
+os.chdir(home)
+scratch.cleanup()
