@@ -27,6 +27,12 @@ class Bands(NamedTuple):
             return "band"
         return f"wavelength ({self.unit})" if self.unit else "wavelength"
 
+    def reversed(self) -> "Bands":
+        return self._replace(
+            wavelengths=self.wavelengths and self.wavelengths[::-1],
+            names=self.names and self.names[::-1],
+        )
+
     def span(self) -> str:
         return f"{self.positions.min():g} to {self.positions.max():g} {self.unit}".strip()
 

@@ -136,7 +136,7 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
         "--column",
         type=_whole(2, 1000),
         metavar="N",
-        help="the column of values in a folder's files, where the wavelengths are column 1",
+        help="the column of values in a folder's files, counting from 1",
     )
 
 
@@ -160,8 +160,10 @@ def main(arguments: list[str] | None = None) -> int:
     options.typed = shlex.join(["cnae", *arguments])
     if options.scheduler:
         options.jobs = -1
-    # Being stopped by a batch system must clear away the draft, as Ctrl+C does.
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A batch system or a closed terminal must clear away the draft, as Ctrl+C does.
+    stops = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
+    stops = [s for s in stops if signal.getsignal(s) != signal.SIG_IGN]  # As under nohup.
+    earlier = {s: signal.signal(s, signal.default_int_handler) for s in stops}
     try:
         from cnae_lib._workers import cluster
         from cnae_lib.app import commands
@@ -179,6 +181,7 @@ def main(arguments: list[str] | None = None) -> int:
         complain("Stopped. No result was written.")
         return 130
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for stop, handler in earlier.items():
+            signal.signal(stop, handler)
     say(f"Wrote the results. Open {options.output / 'report.html'}")
     return 0

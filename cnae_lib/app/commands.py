@@ -49,7 +49,7 @@ def apply(options: Namespace) -> None:
                 raise Refusal(str(error)) from error
         spectra = read_spectra(options.input, _hints(options)._replace(n_bands=model.bands.size))
         with blaming(spectra.path):
-            spectra.warnings += model.check_bands(spectra)
+            spectra.warnings += model.match_bands(spectra)
             found = scan(spectra, {"unused by the model": ~model.used}, seed=0)
             if not found.n_complete:
                 raise ValueError("No sample has all of the model's bands. Check --nodata.")

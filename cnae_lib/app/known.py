@@ -51,6 +51,11 @@ def read_known(path: Path, bands: Bands, hints: Hints) -> Known:
                 f"It has values for too few of the input's bands, which run from {bands.span()}. "
                 "Give whole spectra, with wavelengths in the same unit."
             )
+        whole = values[:, np.isfinite(values).all(axis=0)]
+        if np.linalg.matrix_rank(whole[1:] - whole[0]) < K - 1:
+            raise ValueError(
+                "One of its spectra repeats another, or is a blend of others. Drop it."
+            )
     return Known(values, library.sample_names and _distinct(library.sample_names), f"{note}.")
 
 

@@ -22,6 +22,7 @@ _AS_OPTIONS = {
     r"without normalize": "without --normalize",
     r" Rows of X are samples\.": "",
     r"\bchannels\b": "bands",
+    r"more are constant": "more were set aside",
 }
 
 
@@ -38,7 +39,7 @@ class Labelled(NamedTuple):
         stored = unmixer.metadata_.get("cnae", {})
         columns = list(getattr(unmixer, "feature_names_in_", []))
         if columns:
-            del unmixer.feature_names_in_  # `check_bands` compares them, more leniently.
+            del unmixer.feature_names_in_  # `match_bands` compares them, more leniently.
         bands = Bands(**stored["bands"]) if stored else bands_named(columns, unmixer.n_features_in_)
         numbered = [f"component {k + 1}" for k in range(unmixer.n_components_)]
         return cls(unmixer, bands, stored.get("components") or numbered, stored.get("residual"))
@@ -55,9 +56,12 @@ class Labelled(NamedTuple):
         }
         self.unmixer.save(path)
 
-    def check_bands(self, spectra: Spectra) -> list[str]:
-        """Refuse other bands than the model's. Return a warning if they cannot be compared."""
+    def match_bands(self, spectra: Spectra) -> list[str]:
+        """Put the bands in the model's order, and refuse others. Warn if there is no telling."""
         cure = "Give data on the model's bands, or fit a new model with cnae unmix."
+        backwards = spectra.bands.reversed()
+        if spectra.bands.difference(self.bands) and not backwards.difference(self.bands):
+            spectra.reverse_bands()
         if difference := spectra.bands.difference(self.bands):
             raise ValueError(f"Its bands do not match the model's: {difference}. {cure}")
         if (bad := spectra.bad_bands & self.used).any():

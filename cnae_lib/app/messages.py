@@ -1,5 +1,6 @@
 """What the command says: errors of one line, warnings, and progress."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -71,7 +72,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(text), flush=True)
+    try:
+        print(printable(text), flush=True)
+    except OSError:  # A reader such as `head` has gone, and the results are still wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(text: str) -> None:

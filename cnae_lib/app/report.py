@@ -56,14 +56,7 @@ def judge(run: Run, preview: Preview) -> Verdict:
             f"With --normalize, a sample with no positive value has no abundances. "
             f"Masked {counted(preview.n_dark, 'such sample')}."
         )
-    residuals, usual = preview.complete("residuals"), run.model.usual_residual
-    if usual is not None and residuals.size:
-        floor = 1e-5 * np.ptp(run.model.unmixer.endmembers_)  # Below this lies rounding.
-        if (ratio := np.median(residuals) / max(usual, floor)) > 3:
-            concerns.append(
-                f"The residuals are {ratio:,.0f} times those of the model's own samples. Check the "
-                "input's units and materials, or fit a new model."
-            )
+    concerns += _misfits(run.model, preview.complete("residuals"))
     concerns = list(dict.fromkeys(concerns))
     findings, unmixer = diagnostics.findings, run.model.unmixer
     if run.spectra.is_image and diagnostics.vertices != "min_volume" and not unmixer.normalize:
@@ -72,6 +65,25 @@ def judge(run: Run, preview: Preview) -> Verdict:
             "compare a fit with --normalize."
         )
     return Verdict(headline(len(concerns)), concerns, findings)
+
+
+def _misfits(model: Labelled, residuals: np.ndarray) -> list[str]:
+    """Raise a concern if most samples, or many, or any by far, fit worse than is usual."""
+    if model.usual_residual is None or not residuals.size:
+        return []
+    usual, span = model.usual_residual, np.ptp(model.unmixer.endmembers_)
+    if (ratio := np.median(residuals) / max(usual, 1e-5 * span)) > 3:  # Below that lies rounding.
+        return [
+            f"The residuals are {ratio:,.0f} times those of the model's own samples. Check the "
+            "input's units and materials, or fit a new model."
+        ]
+    if (far := np.mean(residuals > max(10 * usual, 0.02 * span))) > 0.05 or residuals.max() > span:
+        share = max(far, np.mean(residuals > span))
+        return [
+            f"The model does not explain {100 * share:.2g}% of the samples. Find them by their "
+            "residuals, and check their units and materials."
+        ]
+    return []
 
 
 def write_report(path: Path, run: Run, preview: Preview, verdict: Verdict) -> None:

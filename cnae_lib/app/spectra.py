@@ -72,9 +72,11 @@ class Block(NamedTuple):
     region: Region
     fetch: Callable[[], np.ndarray]
     coding: Coding
+    backwards: bool = False
 
     def load(self) -> np.ndarray:
-        return self.coding.decode(self.fetch())
+        X = self.coding.decode(self.fetch())
+        return X[:, ::-1] if self.backwards else X
 
 
 @dataclass
@@ -99,6 +101,11 @@ class Spectra:
     @property
     def n_samples(self) -> int:
         return self.shape[0] * self.shape[1]
+
+    def reverse_bands(self) -> None:
+        self.bands, self.bad_bands = self.bands.reversed(), self.bad_bands[::-1]
+        self.blocks = [block._replace(backwards=not block.backwards) for block in self.blocks]
+        self.notes.append("bands reversed, to match the model")
 
 
 def regions(height: int, width: int, bands: int, tile: tuple[int, int]) -> Iterator[Region]:

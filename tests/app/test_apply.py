@@ -54,12 +54,24 @@ def test_a_file_with_no_wavelengths_gets_a_warning(apply, scene):
     assert len(pd.read_csv("new/abundances.csv")) == 15
 
 
+def test_the_same_bands_backwards_give_the_same_result(apply, envi, image, scene):
+    header = {"wavelength": scene.wavelengths[::-1], "bbl": [*[1] * 11, 0]}
+    assert "bands reversed" in apply(envi(scene.cube[..., ::-1], **header)).out
+    assert_allclose(image("new/abundances.tif").values, image().values, atol=1e-6)
+
+
+@pytest.mark.parametrize(("rows", "share"), [(np.s_[:3], "33%"), (np.s_[0, 0], "0.79%")])
+def test_some_samples_in_other_units_raise_a_concern(apply, envi, scene, rows, share):
+    scene.cube[rows] *= 100
+    assert f"does not explain {share} of the samples" in apply(envi(scene.cube)).out
+
+
 def test_other_bands_are_refused(apply, envi, scene):
     wavelengths = scene.wavelengths
     for cube, header, message in [
         (scene.cube[..., 1:], {}, "11 bands against 12"),
         (scene.cube, {"wavelength": wavelengths + 2}, "band 1 is at 402 against 400"),
-        (scene.cube, {"wavelength": wavelengths[::-1]}, "band 1 is at 955.5 against 400"),
+        (scene.cube, {"wavelength": np.roll(wavelengths, 1)}, "band 1 is at 955.5 against 400"),
         (scene.cube, {"bbl": [0, 0, *[1] * 10]}, "marked bad (450.5)"),
         (scene.cube * np.nan, {}, "No sample has all"),
     ]:
@@ -73,7 +85,7 @@ def test_a_model_saved_from_python(cnae, scene):
     frame = pd.DataFrame(scene.X[:, :4], columns=["blue", "green", "red", "nir"])
     model = Unmixer(3, curve="linear", random_state=0).fit(frame)
     model.save("m.npz")
-    frame.iloc[:, ::-1].to_csv("t.csv", index=False)
+    frame.iloc[:, [3, 0, 1, 2]].to_csv("t.csv", index=False)
     assert "'nir' against 'blue'" in cnae("apply", "m.npz", "t.csv", "-o", "new", status=1).err
     frame.to_csv("t.csv", index=False)
     cnae("apply", "m.npz", "t.csv", "-o", "new")

@@ -106,3 +106,19 @@ def test_an_npy_file_that_declares_more_than_it_holds(refusal):
         header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6, 200)}
         np.lib.format.write_array_header_1_0(file, header)
     assert "damaged" in refusal("x.npy")
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_wavelengths_and_a_count_inside_the_matrix(matlab, read, scene, counted):
+    stored = np.block([[0, scene.wavelengths], [np.c_[1:127], scene.X]])[:, 1 - counted :]
+    np.save("x.npy", stored)
+    for found in (read("x.npy"), read(matlab(data=stored.T))):
+        assert_array_equal(found.values, scene.X)
+        assert found.bands.wavelengths == scene.wavelengths.tolist()
+
+
+def test_other_vectors_are_not_taken_for_the_wavelengths(matlab, read, scene):
+    found = read(matlab(cube=scene.cube, wave_fwhm=np.arange(12.0), wavelength=scene.wavelengths))
+    assert found.bands.wavelengths == scene.wavelengths.tolist()
+    (warning,) = read(matlab(cube=scene.cube, wavelength=scene.wavelengths[2:])).warnings
+    assert "10 wavelengths do not match its 12 bands" in warning

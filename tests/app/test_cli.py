@@ -1,6 +1,7 @@
 import html
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -73,3 +74,27 @@ def test_the_reference_lists_exactly_the_options():
     options = {name for c in commands for action in c._actions for name in action.option_strings}
     reference = (ROOT / "book" / "commands.md").read_text(encoding="utf-8")
     assert set(re.findall(r"`(--?[a-z][-a-z]*)", reference)) | {"-h"} == options
+
+
+def test_results_are_written_though_nobody_reads_the_output(scene):
+    np.save("x.npy", scene.X)
+    command = [
+        sys.executable,
+        "-m",
+        "cnae_lib",
+        *["unmix", "x.npy", "-k", "3", "--curve", "linear", "-o", "out"],
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
+        run.stdout.close()
+    assert run.returncode == 0
+    assert Path("out/abundances.csv").exists()
+
+
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_nothing_behind(cnae, monkeypatch, stop):
+    number = getattr(signal, stop)
+    earlier = signal.signal(number, signal.SIG_DFL)  # The tests may be running under nohup.
+    monkeypatch.setattr("cnae_lib.app.commands._fitted", lambda *_: signal.raise_signal(number))
+    assert "No result was written" in cnae("demo", "-o", "out", status=130).err
+    assert not list(Path().iterdir())
+    assert signal.signal(number, earlier) == signal.SIG_DFL

@@ -32,7 +32,7 @@ def export(scene):
         lambda frame: frame.to_csv(sep=";", decimal=","),
         lambda frame: frame.to_csv(sep=" ", decimal=",", header=False),
         lambda frame: frame.to_string(),
-        lambda frame: frame[::-1].to_csv(),
+        lambda frame: frame.reset_index().to_csv(),
         lambda frame: frame.T.to_csv(index=False),
         lambda frame: INSTRUMENT.format(frame.to_csv(sep="\t", decimal=",", header=False)),
     ],
@@ -44,9 +44,27 @@ def test_one_table_with_samples_named_after_the_files(export, read, scene, layou
     assert found.bands.wavelengths == scene.wavelengths.tolist()
 
 
+def test_most_files_decide_which_way_the_wavelengths_run(export, read, scene):
+    odd = Path(export()) / "mix 00.asd.txt"
+    rising = odd.read_text()
+    export(lambda frame: frame[::-1].to_csv())
+    odd.write_text(rising)
+    found = read("runs")
+    assert_array_equal(found.values, scene.X[:10, ::-1])
+    assert found.bands.wavelengths == scene.wavelengths[::-1].tolist()
+
+
+def test_spectra_in_an_inner_folder_are_not_passed_over_in_silence(export, read, refusal):
+    Path(export(), "day 2").mkdir()
+    Path("runs/mix 00.asd.txt").rename("runs/day 2/a.txt")
+    (warning,) = read("runs").warnings
+    assert "not read: day 2" in warning
+    assert "Give one of its folders: runs" in refusal(".")
+
+
 def test_other_files_are_skipped_and_named(export, read, scene):
     folder = Path(export())
-    (folder / "README.txt").write_text("Measured in 2024, at 20 C.\nLamp: 2\n")
+    (folder / "README.txt").write_text("On 2024-03-02 by us\nTime 100 ms\nAverages 10\nBoxcar 5\n")
     (folder / "failed.txt").touch()
     (folder / "._mix 00.asd.txt").write_bytes(b"\0\5\26\7")
     (folder / "Thumbs.db").write_bytes(b"\0")

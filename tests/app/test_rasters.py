@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
+from rasterio.enums import ColorInterp
 
 from cnae_lib.app import spectra as spectra_module
 
@@ -166,3 +167,20 @@ def test_a_pasted_line_with_no_break_spaces_is_not_passed_over(envi, refusal, sc
     line = "data ignore value = 7".replace(" ", "\N{NO-BREAK SPACE}")
     path = envi(scene.cube, extra=line, encoding="utf-8")
     assert "'data ignore value' has a no-break space" in refusal(path)
+
+
+def test_the_header_outranks_a_stale_copy_of_it(envi, read, scene):
+    Path("cube.img.aux.xml").write_text(
+        '<PAMDataset><Metadata domain="ENVI"><MDI key="reflectance_scale_factor">10000</MDI>'
+        "</Metadata></PAMDataset>"
+    )
+    assert_allclose(read(envi(100 * scene.cube, reflectance_scale_factor=100)).values, scene.cube)
+
+
+def test_an_alpha_band_among_many_masks_its_pixels(geotiff, image, scene, unmix):
+    alpha = np.full((9, 14, 1), 255.0)
+    alpha[:, :2] = 0
+    kinds = {"colorinterp": [ColorInterp.gray, *[ColorInterp.undefined] * 11, ColorInterp.alpha]}
+    line = unmix(geotiff(np.dstack([scene.cube * alpha, alpha]), attributes=kinds)).out
+    assert "1 band as constant (band 13)" in line
+    assert_array_equal(np.isnan(image().values[..., 0]), alpha[..., 0] == 0)

@@ -62,6 +62,9 @@ RESAVINGS = {
     "blank rows": lambda text, d: text.replace("\n", f"\n\n  \n{d * 3}\n"),
     "footer": lambda text, d: f"{text}>>>>>End<<<<<\n\nRows{d}15\n",
     "trailing separators": lambda text, d: text.replace("\n", f"{d}\n"),
+    "long footer": lambda text, d: text + "\n" + "Collection time: 1/2/2020 10:11\n" * 60,
+    "heading inside": lambda text, d: "\n".join([*(r := text.split("\n"))[:5], "Next", *r[5:]]),
+    "commented row": lambda text, d: "\n".join([*(r := text.split("\n"))[:5], f"# {r[7]}", *r[5:]]),
     "header again": lambda text, d: "\n".join((r := text.split("\n"))[:5] + r[:1] + r[5:]),
 }
 
@@ -72,7 +75,7 @@ def test_resavings_give_the_clean_result(check, rows, style, change):
     check(RESAVINGS[change](as_text(rows, *style), style[0]))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_encodings(check, rows, encoding):
     text = as_text(rows, ";", ",", quoting=csv.QUOTE_ALL).replace("soil a", "Grüner Löß")
     check(f"Messung für Böden\n{text}", encoding, ["Grüner Löß", *NAMES[1:]])
@@ -86,7 +89,7 @@ def test_the_line_says_how_it_was_read(unmix, rows):
     assert "skipped 1 line" in line
 
 
-@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "#DIV/0!", "inf", "-"])
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "#DIV/0!", "#NV", "Err:502", "inf", "-"])
 @pytest.mark.parametrize("place", [1, 3, -1])
 def test_a_missing_cell_is_missing_in_its_own_place(table, rows, X, cell, place):
     rows[place][place] = cell
@@ -218,3 +221,47 @@ def test_wavelengths_may_follow_the_spectra(table, scene, X):
     )
     assert_array_equal(found.values, X)
     assert found.bands.wavelengths == scene.wavelengths.tolist()
+
+
+@pytest.mark.parametrize("name", ["año", "0 °C 5 µl", "forêt", "Ångström", "cœur à 5 €"])
+def test_names_in_the_plain_csv_of_excel(check, scene, X, name):
+    names = [f"{name} {n}" for n in range(15)]
+    check(pd.DataFrame(X, names, scene.wavelengths).to_csv(), "cp1252", names)
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "gbk", "shift_jis"])
+def test_numbers_survive_any_code_page(table, scene, X, encoding):
+    found = table(pd.DataFrame(X, ["почва"] * 15, scene.wavelengths).to_csv(), encoding)
+    assert_array_equal(found.values, X)
+    assert found.kind.startswith("Western European text")
+
+
+def test_values_formatted_as_percentages(table, scene, X):
+    frame = pd.DataFrame(X, NAMES, scene.wavelengths).map("{:.2%}".format)
+    assert_allclose(table(frame.to_csv()).values, 100 * X)
+    names = [f"{5 * n}%" for n in range(15)]
+    assert table(pd.DataFrame(X, names, scene.wavelengths).to_csv()).sample_names == names
+
+
+@pytest.mark.parametrize("space", ["\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}"])
+def test_french_thousands_in_every_cell(table, scene, space):
+    values = 2e4 * scene.X[:15]
+    cells = pd.DataFrame(values, NAMES, range(400, 1000, 50)).map("{:,.1f}".format)
+    text = cells.map(lambda cell: cell.replace(",", space).replace(".", ",")).to_csv(sep=";")
+    assert_allclose(table(text).values, values)
+
+
+@pytest.mark.parametrize("line", [2, 16])
+def test_a_row_of_mostly_words_is_no_title_or_footer(refusal, scene, X, line):
+    frame = pd.DataFrame(X, NAMES, scene.wavelengths).astype(object)
+    frame.iloc[line - 2, :8] = "OVRFLW"
+    frame.to_csv("t.csv")
+    assert f"Line {line} has 'OVRFLW'" in refusal("t.csv")
+
+
+def test_spaces_that_could_shift_the_columns_are_refused(check, refusal, scene, X):
+    frame = pd.DataFrame(X, [f"soil {n}" for n in range(15)], scene.wavelengths)
+    Path("t.txt").write_text(frame.to_string())
+    assert "If names hold spaces" in refusal("t.txt")
+    names = [f"soil_{n}" for n in range(15)]
+    check(frame.set_axis(names).rename_axis("sample").to_string(float_format=str), names=names)

@@ -235,6 +235,7 @@ class TestKnownEndmembers:
         assert "pure.csv: Its values are about" in refusal(*library(1e4 * scene.pure))
         assert "same unit" in refusal(*library(wavelengths=scene.wavelengths / 1e3))
         assert "Leave out -k" in refusal(*library(scene.pure[:2]))
+        assert "pure.csv: One of its spectra repeats" in refusal(*library(scene.pure[[0, 1, 0]]))
         np.save("pure.npy", scene.pure[:, :5])
         assert "Save the endmembers as CSV" in refusal("cube.img", "--endmembers", "pure.npy")
 

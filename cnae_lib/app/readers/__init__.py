@@ -31,6 +31,8 @@ def read_spectra(path: Path, hints: Hints) -> Spectra:
         suffix, size = path.suffix.lower(), path.stat().st_size
         if path.is_dir():
             reader: Reader = read_folder
+        elif not path.is_file():
+            raise ValueError("It is a pipe or a device. Save the data to a file, and give that.")
         elif not size:
             raise ValueError("It is empty. Export it again.")
         elif suffix in _CURES:

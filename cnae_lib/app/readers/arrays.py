@@ -14,7 +14,7 @@ from pymatreader import read_mat, whosmat
 from cnae_lib.app.bands import Bands
 from cnae_lib.app.limits import MAX_MATLAB_VALUES, check_limit
 from cnae_lib.app.messages import Ambiguous, listed, parsing
-from cnae_lib.app.readers.labels import WAVELENGTH, spectra_in_rows
+from cnae_lib.app.readers.labels import WAVELENGTH, counting, is_axis, monotone, spectra_in_rows
 from cnae_lib.app.spectra import Block, Coding, Hints, Region, Spectra, blocks_in_memory, regions
 
 AXES = ("first", "middle", "last")
@@ -24,19 +24,36 @@ def read_npy(path: Path, hints: Hints) -> Spectra:
     with parsing("a .npy file of numbers"):
         array = np.lib.format.open_memmap(path, "r")
     axis = _band_axis(array, hints, rows_usual=True)
-    height, width, M = _as_cube(array, axis).shape
+    inner, wavelengths, notes = _margins(_as_cube(array, axis))
+    height, width, M = _as_cube(array, axis)[inner].shape
     tile = (height, 1) if np.isfortran(array) and array.ndim == 3 else (1, width)
+    fetch = partial(_fetch, path.absolute(), axis, inner)
     blocks = [
-        Block(region, partial(_fetch, path.absolute(), axis, region), Coding(nodata=hints.nodata))
+        Block(region, partial(fetch, region), Coding(nodata=hints.nodata))
         for region in regions(height, width, M, tile)
     ]
-    kind = f"NumPy array, {_layout(array, axis)}"
-    return Spectra(kind, (height, width), Bands(M), blocks, array.ndim == 3)
+    kind, bands = f"NumPy array, {_layout(array, axis)}", Bands(M, wavelengths)
+    return Spectra(kind, (height, width), bands, blocks, array.ndim == 3, notes=notes)
 
 
-def _fetch(path: Path, axis: int, region: Region) -> np.ndarray:
+def _fetch(path: Path, axis: int, inner: tuple[slice, ...], region: Region) -> np.ndarray:
     """Map the file anew, so that the pages of earlier blocks are let go."""
-    return _as_cube(np.lib.format.open_memmap(path, "r"), axis)[region]
+    return _as_cube(np.lib.format.open_memmap(path, "r"), axis)[inner][region]
+
+
+def _margins(cube: np.ndarray) -> tuple[tuple[slice, ...], list[float] | None, list[str]]:
+    """A matrix may begin with its wavelengths, or with a count of its samples.
+
+    Return the part that holds the spectra, the wavelengths, and notes on what was found.
+    """
+    if cube.shape[1] > 1 or len(cube) < 6 or cube.shape[2] < 6:
+        return (slice(None),), None, []
+    X = np.array(cube[:200, 0], dtype=float)
+    left = int(counting(X[1:, 0]) or counting(X[:, 0]))
+    top = int(np.isfinite(X[0, left:]).all() and is_axis(X[0, left:], X[1:, left:]))
+    notes = ["took the first spectrum for the wavelengths"] * top
+    notes += ["left out the first band, which counts the samples"] * left
+    return np.s_[top:, :, left:], X[0, left:].tolist() if top else None, notes
 
 
 def read_matlab(path: Path, hints: Hints) -> Spectra:
@@ -55,8 +72,10 @@ def read_matlab(path: Path, hints: Hints) -> Spectra:
         values
         for key, values in arrays.items()
         if re.fullmatch(rf"(.*\.)?({WAVELENGTH})(_\w+)?", key, re.I)
+        and not re.search("fwhm|width", key, re.I)
         and values.ndim == 1
         and np.isfinite(values).all()
+        and monotone(values.astype(float))
     ]
     sides = [
         int(np.nan_to_num(arrays[k])) for k in ("nRow", "nCol") if arrays.get(k, array).ndim == 0
@@ -70,10 +89,17 @@ def read_matlab(path: Path, hints: Hints) -> Spectra:
     if is_scene := is_scene and len(cube) == prod(sides):
         cube, layout = cube.reshape(*sides, -1, order="F"), f"{layout}, folded by nRow and nCol"
 
-    height, width, M = cube.shape
-    bands = Bands(M, next((v.astype(float).tolist() for v in scales if len(v) == M), None))
+    inner, wavelengths, notes = _margins(cube)
+    height, width, M = (cube := cube[inner]).shape
+    bands = Bands(M, next((v.astype(float).tolist() for v in scales if len(v) == M), wavelengths))
     kind, is_image = f"MATLAB variable {name}, {layout}", is_scene or array.ndim == 3
-    return Spectra(kind, (height, width), bands, blocks_in_memory(cube, hints), is_image)
+    blocks = blocks_in_memory(cube, hints)
+    spectra = Spectra(kind, (height, width), bands, blocks, is_image, notes=notes)
+    if scales and not bands.wavelengths:
+        spectra.warnings.append(
+            f"Its {len(scales[0]):,} wavelengths do not match its {M:,} bands, and were ignored."
+        )
+    return spectra
 
 
 def _numeric(content: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:

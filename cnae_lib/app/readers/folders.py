@@ -7,16 +7,20 @@ import numpy as np
 
 from cnae_lib.app.bands import Bands
 from cnae_lib.app.messages import Ambiguous, blaming, counted, listed, progress
-from cnae_lib.app.readers.labels import monotone
-from cnae_lib.app.readers.text import NoNumbers, read_block
+from cnae_lib.app.readers.block import NoNumbers
+from cnae_lib.app.readers.labels import counting, monotone
+from cnae_lib.app.readers.text import read_block
 from cnae_lib.app.spectra import Hints, Spectra, table_spectra
 
-_CLUTTER = {"thumbs.db", "desktop.ini"}
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 def read_folder(folder: Path, hints: Hints) -> Spectra:
-    paths = [p for p in sorted(folder.iterdir()) if p.is_file() and not p.name.startswith(".")]
-    paths = [path for path in paths if path.name.lower() not in _CLUTTER]
+    entries = [p for p in sorted(folder.iterdir()) if not p.name.startswith(".")]
+    entries = [path for path in entries if path.name.lower() not in _CLUTTER]
+    paths = [path for path in entries if path.is_file()]
+    # An empty folder, or one of results, hides no spectra.
+    inner = [p.name for p in entries if any(p.glob("*")) and not (p / "model.npz").exists()]
     images = [path.name for path in paths if path.suffix.lower() in (".hdr", ".tif", ".tiff")]
     if images and not any(path.suffix.lower() in (".txt", ".csv", ".tsv") for path in paths):
         raise ValueError(f"It holds images: {listed(images, 3)}. Give the path of one.")
@@ -28,7 +32,10 @@ def read_folder(folder: Path, hints: Hints) -> Spectra:
             except NoNumbers:
                 skipped.append(path.name)
     if not found:
-        raise ValueError("No file in it holds a spectrum as text. Give the path of one file.")
+        cure = (
+            f"Give one of its folders: {listed(inner, 3)}" if inner else "Give the path of one file"
+        )
+        raise ValueError(f"No file in it holds a spectrum as text. {cure}.")
 
     bare = [path.name for path, (bands, _) in found.items() if not bands.wavelengths]
     if 0 < len(bare) < len(found):
@@ -36,6 +43,13 @@ def read_folder(folder: Path, hints: Hints) -> Spectra:
             f"Its files have wavelengths and values, but there is one column alone in "
             f"{listed(bare, 3)}. Export that again, or move it out of the folder."
         )
+
+    # Files may list their wavelengths either way. Most of them decide.
+    falling = {path: bands.positions[0] > bands.positions[-1] for path, (bands, _) in found.items()}
+    mostly_falling = 2 * sum(falling.values()) > len(found)
+    for path, (bands, values) in found.items():
+        if falling[path] != mostly_falling:
+            found[path] = bands.reversed(), values[::-1]
 
     # Compare with the commonest bands, so that the odd file is the one that is named.
     keys = {path: (bands.size, bands.span()) for path, (bands, _) in found.items()}
@@ -56,6 +70,10 @@ def read_folder(folder: Path, hints: Hints) -> Spectra:
         spectra.warnings.append(
             f"Skipped {counted(len(skipped), 'file')} with no spectrum: {listed(skipped)}."
         )
+    if inner:
+        spectra.warnings.append(
+            f"Its folders were not read: {listed(inner)}. To include their spectra, move them up."
+        )
     return spectra
 
 
@@ -70,19 +88,25 @@ def _read_spectrum(path: Path, hints: Hints) -> tuple[Bands, np.ndarray]:
     rows, columns = grid.cells.shape
     if rows < 3 or not columns:
         raise NoNumbers
-    if columns > 2 and not hints.column:
+    # A count of rows or of the detector's pixels may stand before the wavelengths.
+    first = int(
+        columns > 2
+        and counting(grid.numbers[:, 0])
+        and hints.column != 2
+        and monotone(grid.numbers[:, 1])
+    )
+    if columns > first + 2 and not hints.column:
         raise Ambiguous(
             f"It has {columns} columns of numbers, and a spectrum needs two.",
-            "--column N, where the wavelengths are column 1, or give this one file as a table",
+            "--column N for the values, counting from 1, or give this one file as a table",
         )
     if (column := hints.column or columns) > columns:
         raise ValueError(f"It has {counted(columns, 'column')} of numbers. Give a lower --column.")
-    wavelengths, values = grid.part(slice(None), [0, column - 1]).values().T
+    wavelengths, values = grid.part(slice(None), [first, column - 1]).values().T
     if columns == 1:
         return Bands(rows), values
     if not (np.isfinite(wavelengths).all() and monotone(wavelengths)):
         raise ValueError(
             "Its first column is not wavelengths in order. Mend it, or move it out of the folder."
         )
-    order = slice(None, None, 1 if wavelengths[0] < wavelengths[-1] else -1)
-    return Bands(rows, wavelengths[order].tolist()), values[order]
+    return Bands(rows, wavelengths.tolist()), values

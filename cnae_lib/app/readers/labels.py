@@ -14,7 +14,11 @@ from cnae_lib.app.spectra import Hints
 UNIT = r"nm|[µμu]m|cm-1|cm\^-1|cm⁻¹|1/cm|nanomet(?:er|re)s?|micromet(?:er|re)s?|microns?"
 WAVELENGTH = rf"wave\w*|wl|wvl|wn|lambda|λ|raman ?shift|freq\w*|{UNIT}"
 _BAND = r"b|band|ch|chan|channel|r|w|x"
-_LABEL = re.compile(rf"({WAVELENGTH}|{_BAND}|)[ _.]*(\d+(?:[.,]\d+)?)[ _(]*({UNIT}|)\)?", re.I)
+_KNOWN_PREFIX = re.compile(rf"{WAVELENGTH}|{_BAND}|", re.I)
+# The "A" is that of Sentinel-2's band B8A.
+_LABEL = re.compile(rf"((?:[^\W\d]\D*?)??)[ _.]*(\d+(?:[.,]\d+)?)A?[ _(]*({UNIT}|)\)?", re.I)
+# Any other prefix marks the bands only if this many labels share it.
+_MANY = 10
 
 
 class Labels(NamedTuple):
@@ -39,12 +43,19 @@ def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labe
     for (prefix, unit), count in Counter(filter(None, patterns)).most_common(1):
         is_band = np.array([pattern == (prefix, unit) for pattern in patterns])
         values = values[is_band]
-        if 2 * count > len(texts) and (unit or prefix or monotone(values)):
+        known = bool(unit or _KNOWN_PREFIX.fullmatch(prefix))
+        if (
+            2 * count > len(texts)
+            and (known or count >= _MANY)
+            and (unit or (prefix and known) or monotone(values))
+        ):
             numbered = not (values % 1).any() and values.min() < 50 if prefix else counting(values)
             if unit or not numbered:
-                return Labels(is_band, Bands(count, values.tolist(), unit), 2 - bool(prefix))
+                return Labels(
+                    is_band, Bands(count, values.tolist(), unit), known * (2 - bool(prefix))
+                )
             names = np.array(texts)[is_band].tolist() if prefix else None
-            return Labels(is_band, Bands(count, names=names), int(bool(prefix)))
+            return Labels(is_band, Bands(count, names=names), int(known and bool(prefix)))
     return Labels(np.ones(len(texts), dtype=bool), Bands(len(texts), names=list(texts)), 0)
 
 
@@ -107,6 +118,18 @@ def spectra_in_rows(values: np.ndarray, hints: Hints, rows_usual: bool = False) 
     if lopsided and _roughness(tall) >= min(0.5, _roughness(tall.T)):
         return n > m
     raise which_way(n, m)
+
+
+def signs_of_samples(numbers: np.ndarray, values: np.ndarray, band_names: bool) -> int:
+    """Count the signs that rising `numbers`, one per row, identify samples and not wavelengths."""
+    values = values[:2000, :2000]
+    along, across = _roughness(values), _roughness(values.T)
+    if along <= np.clip(across, 0.05, 0.5):  # The rows follow each other as bands would.
+        return 0
+    numbers = numbers[np.isfinite(numbers)]
+    steps = np.abs(np.diff(numbers))
+    serial = not (numbers % 1).any() and (steps.min() <= 1 or len(set(numbers)) < len(steps))
+    return int(serial) + int(band_names) + int(along > 0.5 and across < 0.25)
 
 
 def which_way(n: int, m: int) -> Ambiguous:

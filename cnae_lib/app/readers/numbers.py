@@ -6,7 +6,7 @@ from math import nan
 
 MARKS = {"point": ".", "comma": ","}
 _MISSING = re.compile(
-    r"|-+|\?|n/?a|n\.a\.|null|none|-?nan\(ind\)|-?1\.#\w+|#[A-Z/0]{3,}[!?]?", re.I
+    r"|-+|\?|n/?a|n\.a\.|null|none|-?nan\(ind\)|-?1\.#\w+|#[A-Z/0]{2,}[!?]?|err:\d{3}", re.I
 )
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+(\{mark}\d*)?")

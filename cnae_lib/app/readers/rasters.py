@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.enums import MaskFlags
+from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -62,7 +62,9 @@ def read_envi(path: Path, hints: Hints) -> Spectra:
     with _opened(data, "ENVI") as image:
         if data != path and not any(path.samefile(name) for name in image.files):
             raise ValueError(f"{data.name} has a second header. Remove the one that is stale.")
-        header = {key.lower(): value.strip() for key, value in image.tags(ns="ENVI").items()}
+        # GDAL would prefer a copy of the header in a .aux.xml file, which may be stale.
+        with rasterio.Env(GDAL_PAM_ENABLED="NO"), _opened(data, "ENVI") as alone:
+            header = {key.lower(): value.strip() for key, value in alone.tags(ns="ENVI").items()}
         for key in (key for key in header if "\N{NO-BREAK SPACE}" in key):
             # GDAL would pass over that line, and its value would be lost.
             name = " ".join(key.replace("_", " ").split())
@@ -174,7 +176,10 @@ def _fetch(path: Path, driver: str, region: Region) -> np.ndarray:
     with _opened(path, driver) as image, parsing(_KINDS[driver]):
         window = Window.from_slices(*region)
         stored = np.moveaxis(image.read(window=window), 0, -1)
-        if MaskFlags.per_dataset not in image.mask_flag_enums[0]:
+        if MaskFlags.per_dataset in image.mask_flag_enums[0]:
+            hidden = image.read_masks(1, window=window) == 0
+        elif ColorInterp.alpha in image.colorinterp:  # GDAL heeds it only among 2 or 4 bands.
+            hidden = stored[..., image.colorinterp.index(ColorInterp.alpha)] == 0
+        else:
             return stored
-        hidden = image.read_masks(1, window=window) == 0
         return np.ma.array(stored, mask=np.broadcast_to(hidden[..., None], stored.shape))

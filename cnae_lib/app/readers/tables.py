@@ -1,21 +1,25 @@
 """Delimited text, with spectra in rows or in columns."""
 
 import re
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from cnae_lib.app.bands import Bands
-from cnae_lib.app.messages import counted, listed
-from cnae_lib.app.readers import labels
+from cnae_lib.app.messages import counted, listed, shortened
+from cnae_lib.app.readers import extras, labels
+from cnae_lib.app.readers.block import Grid, NoNumbers
 from cnae_lib.app.readers.labels import Labels, is_axis, read_labels
-from cnae_lib.app.readers.text import Grid, NoNumbers, read_block
+from cnae_lib.app.readers.text import read_block
 from cnae_lib.app.spectra import Hints, Spectra, table_spectra
 
 _OF_BANDS = re.compile(rf"({labels.WAVELENGTH}|bands?|channels?)([ _(\[/,]+\D*(-1.?)?)?", re.I)
 _OF_SAMPLES = re.compile(
     r"(sample|name|id|label|class|pixel|spectrum|file|material|time)s?([ _(\[]*\D*)?", re.I
 )
+
+_COORDINATE = re.compile(r"x|y|lat(itude)?|lon(g|gitude)?|easting|northing|row|col(umn)?", re.I)
 
 
 def read_table(path: Path, hints: Hints) -> Spectra:
@@ -26,8 +30,16 @@ def read_table(path: Path, hints: Hints) -> Spectra:
         body = body.part((body.cells != header.cells).any(axis=1))
     used = (body.cells != "").any(axis=0) | (False if header is None else header.cells != "")
     body, header = body.part(slice(None), used), header and Grid(*(a[used] for a in header))
-    key = _key_column(body, header)
-    data = body.numeric_columns
+    if header is not None:
+        _check_wide(body, header)
+        if header.numbers[0] == 0 and is_axis(*_split(body, 0)):
+            # A matrix has no empty cells, so MATLAB's users put a zero in its corner.
+            header.cells[0], header.numbers[0] = "", np.nan
+    key, places = _key_column(body, header), _coordinates(body, header)
+    data = body.numeric_columns & ~places
+    if places.any():
+        hints = hints._replace(spectra=hints.spectra or "rows")
+        key = None if key is None or places[key] else key
     if key is not None:
         # A count may stand before the labels, and some programs repeat the wavelengths.
         data &= (body.cells != body.cells[:, [key]]).any(axis=0)
@@ -53,8 +65,11 @@ def read_table(path: Path, hints: Hints) -> Spectra:
         if unit := re.search(rf"(?<![a-z])({labels.UNIT})(?![a-z])", corner, re.I):
             bands = bands._replace(unit=bands.unit or unit[1])
     values, names = grid.values(), of_samples.texts.tolist() if of_samples else None
-    if _ends_with_total(values, names):
-        values, names, ignored = values[:-1], names and names[:-1], [*ignored, "the total"]
+    again = extras.repeated_wavelengths(values, bands)
+    values, names = values[~again], names and list(compress(names, ~again))
+    if count := extras.count_summaries(values, names):
+        ignored += names[-count:] if names else [counted(count, "total")]
+        values, names = values[:-count], names and names[:-count]
 
     kind = f"{style}, spectra in {'rows' if in_rows else 'columns'}"
     spectra = table_spectra(kind, values, bands, names or None, hints)
@@ -68,7 +83,7 @@ class _Edge:
     """The labels along the top or the side of a table."""
 
     def __init__(self, texts: np.ndarray, numbers: np.ndarray) -> None:
-        self.texts = texts
+        self.texts, self.numbers = texts, numbers
         self.labels: Labels = read_labels(texts.tolist(), numbers)
         self.numeric = bool(np.isfinite(numbers).mean() > 0.5)
 
@@ -89,6 +104,27 @@ def _starts_with_heading(body: Grid, has_header: bool) -> bool:
     ordered = bool(labels.monotone(first[np.isfinite(first)]))
     named = _OF_SAMPLES.fullmatch(corner) or _OF_BANDS.fullmatch(corner) or not corner
     return ordered and bool(named or body.is_text[0, numeric].any())
+
+
+def _check_wide(body: Grid, header: Grid) -> None:
+    numeric = body.numeric_columns
+    for title, column in zip(header.cells[numeric], body.numbers[:, numeric].T, strict=True):
+        repeats = 1 < len(np.unique(column)) <= len(column) / 2
+        if numeric.sum() <= 5 and _OF_BANDS.fullmatch(title.lstrip("#")) and repeats:
+            raise ValueError(
+                f"Its '{shortened(title)}' column repeats, as in a table with one value per row. "
+                "Pivot it, to give each spectrum a row or a column."
+            )
+
+
+def _coordinates(body: Grid, header: Grid | None) -> np.ndarray:
+    """Mark the columns that say where each sample was taken."""
+    titles = [""] * body.cells.shape[1] if header is None else header.cells.tolist()
+    places = np.array([bool(_COORDINATE.fullmatch(title)) for title in titles], dtype=bool)
+    distinct = {title.lower() for title in compress(titles, places)}
+    return (
+        places & (len(distinct) == places.sum() > 1) & ((body.numeric_columns & ~places).sum() > 2)
+    )
 
 
 def _split(body: Grid, j: int) -> tuple[np.ndarray, np.ndarray]:
@@ -128,6 +164,12 @@ def _in_rows(
     across, down = (edge.labels.strength if edge else 0 for edge in (top, side))
     if top and side and _OF_BANDS.fullmatch(corner):
         return across == 2 > down
+    # Plain rising numbers can be the samples' own, such as those of plots or of a filtered index.
+    if side and side.numeric and down == 2 > across:
+        if (signs := labels.signs_of_samples(side.numbers, values, across == 1)) == 1:
+            raise labels.which_way(*values.shape)
+        if signs:
+            return True
     if top and side and _OF_SAMPLES.fullmatch(corner):
         if down > 1 and not across:  # The word could as well head the row of names.
             raise labels.which_way(*values.shape)
@@ -139,10 +181,3 @@ def _in_rows(
     if side and not side.numeric and (top is None or top.numeric):
         return True
     return labels.spectra_in_rows(values, hints)
-
-
-def _ends_with_total(values: np.ndarray, names: list[str] | None) -> bool:
-    if names and re.fullmatch(r"(grand )?(total|sum)s?:?", names[-1], re.I):
-        return True
-    sums = np.nansum(values[:-1], axis=0)
-    return len(values) > 4 and bool(sums.any()) and np.allclose(values[-1], sums, 1e-3, 0)
