@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Solving it directly
 #
-# The trainer's solved start did nearly all of the work, so do we need networks at all?
+# [CNAE's trainer](trainer.ipynb) gets nearly all of the way by solving for its starting weights, so do we need networks at all?
 # No: with splines the criterion takes a few dozen small linear solves, and asking for a plane in place of one sum removes the limit on the number of channels.
 #
 # From here on the methods are this book's, and not those of either paper.
@@ -20,14 +20,14 @@ from cnae_lib.metrics import subspace_distance
 from cnae_lib.plots import beyond, recovery
 from cnae_lib.plots.style import use_style
 from cnae_lib.plots.tables import number, quote
-from cnae_lib.theory import counterexample
+from cnae_lib.theory import counterexample, curvature_matrix
 
 use_style()
 
 # %% [markdown]
 # ## A first run
 #
-# {class}`~cnae_lib.SplineLinearizer` takes the place of `CNAE`, and straightens the demo instance ({numref}`fig-splines`).
+# {class}`~cnae_lib.SplineLinearizer` takes the place of `CNAE`, and straightens the demo instance ({numref}`fig-splines`). As before, *dist* is the distance from the true subspace, from 0 to 1 ([notation](../book/notation.md)).
 
 # %% mystnb={"figure": {"caption": "The demo instance before and after the spline solver.", "name": "fig-splines"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
 data = make_demo(5000, random_state=0)
@@ -56,14 +56,17 @@ plt.show()
 # With $M = K$ there is one normal, and this is the paper's constant sum.
 # Lyu and Fu themselves went on to study a criterion of this kind {cite:p}`lyu2022`.
 #
-# **Why this escapes [Theorem 3](too_many_channels.ipynb).** If the $h_m$ lie in such a plane, then *any* $K$ of them have a constant weighted sum.
-# For $K \ge 3$ and a generic $A$, Theorem 2 applies to each such set. It is as if every possible segment were enforced at once.
+# **Why this escapes [Theorem 3](too_many_channels.ipynb).** If the compositions $h_m = f_m \circ g_m$ lie in such a plane, then *any* $K$ of them have a constant weighted sum.
+# For $K \ge 3$ and a generic $A$, [Theorem 2](identifiability.ipynb) then makes each of them straight. It is as if every possible group of channels, or *segment*, had a constraint of its own.
+#
+# Here are four bent channels that already meet the paper's one constraint. The spline solver straightens them all the same.
 
 # %%
 four = make_mixture(2000, A=FOUR_CHANNELS_A, random_state=0)
-X = counterexample(four.A)(four.S @ four.A.T)  # One constraint is already met here.
-assert subspace_distance(four.S, X) > 0.1
-assert subspace_distance(four.S, SplineLinearizer(3).fit_transform(X)) < 1e-3
+X = counterexample(four.A)(four.S @ four.A.T)
+before, after = (subspace_distance(four.S, Y) for Y in (X, SplineLinearizer(3).fit_transform(X)))
+assert before > 0.1 > 1e-3 > after
+print(f"dist falls from {before:.2f} to under 0.001")
 
 # %% [markdown]
 # ## Why it is fast
@@ -112,13 +115,14 @@ quote(
     {
         "spline_speedup": race["rival_fit_seconds"] / race["spline_seconds"],
         "spline_dist": demo.query("method == 'SplineLinearizer'")["dist"].mean(),
+        "spline_machine": race["machine"],
         "spline_growth_n": growth["n"],
         "spline_growth_m": growth["M"],
     }
 )
 
 # %% [markdown]
-# The spline solver's mean dist is {glue:text}`spline_dist` ({numref}`fig-frontier`). Timed in one process, it is **{glue:text}`spline_speedup` times faster** than `authors_demo`.
+# The spline solver's mean dist is {glue:text}`spline_dist` ({numref}`fig-frontier`). Timed in one process, it is **{glue:text}`spline_speedup` times faster** than `authors_demo`, which is CNAE with its authors' settings.
 #
 # Its time grows as $N$ to the power {glue:text}`spline_growth_n` from 10,000 to 160,000 samples, and as $M$ to the power {glue:text}`spline_growth_m` from 100 to 1,600 channels.
 #
@@ -128,6 +132,11 @@ quote(
 sizes = splines.query("instance == 'random'").groupby(["M", "K"], sort=False)
 assert sizes["dist"].median().max() < 1e-4
 assert sizes["dist"].max()[3, 3] <= 0.05
+conditioning = [
+    np.linalg.norm(curvature_matrix(make_mixture(50, 3, 3, random_state=seed).A), -2)
+    for seed in range(20)
+]
+assert sizes.get_group((3, 3)).set_index("seed")["dist"].idxmax() == np.argmin(conditioning)
 columns = {
     "median dist": sizes["dist"].median(),
     "worst dist": sizes["dist"].max(),
@@ -136,6 +145,8 @@ columns = {
 pd.DataFrame(columns).map(number)
 
 # %% [markdown]
+# The worst instance at $M = K = 3$ is the one whose $G$ is [nearest to singular](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned).
+#
 # ## One curve for all channels
 #
 # Saturation, gamma correction and absorption bend every channel alike. `shared=True` learns that one curve, from far fewer samples, and it works with two sources.
@@ -152,7 +163,9 @@ S = rng.dirichlet([1, 1], 12)
 transmittance = np.exp(-S @ rng.uniform(0, 3, (2, 2000)))  # A dozen spectra of two dyes.
 
 F = SplineLinearizer(2, shared=True).fit_transform(transmittance)
-assert subspace_distance(S, F) < subspace_distance(S, transmittance) / 10
+before, after = subspace_distance(S, transmittance), subspace_distance(S, F)
+assert before > 0.01 > 1e-3 > after
+print(f"dist falls from {before:.2f} to under 0.001")
 
 # %% [markdown]
 # ## What this shows, and what it does not
@@ -160,7 +173,7 @@ assert subspace_distance(S, F) < subspace_distance(S, transmittance) / 10
 # On exact data the problem is easy, once it is posed in the right variables.
 # With noise, a curve on each channel is only part of the answer, and the anchors use only a few channels. The [next chapter](likelihood.ipynb) deals with that.
 #
-# Regenerate with `make reproduce ONLY="splines cost speed"`.
+# Machine: {glue:text}`spline_machine`. Regenerate with `make reproduce ONLY="splines cost speed"`.
 #
 # ## Try this
 #

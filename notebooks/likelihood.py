@@ -86,7 +86,7 @@ table = ratios.rename(index="noise {} the curves".format, columns="{:g} dB".form
 table.map("{:.2f}".format).rename_axis(index=None, columns="ratio of dist")
 
 # %% [markdown]
-# Our goal was a ratio of at most 1.15 up to 20 dB, and 1.3 above. One entry misses it.
+# With one exception, the ratio is at most 1.15 up to 20 dB, and at most 1.3 above.
 #
 # The model puts the noise before the curves. It does nearly as well when the noise really comes after them, except at 10 dB.
 # There, in the trials that keep per-channel curves, the weakest direction of the simplex is usually lost altogether.

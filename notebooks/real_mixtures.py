@@ -2,7 +2,7 @@
 # # Real mixtures
 #
 # Does learning a curve help on measured spectra?
-# On powders it halves the error, without being told any physics; on two airborne scenes it does not help, and what matters there is brightness and the choice of endmembers.
+# On powders it halves the error without being told any physics, though freeing each sample's brightness does as well. On two airborne scenes only the brightness matters.
 #
 # This chapter is for a spectroscopist or a remote-sensing reader deciding whether to try {class}`~cnae_lib.Unmixer` on [their own data](your_data.ipynb).
 
@@ -18,7 +18,7 @@ from cnae_lib.experiments.results import load, load_arrays
 from cnae_lib.metrics import abundance_rmse, match_components
 from cnae_lib.plots import beyond
 from cnae_lib.plots.style import use_style
-from cnae_lib.plots.tables import fixed_mean_sd
+from cnae_lib.plots.tables import fixed_mean_sd, quote
 
 use_style()
 
@@ -28,7 +28,7 @@ use_style()
 # Baschetti and colleagues mixed clay, sulfate and basalt in 53 known proportions, and measured each three times (doi:10.5281/zenodo.15364090).
 # Light bounces among the grains, so a little dark basalt darkens the mixture a lot.
 #
-# `Unmixer` sees the spectra alone. We keep every tenth wavelength for this live run.
+# `Unmixer` sees the spectra alone, from 400 to 2400 nm. We keep every tenth wavelength for this live run, and print the root mean square error (RMSE) of the proportions.
 
 # %%
 spectra, S = load_clay()
@@ -36,8 +36,10 @@ X = spectra[:, ::10]
 
 model = Unmixer(n_components=3, random_state=0).fit(X)
 linear = Unmixer(n_components=3, curve="linear", random_state=0).fit(X)
-assert abundance_rmse(S, model.transform(X)) < 0.65 * abundance_rmse(S, linear.transform(X))
-model.diagnostics_.curve, model.diagnostics_.vertices
+with_curve, without = (abundance_rmse(S, fit.transform(X)) for fit in (model, linear))
+assert with_curve < 0.65 * without
+assert (model.diagnostics_.curve, model.diagnostics_.vertices) == ("shared", "archetypes")
+print(f"RMSE {with_curve:.2f} with a curve, and {without:.2f} without")
 
 # %% [markdown]
 # It chose [one curve shared by all channels](direct_solver.ipynb#one-curve-for-all-channels), and found the endmembers as [archetypes](#endmembers-that-vary).
@@ -101,7 +103,7 @@ trials = load("scenes").query("scene in ['clay', 'samson', 'jasper']")
 
 
 def compare(scene, reference, names):
-    trial = trials.query("scene == @scene and method == 'Unmixer' and seed == 0").iloc[0]
+    trial = trials.query("scene == @scene and normalize and curve == 'auto' and seed == 0").iloc[0]
     found = load_arrays("scenes", trial["trial"])["abundances"].reshape(reference.shape)
     assert np.isclose(np.sqrt(np.mean((found - reference) ** 2)), trial["rmse"], rtol=0.01)
     beyond.map_pairs(reference, found, names)
@@ -114,28 +116,31 @@ compare("samson", load_samson()[1], ["soil", "tree", "water"])
 compare("jasper", load_jasper()[1], ["tree", "water", "dirt", "road"])
 
 # %% [markdown]
-# The table gives the root mean square error of the abundances over five seeds, on all bands, with and without the freedom to learn a curve.
-# The *clay* rows are the powders, and *curve chosen* counts the seeds that chose each kind of curve.
+# ## All three, with and without a curve
+#
+# The table gives the RMSE of the abundances over five seeds, with no band thinned out. The default is `curve="auto"` without `normalize`.
 
 # %% tags=["hide-input"]
-default, straight = (
-    trials[trials["curve"] == curve].groupby(["scene", "normalize"], sort=False)
-    for curve in ("auto", "linear")
+named = trials.replace({"scene": {"clay": "powders", "samson": "Samson", "jasper": "Jasper"}})
+free, straight = (
+    named[named["curve"] == curve].groupby(["scene", "normalize"]) for curve in ("auto", "linear")
 )
-assert default["rmse"].mean()["clay", False] < 0.65 * straight["rmse"].mean()["clay", False]
-assert (default["rmse"].mean().drop([("clay", True)]) <= [0.15, 0.043, 0.072]).all()
-assert default["supported_components"].median().tolist() == [4, 3, 3, 3]
-assert (trials.query("scene != 'clay'")["chosen"] == "linear").all()
+rmse = free["rmse"].mean().unstack()
+assert rmse.loc["powders", False] < min(0.15, 0.65 * straight["rmse"].mean()["powders", False])
+assert (rmse.loc[["Samson", "Jasper"], True] <= [0.043, 0.072]).all()
+assert (rmse[True] < rmse[False]).all()
+assert free["supported_components"].median().tolist() == [3, 3, 3, 3, 4, 3]
+assert free["concerns"].max()["Samson", False] == 0
+assert (trials["chosen"] == "linear").equals(
+    (trials["scene"] != "clay") | (trials["curve"] != "auto")
+)
+quote({"scenes_machine": trials["machine"].iloc[0]})
 pd.DataFrame(
     {
-        "default": default["rmse"].agg(fixed_mean_sd),
-        "curve chosen": default["chosen"].agg(
-            lambda names: ", ".join(
-                f"{name} {count}" for name, count in names.value_counts().items()
-            )
-        ),
-        'curve="linear"': straight["rmse"].agg(fixed_mean_sd),
-        "CPU seconds": default["fit_seconds"].median().round().astype(int),
+        '"auto"': free["rmse"].agg(fixed_mean_sd),
+        '"linear"': straight["rmse"].agg(fixed_mean_sd),
+        '"auto" chose': free["chosen"].first(),
+        "CPU seconds": free["fit_seconds"].median().round().astype(int),
     }
 )
 
@@ -147,16 +152,18 @@ pd.DataFrame(
 #
 # The two scenes are left linear. Since their references are linear unmixings, they test brightness and endmembers, and cannot show a curve to be right.
 #
+# Without `normalize`, shade passes for the darkest material. On Samson that makes the error ten times larger, and **no check notices**, since the fit is good. So on an image, compare both.
+#
 # We gave $K$ throughout. The diagnostics would have chosen 3 for Jasper Ridge, missing its road, and 4 for the powders without `normalize`.
 #
 # For scale, the archetypal method EDAA {cite:p}`zouaoui2023` on unit-length samples scores 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge, taking 350 and 440 CPU seconds on the scenes.
 # Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat. We do better on the scenes, and slightly worse on the powders.
 #
-# These data sets are not an independent test. The rules for archetypes were developed on simulated scenes, but with these three in view; in particular, Jasper Ridge is why pixels are weighted by their brightness, and why a curve must cut the error by a tenth where materials vary. The powders prompted the rule for noisy channels.
+# These data sets are not an independent test: `Unmixer`'s rules were developed on simulated scenes, but with these three in view.
 #
-# Regenerate with `make reproduce ONLY=scenes`.
+# Machine: {glue:text}`scenes_machine`. Regenerate with `make reproduce ONLY=scenes`.
 #
 # ## Try this
 #
-# 1. Give the pure powders' spectra as `endmembers=`. How much of the error was due to finding them?
+# 1. Fit Samson with `normalize=True` and `vertices="min_volume"`. Where do the endmembers go?
 # 2. Fit the clay and basalt mixtures alone, with `n_components=2`.

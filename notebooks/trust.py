@@ -13,6 +13,7 @@ from cnae_lib import Unmixer
 from cnae_lib.experiments.results import load
 from cnae_lib.experiments.unmixer import saturated_spectra
 from cnae_lib.metrics import abundance_rmse
+from cnae_lib.models import diagnostics
 from cnae_lib.plots import beyond
 from cnae_lib.plots.style import use_style
 from cnae_lib.plots.tables import quote
@@ -34,7 +35,7 @@ print(model.diagnostics_)
 # %% [markdown]
 # One shared curve made these data. A curve per channel can do all that a shared one can, and here it wins narrowly, with abundances that are right all the same.
 #
-# Now the same materials, so well mixed that no sample comes near a side of the simplex.
+# Now the same materials, so well mixed that no sample comes near a side of the simplex. The larger `alpha`, the parameter of the proportions' Dirichlet law, the more they crowd at the centre.
 
 # %%
 X, S = saturated_spectra(seed=0, alpha=15, noise=0)
@@ -46,10 +47,10 @@ print(*model.diagnostics_.concerns, sep="\n")
 # %% [markdown]
 # ## The rules
 #
-# Each can be overruled by the argument of the same name. The fit uses at most `max_samples` samples, less any that lie far from the rest (`drop_outliers`).
+# Each can be overruled by the argument of the same name or, in [the command](../book/commands.md), by `--curve`, `--vertices` and `-k`. The fit uses at most `max_samples` samples, less any that lie far from the rest (`drop_outliers`).
 #
 # `curve`
-# : There are three families: no curve (`"linear"`), one for all channels (`"shared"`), and one for each (`"per_channel"`). A shared curve is tried from 8 samples, and one per channel from 100, if $K \ge 3$.
+# : There are three families: no curve (`"linear"`), one for all channels (`"shared"`), and one for each (`"per_channel"`). A shared curve needs 8 samples. A curve per channel needs 100, and $K \ge 3$.
 #
 #   Each family is fitted on three quarters of the samples. Its error is the distance of the other quarter from the fitted surface, in the data's own units. The simplest family within one standard error of the best wins.
 #
@@ -67,38 +68,43 @@ print(*model.diagnostics_.concerns, sep="\n")
 #
 # ## The checks
 #
-# A measure on the wrong side of its limit raises a *concern*. {class}`~cnae_lib.models.diagnostics.Diagnostics` defines each measure, and these are the limits:
+# A measure on the wrong side of its limit raises a *concern*. {class}`~cnae_lib.models.diagnostics.Diagnostics` holds the measures.
 #
-# ```{literalinclude} ../cnae_lib/models/diagnostics.py
-# :start-at: MIN_CONDITIONING =
-# :end-at: MAX_OUTSIDE =
-# ```
+# | The concern begins | It is raised when | What to do |
+# |---|---|---|
+# | "The data support" | the estimate of $K$ is not the one that was fitted | Fit both, and compare their endmembers |
+# | "The channels are too alike" | curves are per channel, and a scale-free [$\sigma_{\min}(G)$](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned) is below {glue:text}`min_conditioning` | Use a shared curve |
+# | "The purest samples hold" | a component's share of its purest samples is below {glue:text}`min_purity`. Archetypes nearly always pass | Add purer samples, or give the endmembers |
+# | "Restarts on two halves" | corners from two halves of the samples give abundances that differ by an RMSE over {glue:text}`max_disagreement` | Add samples, or lower $K$ |
+# | "Noise or variable materials" | the root mean square error bar is over {glue:text}`max_error_bar` | Drop noisy channels, or average repeats |
+# | "Many samples lie outside" | with archetypes or known endmembers, the negative abundance that samples would need has a root mean square over {glue:text}`max_outside` | Try `normalize`, or minimum volume |
 #
-# | Check | A concern is raised when |
-# |---|---|
-# | Components | the data support another $K$ |
-# | Conditioning | curves are per channel, and the channels are too alike to pin them down: a scale-free [$\sigma_{\min}(G)$](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned) is near zero |
-# | Purity | some corner of the minimum-volume simplex has no sample near it. Archetypes pass by construction |
-# | Disagreement | corners found on two halves of the samples give different abundances |
-# | Error bar | noise or variable materials blur the abundances |
-# | Outside | many samples lie outside archetypes or known endmembers |
+# The command adds concerns of its own, about the file and about samples with very large residuals.
 #
-# {numref}`fig-trust` tests them on ten kinds of simulated data. The top three are good cases, and each of the others has a planted fault.
-# The true error is the root mean square error (RMSE) of the abundances.
+# {numref}`fig-trust` tests the checks on ten kinds of simulated data, against the root mean square error (RMSE) of the abundances.
+# The top three kinds have no planted fault, and each of the others has one.
+#
+# - *Unlike channels* are three, with curves of their own. In *twin channels*, one nearly copies another.
+# - *Steady* and *variable materials* are landscapes whose spectra vary from pixel to pixel, a little or ten times as much. Even a little leaves an error that the checks miss.
+# - The rest are the saturated spectra above.
 
-# %% mystnb={"figure": {"caption": "The true error of eight trials of each case, and whether the diagnostics raised a concern.", "name": "fig-trust"}, "image": {"alt": "Ten rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The true error of eight trials of each case, and whether the diagnostics raised a concern. The dotted lines are at 0.02 and 0.05.", "name": "fig-trust"}, "image": {"alt": "Ten rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
 trials = load("trust")
 wrong, right = trials.query("rmse > 0.05"), trials.query("rmse < 0.02")
 assert (wrong["concerns"] > 0).mean() > 0.8 > 0.2 > (right["concerns"] > 0).mean()
-beyond.concerns(trials)
+beyond.concerns(trials, limits=[0.02, 0.05])
 plt.show()
 
 # %% tags=["remove-cell"]
 large = load("cost").query("task == 'unmixer'").iloc[0]
 assert large["fit_seconds"] <= 30 * large["svd_seconds"]
 assert large["peak_gb"] < 1.5
+limits = ["min_conditioning", "min_purity", "max_disagreement", "max_error_bar", "max_outside"]
+quote({name: f"{getattr(diagnostics, name.upper()):g}" for name in limits})
 quote(
     {
+        "large_seconds": large["fit_seconds"],
+        "large_machine": large["machine"],
         "caught": f"{(wrong['concerns'] > 0).sum()} of {len(wrong)}",
         "false_alarms": f"{(right['concerns'] > 0).sum()} of {len(right)}",
         "svd_ratio": large["fit_seconds"] / large["svd_seconds"],
@@ -114,7 +120,7 @@ quote(
 #
 # ## Cost
 #
-# For 100,000 samples of 200 channels and $K = 4$, fitting and transforming take {glue:text}`svd_ratio` times as long as one thin SVD of the same matrix.
+# For 100,000 samples of 200 channels and $K = 4$, fitting and transforming take {glue:text}`large_seconds` CPU seconds, which is {glue:text}`svd_ratio` times as long as one thin SVD of the same matrix.
 # The whole process, that SVD included, peaks at {glue:text}`large_gb` GB.
 # On those data {func}`~cnae_lib.demix.fcls`, our exact solver for the abundances given the endmembers, takes {glue:text}`fcls_ratio` times as long as `decompSimplex` of the SPAMS toolbox, which the benchmark times if it is installed.
 #
@@ -122,7 +128,7 @@ quote(
 #
 # Passing every check does not prove a fit right. If every sample holds at least a fifth of some material, and the samples fill a smaller simplex, then that simplex is a perfectly good answer, and nothing in the data can say otherwise.
 #
-# Regenerate with `make reproduce ONLY="trust cost"`.
+# Machine: {glue:text}`large_machine`. Regenerate with `make reproduce ONLY="trust cost"`.
 #
 # ## Try this
 #

@@ -123,6 +123,8 @@ pd.concat({"MSE": mse, "Amari index, %": amari}).map(number)
 #
 # If the sources are independent and there are spare channels, either will linearize.
 #
+# For proportions in real, noisy spectra, start with this book's own [Unmixer](your_data.ipynb) in place of CNAE.
+#
 # ## What this shows, and what it does not
 #
 # The two papers differ in what they assume, and each method is best where its assumption holds.

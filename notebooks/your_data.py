@@ -4,7 +4,7 @@
 # Does it work on my spectra?
 # One command reads an image, a table or a folder of spectra, and writes abundances, endmembers and a report that says whether to trust them.
 #
-# This chapter is for a reader with a file to unmix, and needs none of the theory. To get the command, run `pip install .` in a clone of the repository ([more on installing](../book/running.md#installing)).
+# This chapter is for a reader with a file to unmix, and needs none of the theory. To get the command, run `pip install .` in the repository's folder ([more on installing](../book/running.md#installing)).
 # In a terminal, leave out the `!` before each command below. [The command reference](../book/commands.md) has every option and format.
 
 # %% tags=["hide-input", "needs-data"]
@@ -64,7 +64,8 @@ plt.show()
 # %% [markdown]
 # ## A folder from a spectrometer
 #
-# The folder `powders` holds the [laboratory mixtures](real_mixtures.ipynb#powders-in-the-laboratory) of clay, sulfate and basalt, one text file per spectrum, as they were published. `make data` downloads them.
+# The folder `powders` holds the [laboratory mixtures](real_mixtures.ipynb#powders-in-the-laboratory) of clay, sulfate and basalt, one text file per spectrum, as they were published. To follow along, [download the data](../book/running.md#real-data) and copy its folder `clay_sulfate_basalt` to `powders`.
+#
 # We ask for three components, and leave out the spectrometer's noisy ends.
 
 # %%
@@ -76,16 +77,24 @@ plt.show()
 # Then come the concerns. One asks for more components and the other for fewer, which is a sign that the samples alone do not settle the endmembers.
 # The powders vary in ways that look like a fourth component. And of the 53 mixtures, each measured three times, only three are pure.
 #
+# The components are numbered, and you name them by their spectra ({numref}`fig-powder-endmembers`).
+
+# %% mystnb={"figure": {"caption": "The endmembers that the command found in the powders.", "name": "fig-powder-endmembers"}, "image": {"alt": "Three spectra: a flat dark one, and two brighter ones with dips near 1400 and 1900 nm."}}
+endmembers = pd.read_csv("blind/endmembers.csv", index_col=0)
+assert endmembers.std().idxmin() == endmembers.mean().idxmin()  # Basalt is dark and flat.
+endmembers.plot(xlabel="wavelength (nm)", ylabel="reflectance")
+plt.show()
+
+# %% [markdown]
 # ## If you know the pure spectra
 #
 # Then give them, in any format that the input can have. Only the curve is left to learn, and the components take their names.
 
 # %%
-Path("pure").mkdir()
-for name, sample in {"clay": "Nau-1", "sulfate": "Hexa", "basalt": "FV7"}.items():
-    shutil.copy(f"powders/{sample}_00000.asd.rts.txt", f"pure/{name}.txt")
-
-# %%
+# !mkdir pure
+# !cp powders/Nau-1_00000.asd.rts.txt pure/clay.txt
+# !cp powders/Hexa_00000.asd.rts.txt pure/sulfate.txt
+# !cp powders/FV7_00000.asd.rts.txt pure/basalt.txt
 # !cnae unmix powders --endmembers pure --range 400 2400 -o known
 
 # %% [markdown]
@@ -94,29 +103,38 @@ for name, sample in {"clay": "Nau-1", "sulfate": "Hexa", "basalt": "FV7"}.items(
 # Tables and folders give CSV files, with a row per sample. Here is one mixture, beside the proportions in which it was prepared.
 
 # %%
-blind, known = (pd.read_csv(f"{run}/abundances.csv", index_col=0) for run in ("blind", "known"))
+known, bars = (pd.read_csv(f"known/{f}.csv", index_col=0) for f in ("abundances", "error_bars"))
 sample = "NAu-1-30_HEX-40_FV7-30_00000.asd.rts"
-pd.DataFrame({"found": known.loc[sample], "prepared": prepared.loc[sample]}).round(2)
+columns = {"found": known, "error bar": bars, "prepared": prepared}
+pd.DataFrame({name: table.loc[sample] for name, table in columns.items()}).round(2)
 
 # %% tags=["remove-cell"]
+blind = pd.read_csv("blind/abundances.csv", index_col=0)
 errors = {
     "blind_rmse": abundance_rmse(prepared, blind.loc[prepared.index]),
     "known_rmse": abundance_rmse(prepared, known.loc[prepared.index]),
 }
 assert all(0.05 < error < 0.17 for error in errors.values())
 assert known["basalt"].mean() > prepared["basalt"].mean()
-quote({"known_rmse": errors["known_rmse"]})
+assert errors["known_rmse"] > 3 * np.sqrt(np.mean(bars**2))
+quote(errors)
 
 # %% [markdown]
-# Over all the mixtures the root mean square error is {glue:text}`known_rmse`, with too much basalt.
+# Over all the mixtures the root mean square error is {glue:text}`known_rmse`, against {glue:text}`blind_rmse` blind, so finding the endmembers was not the difficulty.
+# The error is several times the error bars, which cannot see a bias: here, too much basalt.
+#
 # An abundance is a share of the signal, and that is a share of the mass only if the grains are alike. To get masses, calibrate against mixtures that you have weighed.
 #
 # ## More samples, the same model
 #
-# `cnae apply` unmixes new samples without fitting again, so their components mean the same thing. It refuses other bands than the model's.
+# `cnae apply` unmixes new samples without fitting again, so their components mean the same thing. Here two files stand in for the next day's.
 
 # %%
-# !cnae apply known/model.npz pure -o again
+# !mkdir later && cp powders/NAu-1-30_HEX-40_FV7-30_0000[12]* later
+# !cnae apply known/model.npz later -o again
+
+# %% [markdown]
+# It refuses other bands than the model's.
 
 # %%
 # !cnae apply known/model.npz demo/scene.tif -o wrong
@@ -138,7 +156,7 @@ assert np.allclose(model.transform([spectrum]), known.loc[sample])
 # | you do not know the number of components | leaving out `-k`, and then the numbers on each side of the estimate |
 # | a warning names a value that fills whole samples | `--nodata` with that value |
 # | the endmembers are ragged at their ends | a narrower `--range` |
-# | the residual map shows a patch | one more component |
+# | a patch of the image has several times the usual residual | one more component |
 # | an endmember has impossible values | `--vertices archetypes`, which keeps to averages of your samples |
 # | you doubt that the curve matters | `--curve linear`, to compare |
 #
@@ -155,6 +173,7 @@ cubes = load("cubes").set_index(["interleave", "file_gb"]).sort_index()
 seconds = cubes["wall_seconds"].unstack()
 assert (cubes["peak_gb"] < 1.5).all()
 assert (seconds[4.0] < 11 * seconds[0.4]).all()
+quote({"cubes_machine": cubes["machine"].iloc[0]})
 columns = {"wall_seconds": "seconds", "peak_gb": "peak memory (GB)", "rmse": "abundance RMSE"}
 table = cubes[list(columns)].rename(columns=columns).map(number)
 table.rename_axis(["interleave", "file (GB)"])
@@ -166,9 +185,9 @@ table.rename_axis(["interleave", "file (GB)"])
 #
 # The command gives an answer for any file that it can read, whether or not the model suits the data. Its checks use no ground truth, so passing them is no proof.
 #
-# A material that covers only a few pixels of a large image may be missed by the sample. It then shows in `residuals.tif`, and you can supply it with `--endmembers`.
+# A material that covers only a few pixels of a large image may be missed by the sample. It then shows in `residuals.tif`, and you can add its spectrum as a column of `endmembers.csv` and give that file to `--endmembers`.
 #
-# Regenerate the table with `make reproduce ONLY=cubes`.
+# Machine: {glue:text}`cubes_machine`. Regenerate the table with `make reproduce ONLY=cubes`.
 #
 # ## Try this
 #

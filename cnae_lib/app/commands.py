@@ -54,7 +54,8 @@ def apply(options: Namespace) -> None:
             if not found.n_complete:
                 raise ValueError("No sample has all of the model's bands. Check --nodata.")
         reading, warnings = _announce(spectra, found)
-        _write_results(draft, _run(spectra, model, found, reading, warnings, options), options.jobs)
+        run = _run(spectra, model, found, reading, warnings, options)
+        _write_results(draft, run._replace(applied=True), options.jobs)
 
 
 def demo(options: Namespace) -> None:

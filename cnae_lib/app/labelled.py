@@ -19,6 +19,7 @@ _AS_OPTIONS = {
     r"\bn_components\b": "-k",
     r"curve='(\w+)'": r"--curve \1",
     r"shared=True": "--curve shared",
+    r"the normalize option": "--normalize",
     r"without normalize": "without --normalize",
     r" Rows of X are samples\.": "",
     r"\bchannels\b": "bands",
@@ -94,13 +95,13 @@ def fit(
         try:
             usual = float(np.median(unmixer.fit(sample).residuals(sample)))
         except ValueError as error:
-            raise ValueError(_with_options(str(error))) from error
+            raise ValueError(with_options(str(error))) from error
     labelled = Labelled.of(unmixer)
     labelled = Labelled(unmixer, bands, names or labelled.components, usual)
-    return labelled, [_with_options(str(warning.message)) for warning in caught]
+    return labelled, [with_options(str(warning.message)) for warning in caught]
 
 
-def _with_options(message: str) -> str:
+def with_options(message: str) -> str:
     for argument, option in _AS_OPTIONS.items():
         message = re.sub(argument, option, message)
     return message

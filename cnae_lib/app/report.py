@@ -13,7 +13,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from cnae_lib.app.labelled import Labelled
+from cnae_lib.app.labelled import Labelled, with_options
 from cnae_lib.app.messages import counted, shortened
 from cnae_lib.app.preview import Preview
 from cnae_lib.app.spectra import Spectra
@@ -34,6 +34,8 @@ class Run(NamedTuple):
     warnings: list[str]
     command: str
     settings: dict[str, object]
+    applied: bool = False
+    """Whether the model was fitted to other samples than these."""
 
 
 class Verdict(NamedTuple):
@@ -50,7 +52,8 @@ class Picture(NamedTuple):
 def judge(run: Run, preview: Preview) -> Verdict:
     """Join the model's concerns with those about this input."""
     diagnostics = run.model.unmixer.diagnostics_
-    concerns = [*run.warnings, *diagnostics.concerns]
+    inherited = ["From the fit: " * run.applied + with_options(c) for c in diagnostics.concerns]
+    concerns = [*run.warnings, *inherited]
     if preview.n_dark:
         concerns.append(
             f"With --normalize, a sample with no positive value has no abundances. "
@@ -64,6 +67,8 @@ def judge(run: Run, preview: Preview) -> Verdict:
             " Shade counts as more of the darkest one: if the lighting varies over this scene, "
             "compare a fit with --normalize."
         )
+    if diagnostics.curve != "per_channel":  # Only then does it bear on the result.
+        findings = [finding for finding in findings if "conditioning" not in finding]
     return Verdict(headline(len(concerns)), concerns, findings)
 
 
@@ -152,11 +157,12 @@ def _model(run: Run) -> Iterator[Picture]:
     shown = np.flatnonzero(used)[np.unique(np.linspace(0, used.sum() - 1, 6).round().astype(int))]
     names = [bands.describe(np.arange(bands.size) == m) for m in shown]
     figure = results.curves(x[:, shown], unmixer.linearize(x)[:, shown], names)
-    linear = " The model has no curve, so these are straight." * (
-        unmixer.diagnostics_.curve == "linear"
-    )
+    remark = {
+        "linear": " The model has no curve, so these are straight.",
+        "shared": " The bands share one curve, and each covers its own part of it.",
+    }.get(unmixer.diagnostics_.curve, "")
     yield Picture(
-        figure, f"The learned curve that bends the mixture, in {len(shown)} bands.{linear}"
+        figure, f"The learned curve that bends the mixture, in {len(shown)} bands.{remark}"
     )
 
 
@@ -171,8 +177,8 @@ def _residuals(run: Run, preview: Preview) -> Iterator[Picture]:
         layer, top = preview.layers["residuals"][..., 0], float(np.quantile(values, 0.99))
         yield Picture(
             results.image_map(layer, preview.step, "residual", top),
-            "Residuals, with the top 1% at the end of the scale. A patch that stands out may be a "
-            "material that the model lacks.",
+            "Residuals, with the top 1% at the end of the scale. A patch at several times the "
+            "usual residual may be a material that the model lacks.",
         )
 
 

@@ -155,7 +155,9 @@ SCENES = Experiment(
             ("hapke", False),
             ("clay", False),
             ("clay", True),
+            ("samson", False),
             ("samson", True),
+            ("jasper", False),
             ("jasper", True),
         ]
         for method, curve in [("Unmixer", "auto"), ("Unmixer (linear)", "linear")]

@@ -61,7 +61,7 @@ def shared_curve(
     figure, (left, right) = plt.subplots(1, 2, width_ratios=[3, 2])
     for spectrum, color in zip(spectra, blend(S), strict=True):
         left.plot(np.linspace(400, 2400, len(spectrum)), spectrum, color=color, linewidth=0.6)
-    left.set(xlabel="wavelength (nm)", ylabel="reflectance")
+    left.set(xlabel="wavelength (nm)", ylabel="reflectance", xticks=range(500, 2500, 500))
     for (name, f), line in zip(curves.items(), ("-", "--", ":"), strict=True):
         right.plot(
             grid,
@@ -87,12 +87,14 @@ def map_pairs(reference: np.ndarray, found: np.ndarray, names: Sequence[str]) ->
     return figure
 
 
-def concerns(trials: pd.DataFrame) -> Figure:
+def concerns(trials: pd.DataFrame, limits: Sequence[float]) -> Figure:
     figure, ax = plt.subplots(figsize=(7.5, 3.4))
     ax.plot(trials["rmse"], trials["case"], alpha=0)  # Fixes the order of the cases.
     for raised, part in trials.groupby(trials["concerns"] > 0):
         style = ("x", RED, "a concern was raised") if raised else ("o", PURPLE, "no concern")
         ax.semilogx(part["rmse"], part["case"], style[0], color=style[1], label=style[2])
+    for limit in limits:
+        ax.axvline(limit, color=GREY, linestyle=":")
     ax.set_xlabel("true RMSE")
     ax.invert_yaxis()
     top_legend(ax)

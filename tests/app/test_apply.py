@@ -44,6 +44,11 @@ def test_a_sample_outside_the_simplex_has_a_large_residual(apply, envi, image, s
     assert residuals[1, 1] > 100 * np.median(residuals)
 
 
+def test_the_fits_concerns_are_marked_as_such(apply, unmix):
+    assert "\n- The data support 3" in unmix("cube.img", "-k", 2).out
+    assert "\n- From the fit: The data support 3" in apply("cube.img").out
+
+
 def test_other_units_raise_a_concern(apply, envi, scene):
     assert "times those of the model's own" in apply(envi(scene.cube * 100)).out
 

@@ -13,6 +13,7 @@ def test_the_headline_figures_are_those_of_the_stored_results():
     water = means(load("moffett"), "water")
     amari = means(load("isa_accuracy").query("groups == 2 and n == 100_000"), "amari_percent")
     clay = means(load("scenes").query("scene == 'clay' and normalize == False"), "rmse")
+    scaled = means(load("scenes").query("scene == 'clay' and normalize"), "rmse").map(number)
     splines, race = load("splines").query(demo)["dist"].mean(), load("speed").iloc[0]
     speedup = race["rival_fit_seconds"] / race["spline_seconds"]
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -24,5 +25,6 @@ def test_the_headline_figures_are_those_of_the_stored_results():
         f"{number(amari['PNL-ISA (ours)'])}% with our refinement",
         f"{number(splines)}, and {number(speedup)} times",
         f"{number(clay['Unmixer'])}, against {number(clay['Unmixer (linear)'])} with no curve",
+        f"{scaled['Unmixer']} against {scaled['Unmixer (linear)']}",
     ]:
         assert phrase in readme
