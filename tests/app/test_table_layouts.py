@@ -112,3 +112,8 @@ def test_samples_that_resemble_statistics_are_kept(saved, frame):
 def test_one_value_per_row_is_explained(refusal, frame):
     frame.rename_axis(index="sample", columns="wavelength").stack().to_csv("t.csv")
     assert "'wavelength' column repeats" in refusal("t.csv")
+
+
+def test_names_with_a_size_in_them_are_not_wavelengths(saved, scene):
+    names = [f"grains {45 + 10 * n} um" for n in range(len(scene.X))]
+    assert saved(pd.DataFrame(scene.X, names)).sample_names == names

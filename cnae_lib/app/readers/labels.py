@@ -17,7 +17,8 @@ _BAND = r"b|band|ch|chan|channel|r|w|x"
 _KNOWN_PREFIX = re.compile(rf"{WAVELENGTH}|{_BAND}|", re.I)
 # The "A" is that of Sentinel-2's band B8A.
 _LABEL = re.compile(rf"((?:[^\W\d]\D*?)??)[ _.]*(\d+(?:[.,]\d+)?)A?[ _(]*({UNIT}|)\)?", re.I)
-# Any other prefix marks the bands only if this many labels share it.
+# Any other prefix marks the bands only if this many labels share it. It could as well name
+# samples, as in "grains 45 µm", so it says nothing of which way a table runs.
 _MANY = 10
 
 
@@ -43,11 +44,11 @@ def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labe
     for (prefix, unit), count in Counter(filter(None, patterns)).most_common(1):
         is_band = np.array([pattern == (prefix, unit) for pattern in patterns])
         values = values[is_band]
-        known = bool(unit or _KNOWN_PREFIX.fullmatch(prefix))
+        known = bool(_KNOWN_PREFIX.fullmatch(prefix))
         if (
             2 * count > len(texts)
             and (known or count >= _MANY)
-            and (unit or (prefix and known) or monotone(values))
+            and ((known and (unit or prefix)) or monotone(values))
         ):
             numbered = not (values % 1).any() and values.min() < 50 if prefix else counting(values)
             if unit or not numbered:
@@ -129,7 +130,9 @@ def signs_of_samples(numbers: np.ndarray, values: np.ndarray, band_names: bool) 
     numbers = numbers[np.isfinite(numbers)]
     steps = np.abs(np.diff(numbers))
     serial = not (numbers % 1).any() and (steps.min() <= 1 or len(set(numbers)) < len(steps))
-    return int(serial) + int(band_names) + int(along > 0.5 and across < 0.25)
+    if along <= 0.5:  # Neighbouring pixels are alike, but so are a few broad bands.
+        return 2 * int(serial and band_names)
+    return int(serial) + int(band_names) + int(across < 0.25)
 
 
 def which_way(n: int, m: int) -> Ambiguous:
