@@ -35,13 +35,16 @@ def write_cube(path: Path, interleave: str, shape: tuple[int, int, int], seed: i
     return S
 
 
-def unmix_cube(interleave: str, lines: int, samples: int, bands: int, seed: int) -> Row:
+def unmix_cube(
+    interleave: str, lines: int, samples: int, bands: int, seed: int, curve: str = "auto"
+) -> Row:
     """Time the whole command by the clock, on one thread, and score every pixel."""
     with TemporaryDirectory() as scratch:
         cube, output = Path(scratch, "cube.img"), Path(scratch, "results")
         S = write_cube(cube, interleave, (lines, samples, bands), seed)
         measured = [sys.executable, "-m", "cnae_lib.experiments.memory", "env", "OMP_NUM_THREADS=1"]
         command = [sys.executable, "-m", "cnae_lib", "unmix", cube, "-k", K, "-o", output]
+        command += ["--curve", curve]
         began = perf_counter()
         run = subprocess.run([*measured, *map(str, command)], capture_output=True, text=True)
         seconds = perf_counter() - began
@@ -66,6 +69,7 @@ CUBES = Experiment(
         for interleave in AXES
         for lines in (500, 5000)
     ],
-    tiny=_COMMAND | {"interleave": "bil", "lines": 10, "samples": 30, "bands": 20},
+    tiny=_COMMAND
+    | {"interleave": "bil", "lines": 10, "samples": 30, "bands": 20, "curve": "per_channel"},
     alone=True,
 )

@@ -39,7 +39,11 @@ class Experiment:
     trials: Sequence[Settings]
     """Each has a `seed` and a `method`. The method is a label, and is not passed to `run`."""
     tiny: Settings
-    """A quick trial that the tests recompute, so that stored results cannot drift from the code."""
+    """A quick trial that the tests recompute, so that stored results cannot drift from the code.
+
+    Its result must not come from the free shared spline, whose fit stops short of an exact minimum
+    and so magnifies rounding. Setting OPENBLAS_CORETYPE=Nehalem tries another processor's.
+    """
     alone: bool = False
     """Whether the trials measure time, and so must not share the machine with each other."""
 

@@ -164,7 +164,7 @@ SCENES = Experiment(
         for seed in range(5)
     ],
     tiny={"method": "Unmixer", "scene": "hapke", "normalize": False, "curve": "auto"}
-    | {"step": 20, "seed": 0},
+    | {"step": 40, "seed": 0},
 )
 
 TRUST = Experiment(
