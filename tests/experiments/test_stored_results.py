@@ -6,7 +6,7 @@ from cnae_lib.experiments.__main__ import EXPERIMENTS
 from cnae_lib.experiments.results import RESULTS, read_table
 from cnae_lib.experiments.runner import run_trial
 
-REAL_DATA = ("moffett", "coil")
+REAL_DATA = ("moffett", "coil", "scenes")
 MACHINE_BOUND = ("seconds", "peak_gb")
 
 
