@@ -1,5 +1,7 @@
 """Shrink a simplex around points, by Newton steps on a logarithmic barrier."""
 
+from functools import cache
+
 import numpy as np
 from scipy.linalg import null_space
 
@@ -50,10 +52,15 @@ def _newton_step(S: np.ndarray, barrier: float) -> np.ndarray | None:
     return None
 
 
+@cache
+def _step_basis(K: int) -> np.ndarray:
+    """Return an orthonormal basis of the flattened (K, K) matrices whose rows sum to zero."""
+    return np.kron(np.eye(K), null_space(np.ones((1, K))))
+
+
 def _solve_directly(blocks: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     K = len(gradient)
-    eye = np.eye(K)
-    basis = np.kron(eye, null_space(np.ones((1, K))))
+    eye, basis = np.eye(K), _step_basis(K)
     hessian = np.einsum("jm,kl->jklm", eye, eye)
     hessian[:, range(K), :, range(K)] += blocks
     # The volume term is not convex: treat negative curvature as positive, to keep descending.

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import rasterio
 
+from cnae_lib.app import report
 from cnae_lib.app.cli import main
 from cnae_lib.app.readers import read_spectra
 from cnae_lib.app.readers.rasters import gdal
@@ -14,6 +15,13 @@ from cnae_lib.app.spectra import Hints
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def pictures_on_request(request, monkeypatch):
+    """Build the report's figures, but render them only where asked: that is most of a small run."""
+    if not any(map(request.node.get_closest_marker, ("pictures", "data", "site"))):
+        monkeypatch.setattr(report, "_embedded", lambda figure: "")
 
 
 @pytest.fixture

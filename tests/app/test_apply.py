@@ -27,6 +27,7 @@ def test_the_same_input_gives_the_same_files(apply):
         assert Path("new", name).read_bytes() == Path("out", name).read_bytes()
 
 
+@pytest.mark.pictures
 def test_one_spectrum_in_another_format(apply, image, scene):
     spectrum = pd.Series(scene.cube[2, 3], scene.wavelengths + 0.04)
     spectrum.iloc[0] = np.nan  # The model does not use this band.

@@ -51,6 +51,7 @@ def test_a_missing_input_or_scheduler_gets_one_line(refusal):
     assert "no Dask scheduler answers" in refusal("no.csv", "--scheduler", "nothing://")
 
 
+@pytest.mark.pictures
 def test_the_demo_recovers_its_truth_and_says_how_well(cnae, image):
     printed = cnae("demo", "-o", "out").out
     error = np.sqrt(np.mean((image().values - image("out/true_abundances.tif").values) ** 2))

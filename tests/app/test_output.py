@@ -77,6 +77,7 @@ def test_an_input_is_never_replaced(refusal, earlier):
     assert contents() == earlier
 
 
+@pytest.mark.pictures
 def test_names_stay_text(unmix, scene):
     samples = [*NAMES, "-5", "@x", "two\nlines", *map(str, range(120))]
     pd.DataFrame(scene.X, samples, scene.wavelengths).to_csv("<b>.csv", index_label="name")

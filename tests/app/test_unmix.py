@@ -22,6 +22,7 @@ def abundances(envi, unmix, image):
     return run
 
 
+@pytest.mark.pictures
 def test_an_image_gives_the_planted_answer(envi, unmix, image, scene):
     printed = unmix(envi(scene.cube, wavelength=scene.wavelengths, wavelength_units="Nanometers"))
     assert "126 samples (9 x 14 pixels) of 12 bands (400 to 955.5 nm)" in printed.out
@@ -40,6 +41,7 @@ def test_an_image_gives_the_planted_answer(envi, unmix, image, scene):
     ]
 
 
+@pytest.mark.pictures
 def test_a_table_gives_what_the_library_gives(cnae, scene):
     X, names = np.tanh(3 * scene.X), [f"s{n}" for n in range(126)]
     pd.DataFrame(X, names, scene.wavelengths).to_csv("t.csv")
@@ -79,7 +81,7 @@ def test_fill_values_change_nothing_but_their_own_pixels(
         (np.s_[:, :2], -0.9999, "-0.9999"),
         (np.s_[:2], 0, "0"),
         (np.s_[3, 3, :2], -9999, "-9999"),
-        (np.s_[0], np.finfo("f4").min, "-3.40282e+38"),
+        pytest.param(np.s_[0], np.finfo("f4").min, "-3.40282e+38", marks=pytest.mark.pictures),
         (np.s_[0], np.linspace(-0.99993, -0.99987, 12), "-0.9999"),
     ],
 )
@@ -92,6 +94,7 @@ def test_an_undeclared_fill_is_named_with_the_option(envi, unmix, image, scene, 
     assert_array_equal(np.isnan(image().values[..., 0]), gone.any(axis=2))
 
 
+@pytest.mark.pictures
 def test_bad_bands_are_set_aside_and_named(abundances, envi, unmix, image, scene):
     cube, kept = scene.cube.copy(), [1, 2, 5, 6, 7, 9, 10]
     cube[..., 0], cube[..., 3:5], cube[1:, :, 8], cube[..., 11] = 0, -cube[..., :2], np.nan, 0.5
@@ -117,7 +120,13 @@ def test_a_range_of_wavelengths(abundances, envi, refusal, scene):
 
 
 @pytest.mark.parametrize(
-    "change", [lambda x: x * 1e-9, lambda x: x * 1e4, lambda x: x - 0.3, np.float32]
+    "change",
+    [
+        pytest.param(lambda x: x * 1e-9, marks=pytest.mark.pictures),
+        lambda x: x * 1e4,
+        lambda x: x - 0.3,
+        np.float32,
+    ],
 )
 def test_units_do_not_matter(abundances, scene, change):
     assert_allclose(abundances(change(scene.cube)), abundances(scene.cube), atol=1e-4)
@@ -132,6 +141,7 @@ def test_scaled_integers_give_the_result_of_floats(abundances, scene):
     assert_allclose(pd.read_csv("out/endmembers.csv"), pure, atol=1e-7)
 
 
+@pytest.mark.pictures
 def test_normalize_ignores_brightness_and_masks_darkness(abundances, scene):
     shaded = scene.cube * np.random.default_rng(1).uniform(0.5, 2, (9, 14, 1))
     shaded[0, 0] = 0
@@ -142,6 +152,7 @@ def test_normalize_ignores_brightness_and_masks_darkness(abundances, scene):
     assert_allclose(S[1:, match_components(truth, S[1:])], truth, atol=0.02)
 
 
+@pytest.mark.pictures
 def test_too_many_components_get_a_warning_or_a_refusal(envi, unmix, refusal, scene):
     assert "The data support 3 components" in unmix(envi(scene.cube), "-k", 5).err
     assert "12 bands are too few for 13 components. Give more bands, or lower -k" in refusal(
@@ -154,6 +165,7 @@ def test_an_input_with_nothing_to_unmix(envi, refusal, value, message):
     assert message in refusal(envi(np.full((9, 14, 12), value)))
 
 
+@pytest.mark.pictures
 def test_the_seed_fixes_every_file(envi, unmix, scene, monkeypatch):
     monkeypatch.setattr(survey, "MAX_SAMPLE", 60)
 

@@ -107,7 +107,8 @@ reproduce(Experiment("toy", draw, {TRIALS}, {TOY.tiny}), Path("results"), Path("
 
 @pytest.mark.filterwarnings("ignore:.*(unclosed|fork)")
 def test_workers_and_a_dask_cluster_give_the_serial_results(monkeypatch, tmp_path):
-    trials = [ACCURACY.tiny | {"n": 300, "seed": seed} for seed in range(3)]
+    brief = replace(ACCURACY.tiny["recipe"], max_updates=1)
+    trials = [ACCURACY.tiny | {"n": 300, "recipe": brief, "seed": seed} for seed in range(3)]
     monkeypatch.setattr(command, "EXPERIMENTS", {"accuracy": replace(ACCURACY, trials=trials)})
     monkeypatch.setattr(command, "JOURNAL", tmp_path / "journal")
     monkeypatch.setattr(command, "RESULTS", tmp_path)
