@@ -9,9 +9,12 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
+from lzma import LZMAError
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from tokenize import TokenError
 from typing import Any
 from zipfile import BadZipFile
 
@@ -39,8 +42,9 @@ def _plain(value: object) -> object:
 def read(path: str | PathLike) -> Iterator[tuple[dict[str, Any], dict[str, dict[str, np.ndarray]]]]:
     """Give the header and the groups of arrays. If they cannot be used, the file is blamed."""
     faults = (BadZipFile, EOFError, LookupError, RuntimeError, TypeError, ValueError, zlib.error)
+    content = Path(path).read_bytes()  # Past this point an OSError comes from the content.
     try:
-        with open(path, "rb") as file, np.load(file, allow_pickle=False) as stored:
+        with np.load(BytesIO(content), allow_pickle=False) as stored:
             arrays = dict(stored)
         header = json.loads(arrays.pop("header").item())
         if header["format"] != FORMAT:
@@ -54,7 +58,7 @@ def read(path: str | PathLike) -> Iterator[tuple[dict[str, Any], dict[str, dict[
                 _from_format_1(header, groups)
             yield header, groups
             return
-    except faults as error:
+    except (*faults, OSError, LZMAError, SyntaxError, TokenError) as error:
         message = f"{path} is not a saved CNAE, or is damaged. Give a file that CNAE.save wrote."
         raise ValueError(message) from error
     raise ValueError(

@@ -117,6 +117,7 @@ def test_files_that_cannot_be_read_say_why(tmp_path):
         CNAE.load(path)
     for spoil in (
         lambda: path.write_bytes(whole[: len(whole) // 2]),
+        lambda: path.write_bytes(whole[:100] + whole[200:]),
         lambda: np.savez(path, **arrays | {"weights/level": np.zeros(7)}),
         lambda: Unmixer(3, curve="linear").fit(X).save(path),
     ):
