@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import codecs
 import gc
 import io
 import re
@@ -44,6 +45,13 @@ def _whole(least: int, most: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"give a name such as cp1251, not {name}") from None
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -151,6 +159,12 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
         help="the array of a MATLAB, NetCDF or HDF5 file, or the sheet of a workbook",
     )
     add("--decimal", choices=["point", "comma"], help="the decimal mark in a number such as 1.234")
+    add(
+        "--encoding",
+        type=_encoding,
+        metavar="NAME",
+        help="the code page of text files that are not Unicode, such as cp1251 (default: cp1252)",
+    )
     add(
         "--column",
         type=_whole(2, 1000),

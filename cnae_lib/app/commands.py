@@ -1,14 +1,15 @@
 """What `cnae unmix`, `cnae apply` and `cnae demo` do."""
 
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cnae_lib.app import labelled
-from cnae_lib.app.known import References, check_units, read_known, read_references
+from cnae_lib.app.channels import channel_keys
+from cnae_lib.app.known import References, channels_in, check_units, read_known, read_references
 from cnae_lib.app.labelled import Labelled
 from cnae_lib.app.messages import complain, say
 from cnae_lib.app.naming import named_after, write_matches
@@ -26,9 +27,12 @@ from cnae_lib.app.survey import (
 from cnae_lib.app.transform import unmix_blocks
 from cnae_lib.datasets.scene import make_scene
 from cnae_lib.demix import fcls
+from cnae_lib.io.bands import Bands
+from cnae_lib.io.compositions import sample_names_in
 from cnae_lib.io.corrections import open_corrected
 from cnae_lib.io.messages import Refusal, blaming, listed
-from cnae_lib.io.readers import open_spectra
+from cnae_lib.io.names import keys_of, matches
+from cnae_lib.io.readers import is_table, open_spectra
 from cnae_lib.io.spectra import Hints, Spectra
 from cnae_lib.io.staging import check_room, staged
 from cnae_lib.io.writers import image_writer, write_endmembers, writer
@@ -51,7 +55,7 @@ def apply(options: Namespace) -> None:
                 model = Labelled.of(Unmixer.load(options.model))
             except ValueError as error:  # Its message names the file already.
                 raise Refusal(str(error)) from error
-        spectra = _opened(options, model.bands.size)
+        spectra = _opened(options, model.bands)
         if model.calibrated and not options.white:
             spectra.warnings.append(
                 "The model was fitted to a scan that was divided by a white one. If this scan is "
@@ -98,8 +102,18 @@ def _inputs(options: Namespace) -> list[Path]:
     return [value for value in given.values() if isinstance(value, Path)]
 
 
-def _opened(options: Namespace, n_bands: int | None = None) -> Spectra:
-    hints = _hints(options)._replace(n_bands=n_bands)
+def _opened(options: Namespace, bands: Bands | None = None) -> Spectra:
+    """Open the input. The names in the other files, or a model's `bands`, may orient a table."""
+    hints = _hints(options)
+    if bands:
+        hints = hints._replace(n_bands=bands.size, channels=channel_keys(bands))
+    with suppress(ValueError, OSError):  # Any fault is told when that file is read.
+        if is_table(options.input) and not hints.spectra:
+            if not bands and (references := options.endmembers or options.library):
+                hints = hints._replace(channels=channels_in(references, hints))
+            if fractions := getattr(options, "fractions", None):
+                names = sample_names_in(fractions, Hints(encoding=hints.encoding))
+                hints = hints._replace(samples=keys_of(names))
     return open_corrected(options.input, hints, options.mask, options.white, options.dark)
 
 
@@ -118,6 +132,10 @@ def _fitted(spectra: Spectra, options: Namespace) -> Run:
         aside["not covered by the endmembers"] = np.isnan(known.values).any(axis=0)
     with blaming(spectra.path):
         found = survey_for_fit(spectra, aside, options.seed)
+    sample, fractions, K = found.sample, None, options.components
+    usable = found.n_complete and found.used.any()
+    if options.fractions and usable:
+        sample, fractions = with_standards(options.fractions, spectra, found, options.decimal)
     reading, warnings = _announce(spectra, found)
     settings = {
         "n_components": options.components or "auto",
@@ -133,13 +151,11 @@ def _fitted(spectra: Spectra, options: Namespace) -> Run:
         for warning in references.warnings:
             complain(f"warning: {warning}")
     names = list(dict.fromkeys(known.classes)) if known else []
-    sample, fractions, K = found.sample, None, options.components
-    usable = found.n_complete and found.used.any()
-    if options.fractions and usable:
-        sample, fractions = with_standards(options.fractions, spectra, found, options.decimal)
+    if fractions is not None:
         with blaming(options.fractions):
-            names = _components(fractions, names, K)
-        K = len(names)
+            columns = _columns_of(names, list(fractions.columns), K)
+        known = known and known._replace(classes=[columns[name] for name in known.classes])
+        names, K = list(fractions.columns), fractions.shape[1]
     if known and usable:
         with blaming(options.endmembers):
             settings["endmembers"] = _endmembers(known, found, K)
@@ -148,23 +164,24 @@ def _fitted(spectra: Spectra, options: Namespace) -> Run:
         model, doubts = labelled.fit(sample, spectra.bands, names, settings, fractions)
     for doubt in doubts:
         complain(f"warning: {doubt}")
-    model, matches = named_after(library, model, len(names)) if library else (model, [])
+    model, nearest = named_after(library, model, len(names)) if library else (model, [])
     model = model._replace(calibrated=bool(options.white))
     return _run(spectra, model, found, reading, warnings + doubts, options)._replace(
-        matches=matches
+        matches=nearest
     )
 
 
-def _components(fractions: pd.DataFrame, endmembers: list[str], K: int | None) -> list[str]:
-    names = list(fractions.columns)
+def _columns_of(endmembers: list[str], names: list[str], K: int | None) -> dict[str, str]:
+    """Return each endmember's column, among the `names` in a table of fractions."""
     if K not in (None, len(names)):
         raise ValueError(f"It has {len(names)} components, and -k is {K}. Leave out -k.")
-    if strangers := [name for name in endmembers if name not in names]:
+    found = dict(zip(endmembers, matches(endmembers, names, suffixes=True), strict=True))
+    if strangers := [name for name, places in found.items() if len(places) != 1]:
         raise ValueError(
             f"It has no column for the endmembers {listed(strangers)}. Give both files the same "
             f"names. Its components are {listed(names)}."
         )
-    return names
+    return {name: names[places[0]] for name, places in found.items()}
 
 
 def _endmembers(known: References, found: Survey, components: int | None) -> pd.DataFrame:

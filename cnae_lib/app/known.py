@@ -1,16 +1,18 @@
 """Reference spectra from a file, put on the bands of the input."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cnae_lib.app.channels import align_names, channel_keys
 from cnae_lib.io.bands import Bands, resampled
-from cnae_lib.io.labels import as_seen
 from cnae_lib.io.limits import MAX_COMPONENTS
-from cnae_lib.io.messages import Ambiguous, Refusal, blaming, counted
+from cnae_lib.io.messages import Ambiguous, Refusal, blaming, counted, listed
+from cnae_lib.io.names import as_seen, keys_of
 from cnae_lib.io.readers import open_spectra
-from cnae_lib.io.spectra import Hints
+from cnae_lib.io.spectra import Hints, Spectra
 
 MAX_REFERENCES = 100_000
 
@@ -25,20 +27,45 @@ class References(NamedTuple):
     warnings: list[str]
 
 
+def _opened(path: Path, hints: Hints, **own: Any) -> Spectra:  # noqa: ANN401
+    """Of the user's options, only these describe other files than the input."""
+    shared = Hints(decimal=hints.decimal, nodata=hints.nodata, encoding=hints.encoding)
+    return open_spectra(
+        path, shared._replace(column=hints.column if path.is_dir() else None, **own)
+    )
+
+
+def channels_in(path: Path, hints: Hints) -> frozenset[str]:
+    """Return the channels' names. If the file could run either way, those of its longer side."""
+    with suppress(Refusal):  # Any fault is told when the references are read.
+        return channel_keys(_opened(path, hints).bands)
+    with suppress(Refusal):
+        found = _opened(path, hints, spectra="rows")
+        across, down = found.bands.names or [], found.sample_names or []
+        return keys_of(across if len(across) > len(down) else down)
+    return frozenset()
+
+
 def read_references(path: Path, bands: Bands, hints: Hints) -> References:
-    own = Hints(decimal=hints.decimal, nodata=hints.nodata, n_bands=bands.size, onto=bands)
     try:
-        library = open_spectra(path, own._replace(column=hints.column if path.is_dir() else None))
+        library = _opened(path, hints, n_bands=bands.size, onto=bands, channels=channel_keys(bands))
     except Refusal as refusal:
-        if not isinstance(error := refusal.__cause__, Ambiguous) or "--column" in str(error):
+        if not isinstance(error := refusal.__cause__, Ambiguous) or error.options.startswith(
+            "--column"
+        ):
             raise
         # The options that would settle it belong to the input.
         cure = "Save the endmembers as CSV, with a first column that is headed 'wavelength'."
+        if channel_keys(bands):
+            cure = f"Name its channels as the input does: {listed(bands.names or [], 3)}."
         raise Refusal(f"{path}: {error.cause} {cure}") from refusal
     with blaming(path):
         if (n := library.n_samples) > MAX_REFERENCES:
             raise ValueError(f"It holds {n:,} spectra. Give at most {MAX_REFERENCES:,}.")
-        values, notes = library.load(), [f"Read {n:,} spectra from {path}", *library.notes]
+        notes = [f"Read {n:,} spectra from {path}", *library.notes]
+        if channel_keys(library.bands) and channel_keys(bands):
+            notes.append(_by_name(library, bands))
+        values = library.load()
         values[:, library.bad_bands] = np.nan
         if difference := library.bands.difference(bands):
             if not (bands.wavelengths and library.bands.wavelengths):
@@ -55,6 +82,18 @@ def read_references(path: Path, bands: Bands, hints: Hints) -> References:
         notes.append("matched band by band, since only one of the files has wavelengths")
     names = library.sample_names or [""] * n
     return References(values, names, library.classes or names, "; ".join(notes) + ".", warnings)
+
+
+def _by_name(library: Spectra, bands: Bands) -> str:
+    own = library.bands
+    shared = int(align_names(library, bands).sum()) if own.difference(bands) else own.size
+    if shared < 2:
+        raise ValueError(
+            f"It shares {counted(shared, 'channel')} with the input. Its own are "
+            f"{listed(own.names or [], 3)}, and the input's are {listed(bands.names or [], 3)}. "
+            "Give both files the same names."
+        )
+    return f"{shared:,} of its {own.size:,} channels are shared with the input, by name"
 
 
 def read_known(path: Path, bands: Bands, hints: Hints) -> References:
@@ -88,6 +127,8 @@ def class_means(known: References) -> np.ndarray:
 
 
 def _too_few_bands(bands: Bands) -> ValueError:
+    if channel_keys(bands):
+        return ValueError("It has values for too few of the input's channels. Give more of them.")
     return ValueError(
         f"It has values for too few of the input's bands, which run from {bands.span()}. Give "
         "whole spectra, with wavelengths in the same unit or with the unit stated in both files."

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cnae_lib.app.channels import align_names, channel_keys, undo_shift
 from cnae_lib.app.messages import clock, say
 from cnae_lib.io.bands import Bands
 from cnae_lib.io.labels import bands_named
@@ -34,8 +35,11 @@ class Labelled(NamedTuple):
         if columns:
             del unmixer.feature_names_in_  # `match_bands` compares them, more leniently.
         bands = Bands(**stored["bands"]) if stored else bands_named(columns, unmixer.n_features_in_)
-        numbered = [f"component {k + 1}" for k in range(unmixer.n_components_)]
-        components = stored.get("components") or unmixer._names or numbered
+        # scikit-learn numbers the outputs that have no names.
+        components = stored.get("components") or [
+            f"component {k + 1}" if name == f"unmixer{k}" else name
+            for k, name in enumerate(unmixer.get_feature_names_out())
+        ]
         return cls(unmixer, bands, components, stored.get("residual"), "calibrated" in stored)
 
     @property
@@ -53,9 +57,8 @@ class Labelled(NamedTuple):
     def match_bands(self, spectra: Spectra) -> list[str]:
         """Put the bands in the model's order, and refuse others. Warn if there is no telling."""
         cure = "Give data on the model's bands, or fit a new model with cnae unmix."
-        backwards = spectra.bands.reversed()
-        if spectra.bands.difference(self.bands) and not backwards.difference(self.bands):
-            spectra.reverse_bands()
+        if spectra.bands.difference(self.bands):
+            self._align(spectra, cure)
         if difference := spectra.bands.difference(self.bands):
             raise ValueError(f"Its bands do not match the model's: {difference}. {cure}")
         if (bad := spectra.bad_bands & self.used).any():
@@ -67,6 +70,23 @@ class Labelled(NamedTuple):
             "The model and the input do not both have wavelengths, so only their numbers of bands "
             "were compared."
         ] * one_sided
+
+    def _align(self, spectra: Spectra, cure: str) -> None:
+        own = spectra.bands
+        if channel_keys(own) and channel_keys(self.bands):
+            shared = align_names(spectra, self.bands)
+            if (lacking := self.used & ~shared).any():
+                raise ValueError(
+                    f"It lacks or repeats {counted(int(lacking.sum()), 'channel')} that the model "
+                    f"needs ({self.bands.describe(lacking)}). {cure}"
+                )
+            spectra.notes.append(f"matched {shared.sum():,} of its {own.size:,} channels by name")
+        elif own.size == self.bands.size and own.wavelengths and self.bands.wavelengths:
+            ours, theirs = own.in_unit(self.bands.unit).positions, self.bands.positions
+            if np.abs(ours[::-1] - theirs).sum() < np.abs(ours - theirs).sum():
+                spectra.reverse_bands()
+            if spectra.bands.difference(self.bands):
+                undo_shift(spectra, self.bands, self.used)
 
 
 def fit(

@@ -9,26 +9,37 @@ import numpy as np
 
 from cnae_lib.app.known import References
 from cnae_lib.app.labelled import Labelled
+from cnae_lib.io.names import as_seen
 from cnae_lib.io.writers import write_rows
 
 CLOSE_DEGREES = 6.0
 CANDIDATES = 3
+# Another material ties with the nearest unless its angle is larger by this factor and this margin.
+TIE_FACTOR, TIE_DEGREES = 1.2, 0.1
 
 
 class Match(NamedTuple):
     nearest: list[tuple[str, float]]
     """The nearest names, each with its angle in degrees."""
+    tied: bool
+    """Whether a spectrum of another name and class is about as near as the nearest."""
+
+    @property
+    def close(self) -> bool:
+        return bool(self.nearest) and self.nearest[0][1] <= CLOSE_DEGREES
 
     @property
     def name(self) -> str | None:
-        return self.nearest[0][0] if self.nearest and self.nearest[0][1] <= CLOSE_DEGREES else None
+        return self.nearest[0][0] if self.close and not self.tied else None
 
     def sentence(self, k: int) -> str:
         texts = [f"{name} ({angle:.1f}°)" for name, angle in self.nearest]
         if not texts:
             return f"Component {k + 1} stays unnamed: no library spectrum covers half of its bands."
-        if not self.name:
+        if not self.close:
             return f"Component {k + 1} stays unnamed, being far from {', '.join(texts)}."
+        if self.tied:
+            return f"Component {k + 1} stays unnamed, with a near tie among {', '.join(texts)}."
         return f"Component {k + 1} is closest to {', then '.join(texts)}."
 
 
@@ -46,14 +57,18 @@ def angles(spectrum: np.ndarray, library: np.ndarray) -> np.ndarray:
 
 def named_after(library: References, model: Labelled, n_known: int) -> tuple[Labelled, list[Match]]:
     """The first `n_known` components keep the names that they came with."""
-    names = [name or f"spectrum {n}" for n, name in enumerate(library.names, 1)]
+    names = [as_seen(name) or f"spectrum {n}" for n, name in enumerate(library.names, 1)]
+    classes = np.array([own or name for own, name in zip(library.classes, names, strict=True)])
     matches = []
     for spectrum in model.unmixer.endmembers_:
         found = angles(spectrum[model.used], library.values[:, model.used])
         nearest: dict[str, float] = {}
         for n in found.argsort()[: np.isfinite(found).sum()]:
             nearest.setdefault(names[n], float(found[n]))
-        matches.append(Match(list(nearest.items())[:CANDIDATES]))
+        first = found.argsort()[0]
+        rivals = found[(classes != classes[first]) & (np.array(names) != names[first])]
+        tied = bool((rivals < TIE_FACTOR * found[first] + TIE_DEGREES).any())
+        matches.append(Match(list(nearest.items())[:CANDIDATES], tied))
     chosen = [
         own if k < n_known else match.name or own
         for k, (own, match) in enumerate(zip(model.components, matches, strict=True))

@@ -1,18 +1,29 @@
 """A table of known compositions: which sample each row is of, and its share of each component."""
 
+import re
 from difflib import get_close_matches
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from cnae_lib.io.limits import MAX_COMPONENTS, check_limit
 from cnae_lib.io.messages import listed, shortened
+from cnae_lib.io.names import as_seen, matches
 from cnae_lib.io.readers import open_table
-from cnae_lib.io.readers.block import NoNumbers, Table
-from cnae_lib.io.spectra import Spectra
+from cnae_lib.io.readers.block import NoNumbers, Rows
+from cnae_lib.io.readers.columns import OF_SAMPLES
+from cnae_lib.io.readers.numbers import number
+from cnae_lib.io.readers.summaries import TOTAL, count_summaries
+from cnae_lib.io.spectra import Hints, Spectra
 
-_PIXEL_HEADINGS = ({"row", "line"}, {"column", "col", "sample"})
-_TOTALS = {"total", "sum"}
+_PIXEL_HEADINGS = ("row|line", "column|col|sample")
+# In capitals, NO is nitric oxide.
+_SERIAL = re.compile(r"|#|(?!NO$)(?i:n[or°º]\.?|num(ber)?|index)")
+_BLANK = r"[-\u2013\u2014]*|NA|NaN|nan"
+_AMOUNT = r"(?i)[<>~≈≤≥] ?\d.*|tr\.?|traces?"
 
 
 class Compositions(NamedTuple):
@@ -23,97 +34,176 @@ class Compositions(NamedTuple):
     components: list[str]
 
 
+def sample_names_in(path: Path, hints: Hints) -> list[str]:
+    headings, cells = open_table(path, hints, _cells)
+    return cells[_name_columns(headings, cells)].to_numpy().ravel().tolist()
+
+
 def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Compositions:
-    """A row with no shares is of an unknown sample. In any other, an empty cell is zero."""
-    try:
-        table = open_table(path, decimal)
-    except NoNumbers:
-        raise ValueError(
-            "It holds no table of compositions. Give a column that says which sample is meant, "
-            "and one of numbers for each of two or more components."
-        ) from None
-    if table.header is None:
-        raise ValueError("It has no header. Name each component in a line above its column.")
-    keys = _pixel_columns(table) if spectra.is_image else [_name_column(table, spectra)]
-    columns = [
-        j
-        for j, heading in enumerate(table.headings)
-        if j not in keys and heading and heading.lower() not in _TOTALS
-        if table.numeric[j] and table.filled[:, j].any()
-    ]
-    components = [table.headings[j] for j in columns]
-    if len(set(components)) < max(len(components), 2):
-        raise ValueError(
-            f"Its columns of shares are {listed(components) or 'missing'}. Give two or more, "
-            "each under a name of its own."
-        )
-    shares = table.values(columns)
-    given = np.isfinite(shares).any(axis=1)
-    table.keep_rows(given)
-    if not given.any():
-        raise ValueError("No row holds a composition. Give at least one.")
-    found = _pixels(table, keys, spectra) if spectra.is_image else _named(table, keys[0], spectra)
+    """An empty cell is zero. The notes of `spectra` name each row and column that is left out."""
+    headings, cells = open_table(path, Hints(decimal=decimal, encoding=spectra.encoding), _cells)
+    keys, found = (_pixels if spectra.is_image else _named)(headings, cells, spectra)
+    others = cells.columns.drop(keys)
+    others = [j for j in others if not _SERIAL.fullmatch(headings[j]) or j > max(1, *keys)]
+    rows = _standards(cells[keys[0]], cells[others], found.map(len) > 0)
+    for line in rows[found[rows].map(len) == 0]:
+        raise ValueError(_unmatched(line, cells.at[line, keys[0]], spectra))
+    texts = cells.loc[rows, others]
+    numbers = texts.map(_share)
+    amounts = numbers.notna() | texts.map(lambda cell: bool(re.fullmatch(_AMOUNT, cell)))
+    columns = [j for j in others if amounts[j].any() and not TOTAL.fullmatch(headings[j])]
+    for line, j in ((line, j) for line in rows for j in columns):
+        if np.isnan(numbers.at[line, j]) and not re.fullmatch(_BLANK, cell := texts.at[line, j]):
+            raise ValueError(
+                f"Line {line} has '{shortened(cell)}' in column {j + 1} "
+                f"('{shortened(headings[j])}'). Make it a plain number, or leave it empty for zero."
+            )
+    columns = _components(numbers[columns].fillna(0), headings)
     known: dict[int, np.ndarray] = {}
-    for places, row in zip(found, np.nan_to_num(shares[given]), strict=True):
+    for places, row in zip(found[rows], numbers[columns].fillna(0).to_numpy(), strict=True):
+        if spectra.sample_names and len(rivals := {*map(spectra.name_of, places)}) > 1:
+            raise ValueError(f"One name could mean {listed(sorted(rivals))}. Write it in full.")
         for place in places:
             if not np.array_equal(known.setdefault(place, row), row):
                 raise ValueError(f"It gives {spectra.name_of(place)} two compositions. Keep one.")
+    left = [f"column '{headings[j] or j + 1}'" for j in cells if j not in columns + keys]
+    left += [f"line {line}" for line in cells.index.drop(rows)]
+    spectra.notes += [f"no composition was taken from {listed(left, 12)} of {path}"] * bool(left)
     places = sorted(known)
-    return Compositions(np.array(places), np.array([known[p] for p in places]), components)
+    names = [headings[j] for j in columns]
+    return Compositions(np.array(places), np.array([known[p] for p in places]), names)
 
 
-def _pixel_columns(table: Table) -> list[int]:
-    headings = [heading.lower() for heading in table.headings]
-    found = [[j for j, h in enumerate(headings) if h in names] for names in _PIXEL_HEADINGS]
+def _share(cell: str) -> float:
+    """No share reaches a thousand, so either mark is a decimal one."""
+    value = number(cell.removesuffix("%").strip(), "," if "," in cell else ".")
+    return np.nan if value is None or np.isinf(value) else value
+
+
+def _cells(rows: Rows) -> tuple[list[str], pd.DataFrame]:
+    """Return the header, and all cells below it by their line and column.
+
+    The header is the first row with the most names above the columns of numbers.
+    """
+    cells = pd.DataFrame({n: dict(enumerate(rows[i])) for i, n in enumerate(rows.lines)})
+    cells = cells.T.fillna("")
+    numbers = cells.map(_share)
+    words = cells.where(numbers.isna() & cells.map(lambda cell: any(map(str.isalpha, cell))))
+    counts = words.loc[:, numbers.notna().any()].nunique(axis=1)
+    if not (counts := counts[words.count(axis=1) > 1]).any():
+        raise NoNumbers(
+            "It holds no table of compositions. Give a header that names two or more components, "
+            "and a row of numbers for each sample."
+        )
+    best = counts.index[counts == counts.max()]
+    top = next((n for n in best if OF_SAMPLES.fullmatch(cells.at[n, 0] or "sample")), best[0])
+    above = numbers.loc[: top - 1]
+    if ((above.count(axis=1) > 1) & above.sum(axis=1).round(1).isin([1, 100])).any():
+        raise ValueError(f"It has shares above line {top}. Put its header on top of them all.")
+    headings, cells = [*map(as_seen, cells.loc[top])], cells.loc[top + 1 :]
+    width = len(rows[rows.lines.index(top)])
+    if width < len(headings) and headings[0] and (cells[width] != "").all():
+        headings = ["", *headings[:-1]]  # R writes no heading over the names of the rows.
+    cells = cells[[[*map(as_seen, row)] != headings for row in cells.to_numpy()]]
+    return headings, cells.loc[:, (cells != "").any() | np.array(headings, dtype=bool)]
+
+
+def _pixels(
+    headings: list[str], cells: pd.DataFrame, spectra: Spectra
+) -> tuple[list[int], pd.Series]:
+    """Return the columns that say which sample is meant, and each row's places in the input."""
+    found = [[j for j in cells if re.fullmatch(p, headings[j], re.I)] for p in _PIXEL_HEADINGS]
     if not all(found):
         raise ValueError(
             "The input is an image, so it needs columns headed 'row' and 'column', counted from 0 "
-            f"at the top left. Its columns are {listed(table.headings)}."
+            f"at the top left. Its columns are {listed(headings)}."
         )
-    return [columns[0] for columns in found]
+    keys, (height, width) = [columns[0] for columns in found], spectra.shape
+    places = [
+        [int(i * width + j)] if 0 <= i < height and 0 <= j < width and i % 1 == j % 1 == 0 else []
+        for i, j in cells[keys].map(_share).to_numpy()
+    ]
+    return keys, pd.Series(places, cells.index)
 
 
-def _pixels(table: Table, keys: list[int], spectra: Spectra) -> list[list[int]]:
-    pixels, (height, width) = table.values(keys), spectra.shape
-    inside = (pixels >= 0) & (pixels < spectra.shape) & (pixels == pixels.round())
-    for i in np.flatnonzero(~inside.all(axis=1))[:1]:
-        raise ValueError(
-            f"Line {table.rows.lines[table.row_index[i]]} names no pixel of the image. Give whole "
-            f"rows from 0 to {height - 1}, and columns from 0 to {width - 1}."
-        )
-    return [[int(row * width + column)] for row, column in pixels]
-
-
-def _places_by_name(spectra: Spectra) -> dict[str, list[int]]:
+def _sample_names(spectra: Spectra) -> list[str]:
     """Samples that have no names are numbered from 1, as they are in the results."""
-    places: dict[str, list[int]] = {}
-    for n, name in enumerate(spectra.sample_names or range(1, spectra.n_samples + 1)):
-        places.setdefault(str(name).strip(), []).append(n)
-    return places
+    return spectra.sample_names or [str(n + 1) for n in range(spectra.n_samples)]
 
 
-def _look_up(name: str, places: dict[str, list[int]]) -> list[int]:
-    """A folder's samples are named after their files, less the extension."""
-    stem, _, extension = name.rpartition(".")
-    return places.get(name) or places.get(stem, []) * extension.isalpha()
+def _name_columns(headings: list[str], cells: pd.DataFrame) -> list[int]:
+    """Return those of words, and the one that is headed as samples or else comes first."""
+    words = (cells.map(_share).isna() & (cells != "")).mean() > 0.5
+    first = list(cells.columns[: 1 + bool(_SERIAL.fullmatch(headings[cells.columns[0]]))])[::-1]
+    return [
+        *cells.columns[words],
+        *([j for j in cells if OF_SAMPLES.fullmatch(headings[j])] or first),
+    ]
 
 
-def _name_column(table: Table, spectra: Spectra) -> int:
-    """Of the columns of words and the first with a heading, take that which names most samples."""
-    places = _places_by_name(spectra)
-    first = next((j for j, heading in enumerate(table.headings) if heading), 0)
-    # An unheaded column is a program's own index, unless nothing else names the samples.
-    columns = [*np.flatnonzero(~table.numeric).tolist(), first, 0]
-    return max(columns, key=lambda j: sum(bool(_look_up(c, places)) for c in set(table.column(j))))
+def _named(
+    headings: list[str], cells: pd.DataFrame, spectra: Spectra
+) -> tuple[list[int], pd.Series]:
+    names = _sample_names(spectra)
+    found = {j: matches(cells[j], names, suffixes=True) for j in _name_columns(headings, cells)}
+    key = max(found, key=lambda j: len({tuple(places) for places in found[j] if places}))
+    if any(matches([headings[key]], names)) and re.search(r"\d", "".join(headings[key + 1 :])):
+        raise ValueError("It has no header. Name each component in a line above its column.")
+    return [key], pd.Series(found[key], cells.index)
 
 
-def _named(table: Table, key: int, spectra: Spectra) -> list[list[int]]:
-    places, names = _places_by_name(spectra), table.column(key)
-    if missing := [name for name in names if not _look_up(name, places)]:
-        close, example = get_close_matches(missing[0], places, 1), next(iter(places))
-        raise ValueError(
-            f"'{shortened(missing[0])}' matches no sample of the input"
-            + f", nor do {len(missing) - 1} more of its names" * (len(missing) > 1)
-            + (f". Is it '{close[0]}'?" if close else f". Use names such as '{example}'.")
+def _unmatched(line: int, name: str, spectra: Spectra) -> str:
+    if spectra.is_image:
+        return (
+            f"Line {line} names no pixel of the image. Give whole rows from 0 to "
+            f"{spectra.shape[0] - 1}, and columns from 0 to {spectra.shape[1] - 1}."
         )
-    return [_look_up(name, places) for name in names]
+    close = get_close_matches(name, names := _sample_names(spectra), 1)
+    cure = f"Is it '{close[0]}'?" if close else f"Give a row to each, named like '{names[0]}'."
+    return f"On line {line}, '{shortened(name)}' matches no sample of the input. {cure}"
+
+
+def _standards(names: pd.Series, cells: pd.DataFrame, matched: pd.Series) -> pd.Index:
+    """Return the lines that give a composition, and not a remark, a total or an unknown sample."""
+    numbers = cells.map(_share)
+    digits = cells.loc[:, numbers.notna().any()].map(lambda cell: bool(re.search(r"\d", cell)))
+    words = cells[digits.columns].map(lambda cell: number(cell, ".") is None)
+    whole = numbers.isin([1, 100]).any(axis=1) | (digits.sum(axis=1) > 1)
+    whole |= cells[digits.columns].where(words).nunique(axis=1) > max(1, digits.shape[1] - 1)
+    lines = cells.index[(matched & (digits | words).any(axis=1)) | whole]
+    n = len(lines) - count_summaries(numbers.loc[lines].to_numpy(), names[lines].tolist())
+    totals = names.map(lambda name: bool(TOTAL.fullmatch(name))) | cells.index.isin(lines[n:])
+    if (lines := lines[(matched | ~totals)[lines]]).empty:
+        raise ValueError("No row holds a composition. Give at least one.")
+    return lines
+
+
+def _components(shares: pd.DataFrame, headings: list[str]) -> list[int]:
+    """Return the columns that add up to the whole. Only a count or a total may lie beside them."""
+    columns, values = list(shares.columns), shares.to_numpy()
+
+    def misses(part: list[int]) -> np.ndarray:
+        sums = values[:, np.isin(columns, part)].sum(axis=1)
+        return np.abs(sums / (100 if np.median(sums) > 10 else 1) - 1)
+
+    parts = [columns[a : b + 1] for a, b in combinations(range(min(len(columns), 60)), 2)]
+    parts += [[j for j in columns if j != other] for other in columns if len(columns) > 2]
+    best = min(reversed(parts), key=lambda part: misses(part).mean().round(6), default=columns)
+    if np.median(misses(best)) > 0.025 or 2 * misses(best).mean() + 1e-6 > misses(columns).mean():
+        best = columns
+    best = [j for j in columns if j in best or not shares[j].any()]
+    for j in (j for j in columns if j not in best or not headings[j]):
+        serial = len(shares) > 1 and (np.diff(np.sort(shares[j])) == 1).all()
+        if j in best or not (serial or np.allclose(shares[j], shares[best].sum(axis=1), 0.005)):
+            fault = "has no heading" if j in best else "is not needed for the rows to add up"
+            raise ValueError(
+                f"Column {j + 1} ('{shortened(headings[j])}') {fault}. Remove it or, if it is a "
+                "component, name it and make each row add up to the whole."
+            )
+    check_limit(len(best), MAX_COMPONENTS, "components", "Join some of them.")
+    if len({headings[j] for j in best}) < max(len(best), 2):
+        raise ValueError(
+            f"Its columns of shares are {listed([headings[j] for j in best]) or 'missing'}. Give "
+            "two or more, each under a name of its own."
+        )
+    return best

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cnae_lib.io.messages import blaming, listed
+from cnae_lib.io.messages import Refusal, blaming, listed
 from cnae_lib.io.readers import open_spectra
 from cnae_lib.io.spectra import Hints, Spectra
 
@@ -53,7 +53,9 @@ def _reflectance(zero: np.ndarray, span: np.ndarray, X: np.ndarray) -> np.ndarra
 
 def _reference(path: Path, spectra: Spectra, hints: Hints) -> np.ndarray:
     """Return a value for each pixel, for each column of a line scanner, or for each band alone."""
-    scan = open_spectra(path, hints._replace(labels=None, n_bands=spectra.bands.size))
+    scan = open_spectra(
+        path, hints._replace(labels=None, samples=frozenset(), n_bands=spectra.bands.size)
+    )
     if scan.bands.difference(spectra.bands) and not scan.bands.reversed().difference(spectra.bands):
         scan.reverse_bands()
     with blaming(path):
@@ -73,6 +75,17 @@ def _reference(path: Path, spectra: Spectra, hints: Hints) -> np.ndarray:
 
 def _mask(spectra: Spectra, path: Path) -> None:
     """Hide the pixels where the mask is zero or missing."""
+    if path.suffix.lower() in (
+        ".geojson",
+        ".json",
+        ".shp",
+        ".gpkg",
+        ".kml",
+        ".kmz",
+        ".gml",
+        ".roi",
+    ):
+        raise Refusal(f"{path}: It holds outlines, and a mask is a raster. Rasterize it first.")
     mask = open_spectra(path, Hints(spectra="rows"))
     with blaming(path):
         if not (shape := spectra.map_shape):

@@ -1,7 +1,6 @@
 """Tell bands from samples: by their labels if there are any, and otherwise by the values."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,9 +16,9 @@ _BAND = r"b|band|ch|chan|channel|r|w|x"
 _COLOUR = r"coastal|blue|green|yellow|red|red[ _-]?edge|re|v?nir|swir|[mt]ir|pan|cirrus"
 BAND_NAME = re.compile(rf"({_COLOUR})[ _-]?\d*", re.I)
 _KNOWN_PREFIX = re.compile(rf"{WAVELENGTH}|{_BAND}|", re.I)
-# The "A" is that of Sentinel-2's band B8A.
+# The "A" is that of Sentinel-2's band B8A. A longer number is an ID, such as a gene's.
 _LABEL = re.compile(
-    rf"((?:[^\W\d]\D*?)??)[ _.]*(\d+(?:[.,]\d+)?)A?[ _(]*({UNIT}|)\)?(_[a-z_]+)?", re.I
+    rf"((?:[^\W\d]\D*?)??)[ _.]*(\d{{1,5}}(?:[.,]\d+)?)A?[ _(]*({UNIT}|)\)?(_[a-z_]+)?", re.I
 )
 # A product's own names for its bands, such as Landsat's SR_B4. They could as well name samples.
 _PRODUCT_PREFIX = re.compile(r"(\w+_)?(b|band)", re.I)
@@ -33,6 +32,10 @@ class Labels(NamedTuple):
     bands: Bands
     strength: int
     """How surely they name bands: 2 for wavelengths, 1 for the likes of "B4", and 0 for names."""
+
+    @classmethod
+    def of_names(cls, texts: Sequence[str]) -> "Labels":
+        return cls(np.ones(len(texts), dtype=bool), Bands(len(texts), names=list(texts)), 0)
 
 
 def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labels:
@@ -70,7 +73,7 @@ def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labe
     # Visible colours alone could name dyes.
     if 2 * len(names) > len(texts) and any(re.search("ir", name, re.I) for name in names):
         return Labels(is_band, Bands(len(names), names=names), 0)
-    return Labels(np.ones(len(texts), dtype=bool), Bands(len(texts), names=list(texts)), 0)
+    return Labels.of_names(texts)
 
 
 def bands_named(names: list[str], size: int) -> Bands:
@@ -83,6 +86,12 @@ def bands_named(names: list[str], size: int) -> Bands:
         return Bands(size, [wavelength for wavelength, _ in found], found[0][1])
     labels = read_labels(names)
     return labels.bands if labels.is_band.all() else Bands(size, names=names)
+
+
+def like_bands(names: list[str]) -> bool:
+    """Whether most are colours, or a product's names such as SR_B4."""
+    alike = [BAND_NAME.fullmatch(n) or re.match(r"(\w+_)?b(and)?[ _]?\d", n, re.I) for n in names]
+    return 2 * sum(map(bool, alike)) > len(names)
 
 
 def counting(values: np.ndarray) -> bool:
@@ -146,6 +155,24 @@ def spectra_in_rows(values: np.ndarray, hints: Hints, rows_usual: bool = False) 
     raise which_way(n, m)
 
 
+def are_ids(found: Labels, values: np.ndarray, headed: bool) -> bool:
+    """Whether what passed for wavelengths are IDs, one for each row of `values`.
+
+    IDs are whole, and say nothing of the values' order. Bare numbers must also be `headed` as IDs,
+    or lie at irregular steps.
+    """
+    x = found.bands.positions
+    if not found.bands.wavelengths or found.bands.unit or (x % 1).any() or len(x) < 10:
+        return False
+    steps = np.abs(np.diff(x))
+    irregular = np.mean(np.abs(np.diff(steps)) > np.maximum(1, steps[1:] / 4)) > 0.4
+    return bool(headed or irregular or not found.strength) and in_no_order(values)
+
+
+def in_no_order(values: np.ndarray) -> bool:
+    return _roughness(values[:500, :500]) > 0.6
+
+
 def signs_of_samples(numbers: np.ndarray, values: np.ndarray, band_names: bool) -> int:
     """Count the signs that rising `numbers`, one per row, identify samples and not wavelengths."""
     values = values[:500, :500]
@@ -176,8 +203,3 @@ def _roughness(values: np.ndarray) -> float:
     # Ranks, so that a few fill values do not count.
     ranks = np.unique(values, return_inverse=True)[1].reshape(values.shape).astype(float)
     return float(np.mean(np.diff(ranks, axis=0) ** 2) / (2 * ranks.var(axis=0).mean() or 1))
-
-
-def as_seen(name: str) -> str:
-    """Spell alike the names that look alike, whatever their spaces and the coding of accents."""
-    return " ".join(unicodedata.normalize("NFC", name).split())

@@ -19,7 +19,7 @@ class Ambiguous(ValueError):
 
     def __init__(self, cause: str, options: str) -> None:
         super().__init__(f"{cause} Give {options}.")
-        self.cause = cause
+        self.cause, self.options = cause, options
 
 
 @contextmanager
@@ -54,9 +54,7 @@ def parsing(kind: str) -> Iterator[None]:
 def _check_memory(error: BaseException | None) -> None:
     """Libraries report a failed allocation as an error of their own, or inside one."""
     while error:
-        words = f"{type(error).__name__} {error}".lower()
-        signs = ("memoryerror", "out of memory", "cannot allocate", "memory allocation failed")
-        if getattr(error, "errno", 0) == errno.ENOMEM or any(sign in words for sign in signs):
+        if isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOMEM:
             raise MemoryError from error
         error = error.__cause__
 

@@ -46,6 +46,7 @@ def read_spectra(
     mask: str | PathLike | None = None,
     white: str | PathLike | None = None,
     dark: str | PathLike | None = None,
+    encoding: str | None = None,
 ) -> SpectralData:
     """Read an image, a table or a folder of spectra into memory, as ``cnae unmix`` would.
 
@@ -74,6 +75,8 @@ def read_spectra(
         A raster that is zero at the pixels to hide.
     white, dark : path, optional
         Reference scans, which turn a raw scan into reflectance.
+    encoding : str, optional
+        The code page of text that is not Unicode, such as "cp1251".
 
     Returns
     -------
@@ -90,7 +93,7 @@ def read_spectra(
     UserWarning
         If any numbers in the file were left out.
     """
-    hints = Hints(spectra, band_axis, variable, decimal, column, labels, nodata)
+    hints = Hints(spectra, band_axis, variable, decimal, column, labels, nodata, encoding)
     for name, choices in _CHOICES.items():
         if (value := getattr(hints, name)) not in (None, *choices):
             raise ValueError(f"{name} must be one of {choices}, not {value!r}.")

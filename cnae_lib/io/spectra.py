@@ -28,6 +28,11 @@ class Hints(NamedTuple):
     column: int | None = None
     labels: str | None = None
     nodata: float | None = None
+    encoding: str | None = None
+    channels: frozenset[str] = frozenset()
+    """Another file's names for the channels, from `keys_of`. They settle how a table runs."""
+    samples: frozenset[str] = frozenset()
+    """The same for the samples."""
     n_bands: int | None = None
     """How many bands are expected, as when a model is applied."""
     onto: Bands | None = None
@@ -120,6 +125,8 @@ class Spectra:
     """What was skipped or converted."""
     warnings: list[str] = field(default_factory=list)
     path: Path = Path()
+    encoding: str | None = None
+    """The user's, which holds for the files that go with this one too."""
 
     def __post_init__(self) -> None:
         self.bad_bands = np.zeros(self.bands.size, dtype=bool)

@@ -51,6 +51,16 @@ def test_a_library_names_only_what_is_close(cube, cnae, unmix, image, scene):
     assert image("new/abundances.tif").names == found.names
 
 
+@pytest.mark.parametrize(("second", "named"), [("moss", False), ("plant", True)])
+def test_a_near_tie_between_materials_gives_no_name(cube, unmix, image, scene, second, named):
+    wiggle = 1 + np.outer([0.072, -0.075], np.resize([1, -1], 12))
+    library = pd.DataFrame(scene.pure[0] * wiggle, ["leaf", "moss"], scene.wavelengths)
+    library.assign(Class=["plant", second]).to_csv("lib.csv")
+    printed = unmix(cube, "--library", "lib.csv").out
+    assert ("near tie among leaf (4." in printed) != named
+    assert ("leaf" in image().names) == named
+
+
 def test_spectra_that_share_a_class_are_one_component(cube, unmix, image, scene):
     varied = np.vstack([1.02 * scene.pure, 0.98 * scene.pure])
     frame = pd.DataFrame(varied, [f"s{n}" for n in range(6)], scene.wavelengths)

@@ -72,11 +72,20 @@ def test_some_samples_in_other_units_raise_a_concern(apply, envi, scene, rows, s
     assert f"does not explain {share} of the samples" in apply(envi(scene.cube)).out
 
 
+@pytest.mark.parametrize(("shift", "order"), [(3, 1), (-3, -1)])
+def test_bands_that_are_slightly_off_are_interpolated(apply, envi, image, scene, shift, order):
+    nm = (scene.wavelengths + shift)[::order]
+    cube = scene.S @ [0.2 + 0.1 * k + 0.15 * np.sin(nm / 130 + 2 * k) for k in range(3)]
+    cube[..., nm.argmin()] = np.nan  # The model does not use this band.
+    assert "which are up to 3 away" in apply(envi(cube, wavelength=nm)).out
+    assert_allclose(image("new/abundances.tif").values, image().values, atol=4e-3)
+
+
 def test_other_bands_are_refused(apply, envi, scene):
     wavelengths = scene.wavelengths
     for cube, header, message in [
         (scene.cube[..., 1:], {}, "11 bands against 12"),
-        (scene.cube, {"wavelength": wavelengths + 2}, "band 1 is at 402 against 400"),
+        (scene.cube, {"wavelength": wavelengths + 20}, "band 1 is at 420 against 400"),
         (scene.cube, {"wavelength": np.roll(wavelengths, 1)}, "band 1 is at 955.5 against 400"),
         (scene.cube, {"bbl": [0, 0, *[1] * 10]}, "marked bad (450.5)"),
         (scene.cube * np.nan, {}, "No sample has all"),
@@ -91,10 +100,10 @@ def test_a_model_saved_from_python(cnae, scene):
     frame = pd.DataFrame(scene.X[:, :4], columns=["blue", "green", "red", "nir"])
     model = Unmixer(3, curve="linear", random_state=0).fit(frame)
     model.save("m.npz")
-    frame.iloc[:, [3, 0, 1, 2]].to_csv("t.csv", index=False)
-    assert "'nir' against 'blue'" in cnae("apply", "m.npz", "t.csv", "-o", "new", status=1).err
-    frame.to_csv("t.csv", index=False)
-    cnae("apply", "m.npz", "t.csv", "-o", "new")
+    frame.rename(columns={"red": "swir"}).to_csv("t.csv", index=False)
+    assert "model needs (red)" in cnae("apply", "m.npz", "t.csv", "-o", "new", status=1).err
+    frame.iloc[:, [3, 0, 1, 2]].assign(swir=frame["red"] ** 2).to_csv("t.csv", index=False)
+    assert "4 of its 5 channels by name" in cnae("apply", "m.npz", "t.csv", "-o", "new").out
     assert_allclose(
         pd.read_csv("new/abundances.csv", index_col=0), model.transform(frame), atol=1e-8
     )

@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from cnae_lib.io.compositions import read_compositions
-
 NAMES = ["clay", "salt", "sand"]
 
 
@@ -51,37 +49,24 @@ def test_few_standards_bring_the_names_of_samples_to_measure(jars, unmix):
     assert "Most worth measuring next: jar " in unmix("jars.csv", "--fractions", "known.csv").out
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "sample,clay,salt,sand\njar 1,20,30,50\njar 3,100,0,0\n",
-        "\ufeffWeighed in May\n\nsample;clay;salt;sand\r\njar 3;100;;\r\njar 1;20,0;30,0;50,0\r\n",
-        "name\tclay\tsalt\tsand\tTotal\njar 1\t20%\t30%\t50%\t100%\njar 3\t100%\t0%\t0%\t100%\n",
-        ",sample,clay,salt,sand\n0,jar 1,20,30,50\n1,jar 2,,,\n2,jar 3,100,0,0\n",
-        "note,clay,salt,sand,file\nwet,20,30,50,jar 1.txt\ndry,100,0,0,jar 3.txt\n",
-        "sample,clay,salt,sand\njar 0,,,\njar 1,20,30,50\njar 2,,,\njar 3,100,,\njar 4,,,\n",
-    ],
-)
-def test_tables_as_they_are_saved_give_the_same_standards(text, jars, read):
-    Path("known.csv").write_text(text, encoding="utf-8", newline="")
-    found = read_compositions(Path("known.csv"), read("jars.csv"), None)
-    assert (found.samples.tolist(), found.components) == ([1, 3], NAMES)
-    assert found.shares.tolist() == [[20, 30, 50], [100, 0, 0]]
-
-
-def test_a_workbook_may_number_samples_that_have_no_names(scene, read):
-    np.save("plain.npy", scene.X)
-    pd.DataFrame({"sample": [2], "a": [0.25], "b": [0.75]}).to_excel("known.xlsx", index=False)
-    found = read_compositions(Path("known.xlsx"), read("plain.npy", spectra="rows"), None)
-    assert (found.samples.tolist(), found.shares.tolist()) == ([1], [[0.25, 0.75]])
+def test_an_earlier_runs_results_serve_though_their_names_were_escaped(jars, unmix):
+    jars = jars.set_axis(["-20 C", "=salt", "sand"], axis=1)
+    jars[:6].to_csv("known.csv")
+    unmix("jars.csv", "--fractions", "known.csv")
+    Path("out/endmembers.csv").rename("pure.csv")
+    jars[:6].rename(columns={"sand": "SAND"}).to_csv("known.csv")
+    unmix("jars.csv", "--fractions", "known.csv", "--endmembers", "pure.csv")
+    found = pd.read_csv("out/abundances.csv", index_col=0)
+    assert list(found) == ["'-20 C", "'=salt", "SAND"]
+    assert_allclose(found, jars, atol=0.01)
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         (
-            "jar 1,20,30,50\nJar 77,10,10,80",
-            "'Jar 77' matches no sample of the input. Is it 'jar 77'",
+            "jar 1,20,30,50\njra 77,10,10,80",
+            "'jra 77' matches no sample of the input. Is it 'jar 77'",
         ),
         ("jar 1,20,30,50\njar 2,10,10,70", "jar 2 adds up to 90, and not to 100"),
         ("jar 1,20,30,50\njar 1,10,10,80", "gives jar 1 two compositions"),

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from cnae_lib import read_spectra
+
 NAMES = ["soil a", "leaf, dry", "007", "1_2", *(f"s{n}" for n in range(11))]
 
 
@@ -235,11 +237,34 @@ def test_names_in_the_plain_csv_of_excel(check, scene, X, name):
     check(pd.DataFrame(X, names, scene.wavelengths).to_csv(), "cp1252", names)
 
 
-@pytest.mark.parametrize("encoding", ["cp1251", "gbk", "shift_jis"])
-def test_numbers_survive_any_code_page(table, scene, X, encoding):
-    found = table(pd.DataFrame(X, ["почва"] * 15, scene.wavelengths).to_csv(), encoding)
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("windows-1251", "почва"),
+        ("cp1250", "Łódź"),
+        ("gbk", "土壤"),
+        ("shift_jis", "土の粉"),
+        ("koi8-u", "ґрунт"),
+        ("cp874", "ดิน"),
+        ("mac-roman", "forêt"),
+    ],
+)
+def test_another_code_page_needs_the_option(table, scene, X, encoding, name):
+    text = pd.DataFrame(X, [name] * 15, scene.wavelengths).to_csv()
+    found = table(text, encoding)
     assert_array_equal(found.values, X)
-    assert found.kind.startswith("Western European text")
+    assert "--encoding" in found.warnings[0]
+    for written in (encoding, "utf-8", "utf-8-sig", "utf-16"):
+        Path("t.csv").write_text(text, written)
+        assert read_spectra("t.csv", encoding=encoding).names.tolist() == [name] * 15
+
+
+def test_an_encoding_that_does_not_fit_is_refused(refusal, cnae):
+    Path("t.csv").write_text("name,400,500\nпыль,1,2\n", "cp1251")
+    assert "neither Unicode nor utf-8" in refusal("t.csv", "--encoding", "utf8")
+    assert "not rus" in cnae("unmix", "t.csv", "-o", "out", "--encoding", "rus", status=2).err
+    with pytest.raises(ValueError, match="rus"):
+        read_spectra("t.csv", encoding="rus")
 
 
 def test_values_formatted_as_percentages(table, scene, X):

@@ -9,15 +9,15 @@ from pathlib import Path
 from cnae_lib.io.messages import blaming
 from cnae_lib.io.readers import announced, signatures
 from cnae_lib.io.readers.arrays import read_matlab, read_npy
-from cnae_lib.io.readers.block import Table
+from cnae_lib.io.readers.block import Parsed, Rows
 from cnae_lib.io.readers.envi import read_envi
 from cnae_lib.io.readers.envi_header import header_beside
 from cnae_lib.io.readers.folders import read_folder
 from cnae_lib.io.readers.hdf import read_hdf
 from cnae_lib.io.readers.rasters import DRIVERS, read_raster
 from cnae_lib.io.readers.tables import read_table
-from cnae_lib.io.readers.text import read_text
-from cnae_lib.io.readers.workbooks import read_workbook, sheet_table
+from cnae_lib.io.readers.text import read_rows
+from cnae_lib.io.readers.workbooks import parse_sheet, read_workbook
 from cnae_lib.io.spectra import Hints, Spectra
 
 Reader = Callable[[Path, Hints], Spectra]
@@ -40,17 +40,20 @@ _BY_SUFFIX: dict[str, Reader] = {
 def open_spectra(path: Path, hints: Hints) -> Spectra:
     with blaming(path):
         spectra = _reader(path)(path, hints)
-    spectra.path = path
+    spectra.path, spectra.encoding = path, hints.encoding
     return spectra
 
 
-def open_table(path: Path, decimal: str | None) -> Table:
-    """Find the table in a text file or a workbook, whatever its rows may mean."""
-    if (reader := _reader(path)) is read_workbook:
-        return sheet_table(path, Hints(decimal=decimal))
-    if reader is not read_table:
+def is_table(path: Path) -> bool:
+    return _reader(path) in (read_table, read_workbook)
+
+
+def open_table(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Parsed:
+    """Parse the rows of a text file, or those of a workbook's only sheet of numbers."""
+    if not is_table(path):
         raise ValueError("It is not a table. Give a CSV file or a workbook.")
-    return read_text(path, decimal)
+    is_text = _reader(path) is read_table
+    return parse(read_rows(path, hints)) if is_text else parse_sheet(path, hints, parse)
 
 
 def _reader(path: Path) -> Reader:

@@ -12,8 +12,9 @@ from cnae_lib.io.bands import Bands, unit_in
 from cnae_lib.io.curves import Curve, stacked
 from cnae_lib.io.labels import counting
 from cnae_lib.io.messages import counted, parsing, shortened
+from cnae_lib.io.readers.block import find_table
 from cnae_lib.io.readers.signatures import start_of
-from cnae_lib.io.readers.text import read_lines, table_of
+from cnae_lib.io.readers.text import read_lines, rows_of
 from cnae_lib.io.spectra import Hints, Spectra
 
 
@@ -80,7 +81,7 @@ def _svc(lines: list[str], hints: Hints) -> list[Curve]:
 
 
 def _numbers_below(lines: list[str], last: int, hints: Hints) -> np.ndarray:
-    table = table_of([""] * (last + 1) + lines[last + 1 :], hints.decimal)
+    table = find_table(rows_of([""] * (last + 1) + lines[last + 1 :]), hints.decimal)
     return table.values(np.flatnonzero(table.filled.any(axis=0)))
 
 
@@ -97,7 +98,9 @@ def format_of(start: bytes) -> str:
 
 
 def announced_curves(path: Path, name: str, hints: Hints) -> list[Curve]:
-    lines = [line.replace("\N{NO-BREAK SPACE}", " ") for line in read_lines(path)[0]]
+    lines = [
+        line.replace("\N{NO-BREAK SPACE}", " ") for line in read_lines(path, hints.encoding)[0]
+    ]
     curves = _FORMATS[name][1](lines, hints)
     return [curve._replace(name=curve.name or path.stem) for curve in curves]
 

@@ -6,27 +6,30 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from sys import intern
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cnae_lib.io.messages import Ambiguous, shortened
 from cnae_lib.io.readers.numbers import MARKS, number, reads_two_ways, shown_mark
 
+Parsed = TypeVar("Parsed")
+_NO_SPECTRA = (
+    "It holds no table of numbers. Export the spectra as CSV or, if this is an ENVI image, put its "
+    ".hdr file beside it."
+)
+
 
 class NoNumbers(ValueError):
-    def __init__(self) -> None:
-        super().__init__(
-            "It holds no table of numbers. Export the spectra as CSV or, if this is an ENVI image, "
-            "put its .hdr file beside it."
-        )
+    def __init__(self, message: str = _NO_SPECTRA) -> None:
+        super().__init__(message)
 
 
 class Rows:
     """The lines that have any cells. Each is one string, since a string per cell costs tenfold."""
 
-    def __init__(self, rows: Iterable[tuple[int, list[str]]]) -> None:
-        self.lines, self.packed = array("q"), []
+    def __init__(self, rows: Iterable[tuple[int, list[str]]], delimiter: str, style: str) -> None:
+        self.lines, self.packed, self.delimiter, self.style = array("q"), [], delimiter, style
         for line, row in rows:
             if (text := "\0".join(map(str.strip, row))).strip("\0"):
                 self.lines.append(line)
@@ -60,7 +63,10 @@ class Table:
     header: list[str] | None = None
     units: list[str] | None = None
     """A second row of words, below the header."""
-    style: str = ""
+
+    @property
+    def style(self) -> str:
+        return self.rows.style + " and decimal commas" * (self.mark == ",")
 
     @property
     def headings(self) -> list[str]:
@@ -120,9 +126,10 @@ def usual_count(counts: Any) -> int:  # noqa: ANN401
     return int(sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)])
 
 
-def find_table(rows: Rows, delimiter: str, decimal: str | None) -> Table:
+def find_table(rows: Rows, decimal: str | None) -> Table:
     """Find the rows that are mostly numbers, their decimal mark, and the header above them."""
     _drop_percent_signs(rows)
+    delimiter = rows.delimiter
     mark, doubtful = (MARKS[decimal], "") if decimal else _decimal_mark(rows)
     table, counts, lengths = _parsed(rows, mark, delimiter)
     usual = usual_count(counts)

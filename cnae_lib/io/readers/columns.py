@@ -12,11 +12,13 @@ from cnae_lib.io.readers.block import Table
 from cnae_lib.io.readers.numbers import number
 
 OF_BANDS = re.compile(
-    rf"#?({WAVELENGTH}|x-axis|bands?|channels?)([ _(\[/,]+\D*(-?1.?)?|\.\d+)?", re.I
+    rf"#?({WAVELENGTH}|x-axis|m/z|bands?|channels?)([ _(\[/,]+\D*(-?1.?)?|\.\d+)?", re.I
 )
 OF_SAMPLES = re.compile(
     r"(sample|name|id|label|class|pixel|spectrum|file|material|time)s?([ _(\[]*\D*)?", re.I
 )
+OF_GENES = re.compile(r"genes?([ _.]?(id|symbol|name)s?)?|(entrez|ensembl|id_ref).*", re.I)
+OF_IDS = re.compile(r"(?i:names?|(.*[ _.])?ids?)|.*[a-z]I[Dd]")
 
 
 def take_heading(table: Table) -> np.ndarray:
@@ -54,8 +56,9 @@ def _starts_with_heading(table: Table) -> bool:
         return False
     if numeric[0] and (worded[0] or not corner):
         return bool(corner) or bool(table.filled[1:, 0].all() and column_is_axis(rest, 0))
-    named = OF_SAMPLES.fullmatch(corner) or OF_BANDS.fullmatch(corner) or not corner
-    return in_order(first) and bool(named or worded[numeric].any())
+    named = not corner or any(p.fullmatch(corner) for p in (OF_SAMPLES, OF_BANDS, OF_GENES, OF_IDS))
+    ids = not numeric[0] and not np.nansum(first % 1) and (not corner or np.nansum(rest % 1))
+    return bool((named and ids) or (in_order(first) and (named or worded[numeric].any())))
 
 
 def in_order(values: np.ndarray) -> bool:
@@ -119,6 +122,7 @@ def key_column(table: Table, free: np.ndarray) -> int | None:
     candidates = [
         *sorted((j for j in named if j in leading), key=lambda j: counting(numbers[:, j])),
         *(j for j in leading if OF_SAMPLES.fullmatch(titles[j])),
+        *(j for j in leading if j == 0 and _holds_ids(table)),
         *(j for j in named if in_order(numbers[:, j])),
         *texts[texts == 0],
         *(j for j in leading if j == counts and column_is_axis(numbers, j)),
@@ -127,6 +131,11 @@ def key_column(table: Table, free: np.ndarray) -> int | None:
     if free[0] and (counts or not free.all() or (table.header and not titles[0])):
         candidates.append(0)
     return int(candidates[0]) if candidates else None
+
+
+def _holds_ids(table: Table) -> bool:
+    headed = OF_GENES.fullmatch(table.headings[0]) or OF_IDS.fullmatch(table.headings[0])
+    return bool(headed) and not np.nansum(table.numbers[:, 0] % 1)
 
 
 def further_axes(table: Table, key: int, data: np.ndarray) -> list[int]:

@@ -55,7 +55,7 @@ class Layout(NamedTuple):
 
 def read_envi(path: Path, hints: Hints) -> Spectra:
     is_header = path.suffix.lower() == ".hdr"
-    header = Header.read(path if is_header else header_beside(path) or path)
+    header = Header.read(path if is_header else header_beside(path) or path, hints.encoding)
     data = _data_file(path, header) if is_header else path
     if signatures.start_of(data).startswith(signatures.TIFF):
         return rasters.read_raster(data, hints, header)

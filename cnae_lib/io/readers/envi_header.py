@@ -18,8 +18,9 @@ class Header(dict[str, str]):
     """The fields that have a value, by their names in lower case."""
 
     @classmethod
-    def read(cls, path: Path) -> "Header":
-        text = "".join(line for line in read_lines(path)[0] if not line.lstrip().startswith(";"))
+    def read(cls, path: Path, encoding: str | None) -> "Header":
+        lines, _ = read_lines(path, encoding)
+        text = "".join(line for line in lines if not line.lstrip().startswith(";"))
         if not text.lstrip().startswith("ENVI"):
             raise ValueError(f"{path.name} is no ENVI header, which starts with the word ENVI.")
         fields = re.findall(r"(?m)^([^=\n]+)=(\s*\{[^}]*\}|.*)", text)

@@ -95,7 +95,7 @@ def _curves(path: Path, start: bytes, hints: Hints) -> list[Curve]:
 
 
 def _read_spectrum(path: Path, hints: Hints) -> Curve:
-    table = read_text(path, hints.decimal)
+    table = read_text(path, hints)
     if len(table.numbers) == 2:  # A row of wavelengths above a row of values.
         numbers = table.values(np.flatnonzero(np.isfinite(table.numbers).any(axis=0))).T
         chosen = np.arange(2)

@@ -6,8 +6,9 @@ import numpy as np
 
 from cnae_lib.io.bands import Bands
 from cnae_lib.io.curves import Curve, stacked
-from cnae_lib.io.labels import as_seen, bands_named, counting, read_labels
+from cnae_lib.io.labels import bands_named, counting, read_labels
 from cnae_lib.io.messages import Ambiguous, listed
+from cnae_lib.io.names import as_seen
 from cnae_lib.io.places import direction, grid_among
 from cnae_lib.io.readers import columns
 from cnae_lib.io.readers.block import Table

@@ -69,7 +69,7 @@ def read_raster(path: Path, hints: Hints, header: Header | None = None) -> Spect
     source = Source(path.absolute())
     if header is None and (beside := header_beside(path)):
         with suppress(ValueError):  # Other programs write .hdr files too.
-            header = found if describes_tiff(found := Header.read(beside)) else None
+            header = found if describes_tiff(found := Header.read(beside, hints.encoding)) else None
     with _opened(source) as image:
         pages, declared = len(image.subdatasets), _declared(image, header or Header())
         if pages > 1 and image.count == 1:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-TOTAL = re.compile(r"(grand )?(total|sum)s?:?", re.I)
+TOTAL = re.compile(r"(grand )?(total|sum)s?:?( ?[(\[].*| ?%)?", re.I)
 _STATISTIC = re.compile(r"(mean|average|avg|median|min|max|sd|std|st\.? ?dev)\w{0,5}[.:]?", re.I)
 _FUNCTIONS: list[Any] = [
     np.sum,

@@ -15,12 +15,13 @@ from cnae_lib.io.bands import Bands, unit_in
 from cnae_lib.io.curves import Curve, stacked
 from cnae_lib.io.labels import Labels, bands_named, read_labels
 from cnae_lib.io.messages import Ambiguous, counted, listed, shortened
+from cnae_lib.io.names import keys_of
 from cnae_lib.io.places import grid_among
 from cnae_lib.io.readers import columns
 from cnae_lib.io.readers.block import NoNumbers, Table, as_slice
 from cnae_lib.io.readers.long import read_long
-from cnae_lib.io.readers.summaries import count_summaries
-from cnae_lib.io.readers.text import read_text
+from cnae_lib.io.readers.summaries import TOTAL, count_summaries
+from cnae_lib.io.readers.text import ASSUMED, read_text
 from cnae_lib.io.spectra import Hints, Spectra, table_spectra
 
 _WITH_UNIT = re.compile(r"[-+]?\d*[.,]\d+ ?\D+")
@@ -32,18 +33,46 @@ class _Edge(NamedTuple):
     texts: list[str]
     numbers: np.ndarray
     labels: Labels
+    shared: int
+    """How many more of the other files' channels than of their samples it names."""
 
     @classmethod
-    def of(cls, texts: list[str], numbers: np.ndarray) -> "_Edge":
-        return cls(texts, numbers, read_labels(texts, numbers))
+    def of(
+        cls, texts: list[str], numbers: np.ndarray, values: np.ndarray, corner: str, hints: Hints
+    ) -> "_Edge":
+        """`values` has a row for each label."""
+        keys = keys_of(texts) if hints.channels or hints.samples else frozenset()
+        found, channels = read_labels(texts, numbers), len(keys & hints.channels)
+        stated = found.bands.unit or columns.OF_BANDS.fullmatch(corner)
+        if not stated and (
+            (channels > 1 and not labels.like_bands(found.bands.names or []))
+            or (columns.OF_GENES.fullmatch(corner) and not np.nansum(numbers % 1))
+            or labels.are_ids(found, values, bool(columns.OF_IDS.fullmatch(corner)))
+        ):
+            found = Labels.of_names(texts)
+        return cls(texts, numbers, found, channels - len(keys & hints.samples))
 
     @property
     def numeric(self) -> bool:
         return bool(np.isfinite(self.numbers).mean() > 0.5)
 
+    @property
+    def named(self) -> bool:
+        """Whether it holds names or IDs that could be the samples' as well as the channels'."""
+        return bool(names := self.labels.bands.names) and not labels.like_bands(names or [])
+
 
 def read_table(path: Path, hints: Hints) -> Spectra:
-    return spectra_of(read_text(path, hints.decimal), hints)
+    spectra = spectra_of(read_text(path, hints), hints)
+    names = [*(spectra.sample_names or []), *(spectra.bands.names or [])]
+    if spectra.kind.startswith(ASSUMED) and (
+        name := next((n for n in names if not n.isascii()), "")
+    ):
+        spectra.warnings.append(
+            f"It is not Unicode, and as {ASSUMED}text it has the name '{shortened(name)}'. If that "
+            "is wrong, give its code page, as in --encoding cp1251."
+        )
+    return spectra
 
 
 def spectra_of(table: Table, hints: Hints) -> Spectra:
@@ -69,14 +98,26 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
         data[0] &= bool(hints.labels) or not labels.counting(table.numbers[:, 0])
     if not (data.any() and len(table.numbers)):
         raise NoNumbers
-    top = _Edge.of(np.array(table.headings)[data].tolist(), numbers[data]) if table.header else None
-    side = None if key is None else _Edge.of(table.column(key), table.numbers[:, key])
     corner = "" if key is None else table.headings[key]
     if key is not None and table.units and columns.headed_as_bands(table, key):
         corner = "wavelength"
-    if _in_rows(top, side, corner, table.numbers[:, as_slice(np.flatnonzero(data))], hints):
-        return _from_rows(table, key, data, top, hints)
-    return _from_columns(table, key, data, side, hints)
+    values, top, side = table.numbers[:, as_slice(np.flatnonzero(data))], None, None
+    if table.header:
+        over = "" if columns.OF_IDS.fullmatch(corner) else corner  # That heads the column below.
+        top = _Edge.of(np.array(table.header)[data].tolist(), numbers[data], values.T, over, hints)
+    if key is not None:
+        side = _Edge.of(table.column(key), table.numbers[:, key], values, corner, hints)
+    in_rows, doubt = _in_rows(top, side, corner, values, hints), False
+    if in_rows is None:
+        in_rows = labels.spectra_in_rows(values, hints)
+        doubt = not hints.n_bands and labels.in_no_order(values.T if in_rows else values)
+    read, edge = (_from_rows, top) if in_rows else (_from_columns, side)
+    spectra = read(table, key, data, edge, hints)
+    if doubt and not labels.like_bands(spectra.bands.names or []):
+        spectra.warnings.append(
+            "Only its shape says which way it runs. To be sure, give --spectra."
+        )
+    return spectra
 
 
 def _from_rows(
@@ -150,7 +191,10 @@ def _from_columns(
     else:
         bands, lost = Bands(len(table.numbers)), []
         if key is not None and side:
-            is_band, bands, _ = side.labels
+            is_band, bands, strength = side.labels
+            if not (strength or bands.wavelengths or side.numeric):  # Each name is a channel.
+                is_band = np.array([not TOTAL.fullmatch(text) for text in side.texts])
+                bands = Labels.of_names(np.array(side.texts)[is_band].tolist()).bands
             bands = bands._replace(unit=bands.unit or columns.unit_of(table, key))
             if not is_band.all():
                 rows = np.flatnonzero(~is_band & np.isfinite(table.numbers[:, chosen]).any(axis=1))
@@ -200,9 +244,12 @@ def _tell_unused(
 
 def _in_rows(
     top: _Edge | None, side: _Edge | None, corner: str, values: np.ndarray, hints: Hints
-) -> bool:
+) -> bool | None:
+    """Return None if the labels say nothing, and only the values can."""
     if hints.spectra:
         return hints.spectra == "rows"
+    if top and side and top.shared != side.shared and not columns.OF_BANDS.fullmatch(corner):
+        return top.shared > side.shared
     across, down = (edge.labels.strength if edge else 0 for edge in (top, side))
     if top and side and columns.OF_BANDS.fullmatch(corner):
         return across == 2 > down
@@ -212,6 +259,12 @@ def _in_rows(
             raise labels.which_way(*values.shape)
         if signs:
             return True
+    if top and side and top.named and side.named and not across + down:
+        if columns.OF_SAMPLES.fullmatch(corner) and not re.match("name|id", corner, re.I):
+            return True
+        if values.shape.count(hints.n_bands or 0) != 1:
+            raise labels.which_way(*values.shape)
+        return None
     if top and side and columns.OF_SAMPLES.fullmatch(corner):
         if down > 1 and not across:  # The word could as well head the row of names.
             raise labels.which_way(*values.shape)
@@ -222,4 +275,4 @@ def _in_rows(
         raise labels.which_way(*values.shape)
     if side and not side.numeric and (top is None or top.numeric):
         return True
-    return labels.spectra_in_rows(values, hints)
+    return None

@@ -10,34 +10,41 @@ from cnae_lib.io.limits import MAX_TEXT_BYTES, check_limit
 from cnae_lib.io.messages import parsing
 from cnae_lib.io.readers.block import NoNumbers, Rows, Table, find_table, usual_count
 from cnae_lib.io.readers.numbers import number
+from cnae_lib.io.spectra import Hints
 
 # Of two that do equally well, the earlier is taken.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
+UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
 # A table has too few letters to tell one code page from another, so the commonest is assumed.
-# Latin-1 decodes any bytes, so that the numbers are read whatever becomes of the names.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+WESTERN = ["cp1252", "latin_1"]
+ASSUMED = "Western European "
 
 
-def read_lines(path: Path) -> tuple[list[str], str]:
-    """Return the lines, and their encoding."""
+def read_lines(path: Path, encoding: str | None) -> tuple[list[str], bool]:
+    """Return the lines, and whether their code page was assumed."""
     from charset_normalizer import from_path
 
     check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "Save it as .npy.")
-    found = from_path(path, cp_isolation=ENCODINGS, threshold=np.inf).best()
-    encoding, found = found.encoding if found else ENCODINGS[-1], None
-    with path.open(encoding=encoding, errors="replace") as file:
-        return [line.replace("\0", "").lstrip("\ufeff") for line in file], encoding
+    pages = [encoding] if encoding else WESTERN
+    if not (found := from_path(path, cp_isolation=UNICODE + pages, threshold=np.inf).best()):
+        raise ValueError(f"It is neither Unicode nor {encoding}. Give its code page as --encoding.")
+    name, found = found.encoding, None
+    with path.open(encoding=name) as file:
+        lines = [line.replace("\0", "").lstrip("\ufeff") for line in file]
+    return lines, not encoding and name in WESTERN
 
 
-def read_text(path: Path, decimal: str | None) -> Table:
-    lines, encoding = read_lines(path)
-    table = table_of(lines, decimal)
-    table.style = "Western European " * (encoding in ENCODINGS[-2:]) + table.style
-    return table
+def read_text(path: Path, hints: Hints) -> Table:
+    return find_table(read_rows(path, hints), hints.decimal)
 
 
-def table_of(lines: list[str], decimal: str | None) -> Table:
-    """Find the table. `lines` is emptied on the way, so that the text is never held twice."""
+def read_rows(path: Path, hints: Hints) -> Rows:
+    lines, assumed = read_lines(path, hints.encoding)
+    return rows_of(lines, ASSUMED * assumed)
+
+
+def rows_of(lines: list[str], style: str = "") -> Rows:
+    """Cut lines into cells. `lines` is emptied on the way, so that the text is never held twice."""
     if any(re.search("[\1-\6]", line) for line in lines[:1000]):  # A binary file is no table.
         raise NoNumbers
     _uncomment(lines)
@@ -46,17 +53,16 @@ def table_of(lines: list[str], decimal: str | None) -> Table:
     taken = (lines.pop() for _ in range(len(lines)))
     reader = csv.reader(taken, delimiter=delimiter, skipinitialspace=True)
     with parsing("delimited text, with each quotation mark closed"):
-        rows = Rows((reader.line_num, row) for row in reader)
-    table = find_table(rows, delimiter, decimal)
-    table.style = f"text with {DELIMITERS[delimiter]}" + " and decimal commas" * (table.mark == ",")
-    return table
+        rows = ((reader.line_num, row) for row in reader)
+        return Rows(rows, delimiter, f"{style}text with {DELIMITERS[delimiter]}")
 
 
 def _uncomment(lines: list[str]) -> None:
     """NumPy and many instruments put a comment sign before the header.
 
-    Lower down it comments a line out, unless most names start with it.
+    Lower down it comments a line out, unless most names start with it. GEO's is a "!".
     """
+    lines[:] = ["\n" if re.match(r'"?!(series|sample)_', line, re.I) else line for line in lines]
     top = next((n for n, line in enumerate(lines) if not line.startswith("#")), len(lines))
     lines[:top] = [line[1:].lstrip(" ") for line in lines[:top]]
     comments = [n for n, line in enumerate(lines) if line.startswith("# ")]
@@ -69,7 +75,7 @@ def _delimiter(lines: list[str]) -> str:
     """Take the separator that leaves the most digits in whole numbers, on the fullest lines."""
     lines = [line for line in lines[:: max(1, len(lines) // 200)] if re.search(r"\d", line)]
     if not lines:
-        raise NoNumbers
+        return ","
     sizes = [len(re.findall(r"\d+", line)) for line in lines]
     usual = usual_count(sizes)
     lines = [line for size, line in zip(sizes, lines, strict=True) if size >= usual]

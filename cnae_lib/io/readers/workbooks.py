@@ -1,47 +1,43 @@
 """Excel and OpenDocument workbooks. A sheet is then read as any other table."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from cnae_lib.io.messages import Ambiguous, listed, parsing
-from cnae_lib.io.readers.block import NoNumbers, Rows, Table, find_table
+from cnae_lib.io.readers.block import NoNumbers, Parsed, Rows, find_table
 from cnae_lib.io.readers.numbers import reads_two_ways
 from cnae_lib.io.readers.tables import spectra_of
 from cnae_lib.io.spectra import Hints, Spectra
 
 
 def read_workbook(path: Path, hints: Hints) -> Spectra:
-    return spectra_of(sheet_table(path, hints), hints)
+    return spectra_of(parse_sheet(path, hints, lambda rows: find_table(rows, hints.decimal)), hints)
 
 
-def sheet_table(path: Path, hints: Hints) -> Table:
-    from python_calamine import CalamineWorkbook
+def parse_sheet(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Parsed:
+    """Parse the sheet that the user named, or the only visible one that holds numbers."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with parsing("a workbook without a password"), CalamineWorkbook.from_path(path) as book:
-        names = book.sheet_names
-        sheets = {
-            name: Rows(
-                (line, [_text(cell) for cell in row])
-                for line, row in enumerate(book.get_sheet_by_name(name).iter_rows(), 1)
-            )
-            for name in names
-            if hints.variable in (None, name)
-        }
+        shown = {s.name: s.visible == SheetVisibleEnum.Visible for s in book.sheets_metadata}
+        chosen = [name for name in shown if hints.variable in (None, name)]
+        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in chosen}
     if not sheets:
         raise ValueError(
-            f"It has no sheet '{hints.variable}'. Give --sheet one of {listed(names)}."
+            f"It has no sheet '{hints.variable}'. Give --sheet one of {listed(list(shown))}."
         )
-    tables = {}
-    for name, rows in sheets.items():
+    tables: dict[str, Parsed] = {}
+    for name in sorted(sheets, key=lambda name: not shown[name]):
+        cells = enumerate(([*map(_text, row)] for row in sheets[name]), 1)
         with suppress(NoNumbers):
-            tables[name] = find_table(rows, "\t", hints.decimal)
+            if shown[name] or not any(map(shown.get, tables)):
+                tables[name] = parse(Rows(cells, "\t", f"the sheet '{name}'"))
     if not tables:
         raise ValueError("No sheet holds a table of numbers. Paste the spectra in as values.")
     if len(tables) > 1:
         raise Ambiguous(f"Several sheets hold numbers: {listed(list(tables))}.", "--sheet NAME")
-    ((name, table),) = tables.items()
-    table.style = f"the sheet '{name}'"
-    return table
+    return tables.popitem()[1]
 
 
 def _text(cell: object) -> str:

@@ -1,0 +1,53 @@
+"""Put the channels of one file in the order of another's, or at its wavelengths."""
+
+from functools import partial
+
+import numpy as np
+
+from cnae_lib.io.bands import TOLERANCE, Bands
+from cnae_lib.io.names import keys_of, matches
+from cnae_lib.io.spectra import Spectra
+
+# Bands that are off by up to this share of their step are interpolated.
+LARGEST_SHIFT = 0.25
+
+
+def channel_keys(bands: Bands) -> frozenset[str]:
+    return keys_of(bands.names or []) if not bands.wavelengths else frozenset()
+
+
+def align_names(spectra: Spectra, target: Bands) -> np.ndarray:
+    """Give `spectra` the channels of `target`, and mark those that both have.
+
+    The others become bad bands. A name that either file repeats identifies no channel.
+    """
+    found = matches(target.names or [], spectra.bands.names or [])
+    index = np.array([places[0] if len(places) == 1 else -1 for places in found])
+    shared = (index >= 0) & (np.bincount(index + 1)[index + 1] == 1)
+    spectra.bands, spectra.bad_bands = target, spectra.bad_bands[index] | ~shared
+    spectra.blocks = [b.then(partial(np.take, indices=index, axis=1)) for b in spectra.blocks]
+    return shared
+
+
+def undo_shift(spectra: Spectra, target: Bands, used: np.ndarray) -> None:
+    """If the shift is small, move each band along the line to its nearer neighbour in use."""
+    x, wanted = spectra.bands.in_unit(target.unit).positions, target.positions
+    if (np.abs(wanted - x) > LARGEST_SHIFT / TOLERANCE * target.tolerances).any():
+        return
+    beside = np.arange(len(x)) + np.c_[[-1, 1]]
+    usable = np.pad(used, 1)[beside + 1]
+    distances = np.where(usable, np.abs(x[beside % len(x)] - wanted), np.inf)
+    partner = np.where(
+        usable.any(axis=0), np.choose(distances.argmin(axis=0), beside), beside[0] + 1
+    )
+    steps = x[partner] - x
+    # Where two detectors overlap, a neighbour is too close to give a slope.
+    weights = (wanted - x) / np.where(np.abs(steps) > 2 * np.abs(wanted - x), steps, np.inf)
+    spectra.bands = target
+    spectra.blocks = [b.then(partial(_interpolated, partner, weights)) for b in spectra.blocks]
+    shift = f"{np.abs(wanted - x).max():.2g} {target.unit}".strip()
+    spectra.notes.append(f"interpolated to the model's wavelengths, which are up to {shift} away")
+
+
+def _interpolated(partner: np.ndarray, weights: np.ndarray, X: np.ndarray) -> np.ndarray:
+    return X + weights * (X[:, partner] - X)
