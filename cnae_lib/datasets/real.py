@@ -11,9 +11,10 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.io import loadmat
 
-from cnae_lib.datasets.sources import CLAY, SOURCES
+from cnae_lib.datasets.sources import CLAY, OXIDES, SOURCES
 
 
 def fetch_data() -> Path:
@@ -131,6 +132,48 @@ def load_alcohols() -> tuple[np.ndarray, np.ndarray]:
     """Return 40 absorbance spectra, 1100 to 1600 nm, and their methanol, ethanol and propanol."""
     table = loadmat(_verified("nir_alcohol/alcohol-dataset.mat"))["data_all"][:40]
     return table[:, 3:], table[:, :3] / table[:, :3].sum(axis=1, keepdims=True)
+
+
+def load_doughs() -> tuple[np.ndarray, np.ndarray]:
+    """Return 72 biscuit doughs, 1100 to 2498 nm, and their fat, sucrose, dry flour and water."""
+    import rdata
+
+    table = rdata.read_rda(_verified("more_mixtures/cookie.rda"))["cookie"]
+    X, S = (np.array(table[part], dtype=float) for part in ("NIR", "constituents"))
+    return X, S / S.sum(axis=1, keepdims=True)
+
+
+def load_oxides() -> tuple[np.ndarray, np.ndarray]:
+    """Return reflectances of oxide powders, 1001 to 2500 nm, and their shares of Al, Fe and Si.
+
+    There are 42 compositions, with repeats. The shares are the authors', and are not by mass.
+    """
+    powders, spectra, shares = ["Al", "Fe", "Si"], [], []
+    arrays = {Path(name): loadmat(_verified(name)).popitem()[1].T for name in OXIDES}
+    tables = {path.parent: S for path, S in arrays.items() if path.stem.startswith("Abundance")}
+    for path, X in arrays.items():
+        kind, label = path.stem.rsplit("_", 1)
+        if kind == "Pure":
+            held = {label: 1.0}
+        elif label.isdigit():
+            row = ["125", "25", "375", "50", "625", "75", "875"].index(label)
+            held = dict(zip(kind.split("_"), tables[path.parent][row], strict=True))
+        else:
+            continue
+        spectra.append(X)
+        shares += [[held.get(powder, 0.0) for powder in powders]] * len(X)
+    return np.vstack(spectra), np.array(shares) / np.sum(shares, axis=1, keepdims=True)
+
+
+def load_cell_lines() -> tuple[np.ndarray, np.ndarray]:
+    """Return 340 wells' counts of the 2,000 most read genes, and their H2228, H1975 and HCC827."""
+    counts, wells = (
+        pd.read_csv(_verified(f"more_mixtures/cellbench/RNAmix_celseq2.{name}.csv.gz"))
+        for name in ("count", "metadata")
+    )
+    counts = counts.loc[~counts.index.str.startswith("ERCC"), wells.index]
+    X, S = counts.loc[counts.sum(axis=1).nlargest(2000).index].T, wells.filter(like="_prop")
+    return X.to_numpy(float), S.div(S.sum(axis=1), axis=0).to_numpy()
 
 
 def load_minerals() -> np.ndarray:

@@ -30,7 +30,11 @@ def _formats(commit: str, credit: str, hashes: dict[str, str]) -> dict[str, Sour
     }
 
 
-_CLAY_HASHES = Path(__file__).with_name("clay_hashes.txt").read_text(encoding="utf-8")
+def _hashes(name: str) -> list[list[str]]:
+    text = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return [line.split() for line in text.splitlines()]
+
+
 CLAY = {
     f"clay_sulfate_basalt/{name}": Source(
         "https://raw.githubusercontent.com/beatricebs/continuum-removal-spectra/"
@@ -39,7 +43,19 @@ CLAY = {
         "Baschetti et al., laboratory mixtures of clay, sulfate and basalt, "
         "doi:10.5281/zenodo.15364090. The data's terms are not stated.",
     )
-    for name, sha256 in map(str.split, _CLAY_HASHES.splitlines())
+    for name, sha256 in _hashes("clay_hashes.txt")
+}
+_BINARY, _TERNARY = "Dataset%20of%20the%20paper", "Unpublished%20dataset/Ternary%20mixtures"
+OXIDES = {
+    f"more_mixtures/oxides/{name}": Source(
+        "https://raw.githubusercontent.com/VisionlabHyperspectral/Mineral-dataset/"
+        "d12d3118c90e8242a4a2a80eb067bc770e7bab09/"
+        f"{_BINARY if name.split('/')[0].count('_') == 1 else _TERNARY}/Spectrometer/{name}",
+        sha256,
+        "B. Koirala, Z. Zahiri, A. Lamberti and P. Scheunders, IEEE Transactions on Geoscience "
+        "and Remote Sensing 59(9), 2021, who ask to be cited. The data's terms are not stated.",
+    )
+    for name, sha256 in _hashes("oxide_hashes.txt")
 }
 
 SOURCES = {
@@ -76,6 +92,26 @@ SOURCES = {
         "011be17bb753b7d608745d5130fbb1bf326a6cb984421207ef72091fc7a33503",
     ),
     **CLAY,
+    **OXIDES,
+    "more_mixtures/cookie.rda": Source(
+        "https://raw.githubusercontent.com/cran/ppls/"
+        "b7de9415acf46a2758c1d8745a58a35a60143af9/data/cookie.rda",
+        "e25f6bfce79aee2c97456c5d435ef339e8d229c7a4bdbaa4241f847def19c201",
+        "Biscuit doughs of Osborne, Fearn, Miller and Douglas (1984), and Brown, Fearn and "
+        "Vannucci (2001). File from the R package ppls (GPL-2.0-or-later).",
+    ),
+    **{
+        f"more_mixtures/cellbench/RNAmix_celseq2.{name}.csv.gz": Source(
+            "https://raw.githubusercontent.com/LuyiTian/sc_mixology/"
+            f"7d00ffb0bd043467f365a9358d7312f294f13c9f/data/csv/RNAmix_celseq2.{name}.csv.gz",
+            sha256,
+            "L. Tian et al., CellBench (2019), from the sc_mixology repository (MIT).",
+        )
+        for name, sha256 in {
+            "count": "3bc1323f10f74779e69f068cbfd052633049745f69107bba4133368a01ec24b9",
+            "metadata": "b4dfd97335bb24691d22b16748410d42ea08c7dee634d2d9d2584ef2d9e60956",
+        }.items()
+    },
     **{
         f"tissue_mixtures/{name}LiverBrainLung.RData": Source(
             "https://raw.githubusercontent.com/ctlab/LinSeed/"

@@ -69,3 +69,20 @@ def test_coil_is_upright_with_72_views_of_each_object():
     # The first object is a duck: a narrow head above a body that spans the picture.
     widths = (images[0] > 0.2).sum(axis=1)
     assert widths[6] < 15 < 25 < widths[20]
+
+
+@pytest.mark.data
+@pytest.mark.parametrize(
+    ("load", "shape", "compositions"),
+    [
+        (real.load_doughs, (72, 700), 72),
+        (real.load_oxides, (393, 1500), 42),
+        (real.load_cell_lines, (340, 2000), 7),
+    ],
+)
+def test_each_measured_sample_has_its_own_composition(load, shape, compositions):
+    """Most of the compositions' variance is linear in the spectra only if rows are paired well."""
+    X, S = load()
+    assert (X.shape, len(np.unique(S, axis=0))) == (shape, compositions)
+    scores = np.linalg.svd(X / X.mean(axis=1, keepdims=True), full_matrices=False)[0][:, :10]
+    assert np.var(S - scores @ (scores.T @ S), axis=0).sum() < 0.2 * S.var(axis=0).sum()
