@@ -16,8 +16,14 @@ _SPELLINGS = {
     "cm-1": r"cm\^?\(?[-\u2212]1|cm⁻¹|1/cm",
 }
 UNIT = "|".join(_SPELLINGS.values())
-_NANOMETRES = {"nm": 1.0, "µm": 1e3, "mm": 1e6, "Å": 0.1}
-_ALONE = {"mm": "mm", "millimeters": "mm", "angstroms": "Å", "å": "Å"}
+_NANOMETRES = {"nm": 1.0, "µm": 1e3, "mm": 1e6, "cm": 1e7, "m": 1e9, "Å": 0.1}
+# These count only if they are the whole text.
+_ALONE = {
+    "mm": "mm|millimet(er|re)s?",
+    "cm": "cm|centimet(er|re)s?",
+    "m": r"m|met(er|re)s?|wave\w* ?[(\[]m[)\]]",
+    "Å": "å|angstroms?",
+}
 
 
 def unit_in(text: str) -> str:
@@ -29,7 +35,8 @@ def unit_in(text: str) -> str:
     for unit, spellings in _SPELLINGS.items():
         if re.search(rf"(?<![a-z])({spellings})(?![a-z])", text, re.I):
             return unit
-    return "cm-1" if "wavenumber" in text.lower() else _ALONE.get(text.lower(), "")
+    alone = (unit for unit, words in _ALONE.items() if re.fullmatch(words, text, re.I))
+    return next(alone, "cm-1" if "wavenumber" in text.lower() else "")
 
 
 class Bands(NamedTuple):

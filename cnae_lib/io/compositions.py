@@ -43,7 +43,7 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     """An empty cell is zero. The notes of `spectra` name each row and column that is left out."""
     headings, cells = open_table(path, Hints(decimal=decimal, encoding=spectra.encoding), _cells)
     keys, found = (_pixels if spectra.is_image else _named)(headings, cells, spectra)
-    others = cells.columns.drop(keys)
+    others = [j for j in cells.columns.drop(keys) if not TOTAL.fullmatch(headings[j])]
     others = [j for j in others if not _SERIAL.fullmatch(headings[j]) or j > max(1, *keys)]
     rows = _standards(cells[keys[0]], cells[others], found.map(len) > 0)
     for line in rows[found[rows].map(len) == 0]:
@@ -51,7 +51,7 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     texts = cells.loc[rows, others]
     numbers = texts.map(_share)
     amounts = numbers.notna() | texts.map(lambda cell: bool(re.fullmatch(_AMOUNT, cell)))
-    columns = [j for j in others if amounts[j].any() and not TOTAL.fullmatch(headings[j])]
+    columns = [j for j in others if amounts[j].any()]
     for line, j in ((line, j) for line in rows for j in columns):
         if np.isnan(numbers.at[line, j]) and not re.fullmatch(_BLANK, cell := texts.at[line, j]):
             raise ValueError(
@@ -135,10 +135,8 @@ def _name_columns(headings: list[str], cells: pd.DataFrame) -> list[int]:
     """Return those of words, and the one that is headed as samples or else comes first."""
     words = (cells.map(_share).isna() & (cells != "")).mean() > 0.5
     first = list(cells.columns[: 1 + bool(_SERIAL.fullmatch(headings[cells.columns[0]]))])[::-1]
-    return [
-        *cells.columns[words],
-        *([j for j in cells if OF_SAMPLES.fullmatch(headings[j])] or first),
-    ]
+    headed = [j for j in cells if OF_SAMPLES.fullmatch(headings[j])]
+    return [*cells.columns[words], *(headed or first)]
 
 
 def _named(

@@ -36,6 +36,19 @@ class Curve(NamedTuple):
         return wavelengths[0] > wavelengths[-1]
 
 
+def check_one_run(x: np.ndarray) -> None:
+    """Refuse wavelengths that jump back by half their range, far more than detectors overlap."""
+    steps = np.diff(x := x[np.isfinite(x)])
+    if not steps.size or max(np.mean(steps > 0), np.mean(steps < 0)) < 0.7:
+        return
+    runs = 1 + np.sum(steps * np.sign(np.median(steps)) < -np.ptp(x) / 2)
+    if runs > 1 and (len(set(x)) < len(x) or len(x) > 20 * runs):
+        raise ValueError(
+            f"Its wavelengths start over, so it holds {runs} spectra in blocks. Give each its own "
+            "file or column."
+        )
+
+
 def stacked(kind: str, curves: list[Curve], hints: Hints) -> Spectra:
     """Most of the spectra decide which way the bands run, and which spectrum is the odd one."""
     bare = [curve.source for curve in curves if not curve.bands.wavelengths]

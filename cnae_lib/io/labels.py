@@ -158,15 +158,16 @@ def spectra_in_rows(values: np.ndarray, hints: Hints, rows_usual: bool = False) 
 def are_ids(found: Labels, values: np.ndarray, headed: bool) -> bool:
     """Whether what passed for wavelengths are IDs, one for each row of `values`.
 
-    IDs are whole, and say nothing of the values' order. Bare numbers must also be `headed` as IDs,
-    or lie at irregular steps.
+    IDs are whole, and say nothing of the values' order. They must also be `headed` as IDs, count
+    up after an unknown prefix, or lie at irregular steps and outnumber a satellite's bands.
     """
     x = found.bands.positions
     if not found.bands.wavelengths or found.bands.unit or (x % 1).any() or len(x) < 10:
         return False
     steps = np.abs(np.diff(x))
     irregular = np.mean(np.abs(np.diff(steps)) > np.maximum(1, steps[1:] / 4)) > 0.4
-    return bool(headed or irregular or not found.strength) and in_no_order(values)
+    prefixed = not found.strength and (irregular or steps.min() == 1)
+    return bool(headed or prefixed or (irregular and len(x) > 24)) and in_no_order(values)
 
 
 def in_no_order(values: np.ndarray) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -67,8 +68,7 @@ def image_writer(
 
 @contextmanager
 def _table_writer(path: Path, samples: list[str] | None, names: list[str]) -> Iterator[Write]:
-    encoding = _encoding([*(samples or []), *names])
-    with path.open("w", encoding=encoding, errors="replace", newline="") as file:
+    with _created(path, [*(samples or []), *names]) as file:
 
         def write(region: Region, values: np.ndarray) -> None:
             rows = region[0]
@@ -89,22 +89,13 @@ def write_endmembers(
         bands.positions if bands.wavelengths or not bands.names else [*map(as_text, bands.names)]
     )
     table = pd.DataFrame(values, index, names)[used | (not bands.wavelengths)]
-    encoding = _encoding([*names, *(bands.names or []), bands.unit])
-    table.to_csv(
-        path,
-        index_label=bands.axis_label,
-        float_format="%.10g",
-        encoding=encoding,
-        errors="replace",
-    )
+    with _created(path, [*names, *(bands.names or []), bands.unit]) as file:
+        table.to_csv(file, index_label=bands.axis_label, float_format="%.10g")
 
 
 def write_rows(path: Path, header: list[str], rows: list[list[str]]) -> None:
-    cells = [[as_text(cell) for cell in row] for row in rows]
-    encoding = _encoding([cell for row in rows for cell in row])
-    pd.DataFrame(cells, columns=header).to_csv(
-        path, index=False, encoding=encoding, errors="replace"
-    )
+    with _created(path, [cell for row in rows for cell in row]) as file:
+        pd.DataFrame(rows, columns=header).map(as_text).to_csv(file, index=False)
 
 
 def as_text(name: str) -> str:
@@ -116,6 +107,7 @@ def as_text(name: str) -> str:
     return f"'{name}" if re.match(r"(?!-[\d.]+\Z)\s*[-+=@]", name) else name
 
 
-def _encoding(texts: list[str]) -> str:
+def _created(path: Path, texts: list[str]) -> TextIO:
     """Excel needs a byte-order mark to read UTF-8, and plain ASCII is better without one."""
-    return "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
+    encoding = "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
+    return path.open("w", encoding=encoding, errors="replace", newline="")

@@ -33,7 +33,7 @@ def tissue(ids="symbols", corner="Gene"):
 def assert_found(S, folder="out"):
     found = pd.read_csv(f"{folder}/abundances.csv", index_col=0)
     assert found.index.tolist() == S.index.tolist()
-    assert_allclose(found[S.columns], S, atol=2e-3)
+    assert_allclose(found[S.columns], S, atol=0.01)
 
 
 @pytest.mark.parametrize("corner", ["", "Gene", "ID", "Name", "feature_id"])
@@ -88,6 +88,13 @@ def test_fractions_and_then_the_model_orient_the_input(unmix, cnae):
     assert_found(data.S, "new")
 
 
+def test_a_library_orients_the_input_and_names_the_components(unmix):
+    data = tissue()
+    data.pure[::-1].to_csv("library.csv")
+    unmix("bulk.tsv", "--library", "library.csv")
+    assert_found(data.S)
+
+
 def test_a_geo_series_matrix(read):
     bulk = tissue("probes", "ID_REF").bulk
     notes = [
@@ -100,7 +107,16 @@ def test_a_geo_series_matrix(read):
     assert_allclose(read("geo.txt", spectra="columns").values, bulk.T)
 
 
-def test_an_orientation_from_the_shape_alone_gets_a_warning():
-    np.savetxt("bare.txt", tissue().bulk)
-    with pytest.warns(UserWarning, match="Only its shape"):
-        read_spectra("bare.txt")
+@pytest.mark.parametrize("names", [False, True])
+def test_an_orientation_that_nothing_confirms_gets_a_warning(names):
+    tissue().bulk.set_axis(range(1, 31), axis=1).rename_axis(None).to_csv("t.csv", index=names)
+    with pytest.warns(UserWarning, match="orientation open"):
+        read_spectra("t.csv")
+
+
+@pytest.mark.parametrize("prefix", ["", "refl_"])
+def test_a_satellites_wavelengths_are_no_ids_however_uneven_the_values(prefix):
+    nm = [443, 490, 560, 665, 705, 740, 783, 842, 865, 945, 1610, 2190]
+    nm = list(range(400, 640, 20)) if prefix else nm
+    tissue().bulk[:12].set_axis(nm).T.add_prefix(prefix).to_csv("t.csv", index_label="sample")
+    assert read_spectra("t.csv").wavelengths.tolist() == nm

@@ -32,6 +32,7 @@ def known(read, scene):
         ("clay salt sand\n'jar 1' 20 30 50\n'jar 3' 100 0 0\n".replace("'", '"'), ""),
         (f"{HEAD}\njar 1,20,30,50\n{HEAD}\njar 3,100\n", ""),
         (f"{HEAD},Total (%)\njar 1,20%,30%,50%,100%\njar 3,100%,0%,0%,100%\n", "'Total (%)'"),
+        (f"{HEAD},Sum\njar 1,20,30,50,100\njar 2,,,,0\njar 3,100,,,100\n", "'Sum', line 3"),
         (f"{HEAD},Gesamt\njar 1,20,30,50,100\njar 3,100,0,0,100\n", "column 'Gesamt'"),
         (f",{HEAD}\n0,jar 1,20,30,50\n1,jar 2,,,\n2,jar 3,100,0,0\n", "column '1', line 3"),
         (f"No,{HEAD}\n1,jar 1,20,30,50\n7,jar 3,100,0,0\n", "column 'No'"),

@@ -40,6 +40,22 @@ def test_jcamp_in_each_form_under_any_name(read, start, encoding):
     assert found.bands[1:3] == (list(range(1000, 1006)), "cm-1")
 
 
+@pytest.mark.parametrize(
+    ("data", "stored"),
+    [
+        ("1000A0JJB0JJ\n1005B2", [10, 11, 12, 20, 21, 22]),
+        ("1000A0JU\n1003A3Tj", [10, 11, 12, 13, 13, 12]),
+        ("1000E5Te5\n1003@U", [55, 55, -55, 0, 0, 0]),
+        ("1000+1-2+3\n1003 1.5E+01,2E1 3e-01", [1, -2, 3, 15, 20, 0.3]),
+        ("1000 1 ? 3 4 5 6", [1, np.nan, 3, 4, 5, 6]),
+    ],
+)
+def test_jcamp_lines_may_mix_the_forms(read, data, stored):
+    text = JCAMP.format(title="a", data=f"##XY DATA=(X++(Y..Y))\n{data}")
+    Path("a.jdx").write_text(text.replace("YFACTOR", "y_factor").replace("NPOINTS", "N-POINTS"))
+    assert_array_equal(read("a.jdx").values[0], np.multiply(stored, 0.5))
+
+
 def test_a_folder_of_jcamp_files(read):
     Path("runs").mkdir()
     for name, data in DATA.items():
@@ -52,6 +68,8 @@ def test_a_folder_of_jcamp_files(read):
     [
         (DATA["plain"][:-3], "own checks"),
         (DATA["differences"].replace("A4", "A5"), "own checks"),
+        (DATA["plain"].replace("13", "1#"), "damaged"),
+        ("##XYDATA=(X++(Y..Y))\n1000As99999999999", "own checks"),
         ("##PEAK TABLE=(XY..XY)\n1000,1", "not its peaks"),
     ],
 )
@@ -95,6 +113,85 @@ def test_a_workbook_with_notes_and_several_sheets(read, refusal, scene):
     found = read("book.xlsx", variable="June")
     assert_array_equal(found.values, 2 * frame)
     assert found.sample_names == list("abcd")
+
+
+def test_a_hidden_sheet_is_read_only_by_name(read, scene):
+    frame = pd.DataFrame(scene.pure, list("abc"), scene.wavelengths)
+    with pd.ExcelWriter("book.xlsx") as book:
+        frame.to_excel(book, sheet_name="shown")
+        (2 * frame).to_excel(book, sheet_name="old")
+        book.sheets["old"].sheet_state = "hidden"
+    assert_allclose(read("book.xlsx").values, frame)
+    assert_allclose(read("book.xlsx", variable="old").values, 2 * frame)
+
+
+@pytest.fixture
+def netcdf(scene):
+    def write(stored, order=("y", "x", "wavelength"), metres=False, **attributes):
+        axes = {"y": -30 * np.arange(9), "x": 30 * np.arange(14)}
+        axes["wavelength"] = scene.wavelengths * (1e-9 if metres else 1)
+        with netcdf_file("a.nc", "w") as file:
+            for name, values in axes.items():
+                file.createDimension(name, len(values))
+                file.createVariable(name, "d", (name,))[:] = values
+                file.variables[name].units = "m" if metres or len(name) == 1 else "nm"
+            cube = file.createVariable("rho", stored.dtype.char, order)
+            cube[:] = stored.transpose([list(axes).index(name) for name in order])
+            for key, value in attributes.items():
+                setattr(cube, key, value)
+        return "a.nc"
+
+    return write
+
+
+def test_unsigned_integers_in_a_signed_type(netcdf, read, scene):
+    stored = (1e5 * scene.cube).round().astype("u2")
+    stored[0, :2], scene.cube[0, :2] = [[65535], [65100]], np.nan
+    marks = {"_FillValue": np.int16(-1), "valid_range": np.uint16([0, 65000]).view("i2")}
+    path = netcdf(stored.view("i2"), _Unsigned="true", scale_factor=1e-5, **marks)
+    assert_allclose(read(path).values, scene.cube, 1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [("i2", -32767), ("f4", 9.969209968386869e36)])
+def test_what_was_never_written_is_missing(netcdf, read, scene, dtype, fill):
+    stored = (1e4 * scene.cube).round().astype(dtype)
+    stored[0, 0], scene.cube[0, 0] = fill, np.nan
+    assert_allclose(read(netcdf(stored)).values, 1e4 * scene.cube)
+    assert read(netcdf(stored, _FillValue=stored.dtype.type(-1))).values[0, 0, 0] == stored[0, 0, 0]
+
+
+@pytest.mark.parametrize("order", ["wavelength x y", "x wavelength y", "x y wavelength"])
+def test_dimensions_in_any_order_keep_their_grid(netcdf, read, scene, monkeypatch, order):
+    monkeypatch.setattr(spectra_module, "BLOCK_VALUES", 400)
+    found = read(netcdf(scene.cube, tuple(order.split()), metres=True))
+    assert_array_equal(found.values, scene.cube)
+    assert found.georeference["transform"][:6] == (30, 0, -15, 0, -30, 15)
+    assert_allclose(found.bands.in_unit("nm").wavelengths, scene.wavelengths)
+
+
+def test_packed_wavelengths_and_a_signed_range(read, scene):
+    stored = (1e4 * scene.cube).round().astype("u2")
+    stored[0, 0], scene.cube[0, 0] = 60000, np.nan
+    with h5py.File("a.h5", "w") as file:
+        file["rho"], file["wavelength"] = stored, (10 * scene.wavelengths - 1000).astype("i2")
+        file["rho"].attrs["valid_range"] = [0, 10000]
+        file["wavelength"].attrs.update(scale_factor=0.1, add_offset=100, units=np.bytes_(b"\xb5m"))
+    found = read("a.h5")
+    assert_allclose(found.values, 1e4 * scene.cube)
+    assert_allclose(found.bands.wavelengths, scene.wavelengths)
+
+
+def test_prisma_is_scaled_or_refused_by_name(read, refusal, scene):
+    stored = (65535 * (scene.cube + 0.1) / 0.9).round().astype("u2").transpose(0, 2, 1)
+    with h5py.File("a.he5", "w") as file:
+        file["HDFEOS/SWATHS/PRS_L2D_HCO/Data Fields/VNIR_Cube"] = stored
+        file.attrs["List_Cw_Vnir"] = [0, *scene.wavelengths[1:]]
+    assert "PRISMA" in refusal("a.he5")
+    with h5py.File("a.he5", "a") as file:
+        file.attrs.update(L2ScaleVnirMin=-0.1, L2ScaleVnirMax=0.8)
+    found = read("a.he5")
+    assert_allclose(found.values, scene.cube, atol=1e-5)
+    assert np.flatnonzero(found.bad_bands).tolist() == [0]
 
 
 def test_emits_layout_in_blocks(read, scene, monkeypatch):

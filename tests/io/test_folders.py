@@ -97,6 +97,38 @@ def test_more_columns_need_the_option(export, read, refusal, scene):
     assert_array_equal(read("runs", column=2).values, scene.X[:10])
 
 
+@pytest.mark.parametrize("corner", ["", "0", "Em/Ex"])
+def test_excitation_emission_matrices_are_called_that(export, read, refusal, scene, corner):
+    export(
+        lambda frame: (
+            frame @ pd.DataFrame([[1, 2, 8, 4, 2, 1]], ["value"], range(250, 310, 10))
+        ).to_csv(index_label=corner)
+    )
+    assert "excitation-emission matrix" in refusal("runs")
+    assert_array_equal(read("runs", column=3).values, 2 * scene.X[:10])
+
+
+@pytest.mark.parametrize(
+    "title", ["[Spectrum]\nTitle = mix {0}\nSize = 12\n\n", "mix {0}\tcounts\n", ""]
+)
+@pytest.mark.parametrize("shift", [0, 0.3])
+def test_blocks_of_spectra_are_never_joined(read, title, shift):
+    nm = np.arange(400, 700, 5)
+    X = np.sin(nm / np.c_[[40, 50, 60]]).round(3)
+    blocks = (pd.Series(x, nm + n * shift).to_csv(sep="\t", header=False) for n, x in enumerate(X))
+    Path("runs").mkdir()
+    Path("runs/a.txt").write_text(
+        "".join(title.format(n) + block for n, block in enumerate(blocks))
+    )
+    with pytest.raises(ValueError, match="3 spectra in blocks"):
+        read("runs")
+    if title or shift:
+        with pytest.raises(ValueError, match="3 spectra in blocks"):
+            read("runs/a.txt")
+    else:
+        assert_array_equal(read("runs/a.txt").values, X)
+
+
 def test_folders_with_no_spectra(envi, refusal, scene):
     Path("runs").mkdir()
     assert "No file in it" in refusal("runs")

@@ -253,9 +253,10 @@ def test_a_spectral_library(envi, read, scene, path):
 
 
 @pytest.mark.parametrize("path", ["cube.tif", "cube.hdr"])
-def test_a_header_that_describes_a_tiff(envi, geotiff, read, scene, path):
+@pytest.mark.parametrize("kind", ["TIFF", "ENVI Standard", None])
+def test_a_header_that_describes_a_tiff(envi, geotiff, read, scene, path, kind):
     bbl = [0, *[1] * 11]
-    Path(envi(scene.cube, file_type="TIFF", wavelength=scene.wavelengths, bbl=bbl)).unlink()
+    Path(envi(scene.cube, file_type=kind, wavelength=scene.wavelengths, bbl=bbl)).unlink()
     geotiff(scene.cube, compress="deflate")
     found = read(path)
     assert_array_equal(found.values, scene.cube)
@@ -266,6 +267,8 @@ def test_a_header_that_describes_a_tiff(envi, geotiff, read, scene, path):
 def test_the_header_of_another_image_is_not_a_tiffs(envi, geotiff, read, scene):
     envi(scene.cube, reflectance_scale_factor=10)
     assert_array_equal(read(geotiff(scene.cube)).values, scene.cube)
+    Path("cube.img").unlink()
+    assert_array_equal(read(geotiff(scene.cube[1:])).values, scene.cube[1:])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def test_no_formats_library_is_loaded_for_another(scene):
     np.save("x.npy", scene.X)
     program = "import sys, cnae_lib; cnae_lib.read_spectra('x.npy'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"h5py", "jcamp", "pymatreader", "python_calamine", "rasterio", "scipy"} & {*loaded}
+    assert not {"h5py", "pymatreader", "python_calamine", "rasterio", "scipy", "xarray"} & {*loaded}
 
 
 def test_a_table_is_held_without_an_object_for_each_cell(read, tmp_path):
@@ -64,6 +65,8 @@ def test_a_mask_in_any_format(geotiff, scene):
 
 def test_unfit_masks_are_refused(geotiff, refusal, scene):
     cube, ones = geotiff(scene.cube, transform=Affine.scale(2, -2)), np.ones((9, 14, 1))
+    Path("area.geojson").write_text('{"type": "Polygon", "coordinates": [[[0, 1], [2, 3]]]}')
+    assert "a mask is a raster. Rasterize" in refusal(cube, "--mask", "area.geojson")
     for values, settings, message in [
         (ones[1:], {}, "8 x 14 pixels, and the input has 9 x 14"),
         (0 * ones, {}, "zero everywhere"),

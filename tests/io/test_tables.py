@@ -153,6 +153,12 @@ def test_units_and_totals_are_not_data(check, scene, X):
     check(f"{head}\nnm{',%' * 15}\n{body}")
 
 
+@pytest.mark.parametrize("first", ["", "-", "unit"])
+@pytest.mark.parametrize("dash", ["-", "---", "[-]", "\N{EN DASH}"])
+def test_a_row_of_dashes_for_units_is_not_data(check, rows, first, dash):
+    check(as_text([rows[0], [first, *[dash] * (len(rows[0]) - 1)], *rows[1:]]))
+
+
 def test_micrometres_among_values_of_their_own_size(table, X):
     wavelengths = np.linspace(0.02, 0.13, 12).round(2)
     found = table(pd.DataFrame(X, NAMES, wavelengths).to_csv(index_label="Probe"))

@@ -1,9 +1,7 @@
 """Text formats that name themselves in their first line, and are read by their own structure."""
 
-import io
 import re
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -11,45 +9,12 @@ import numpy as np
 from cnae_lib.io.bands import Bands, unit_in
 from cnae_lib.io.curves import Curve, stacked
 from cnae_lib.io.labels import counting
-from cnae_lib.io.messages import counted, parsing, shortened
+from cnae_lib.io.messages import counted
 from cnae_lib.io.readers.block import find_table
-from cnae_lib.io.readers.signatures import start_of
+from cnae_lib.io.readers.jcamp import jcamp_curves
+from cnae_lib.io.readers.signatures import ascii_of, start_of
 from cnae_lib.io.readers.text import read_lines, rows_of
 from cnae_lib.io.spectra import Hints, Spectra
-
-
-def _jcamp(lines: list[str], hints: Hints) -> list[Curve]:
-    import jcamp
-
-    lines = [line.partition("$$")[0].strip() for line in lines]
-    if any(line.upper().startswith("##NTUPLES") for line in lines):
-        raise ValueError("It holds JCAMP-DX n-tuples. Export each spectrum as XYDATA.")
-    # Spectra may simply follow each other, and the library would keep only the last.
-    starts = [n for n, line in enumerate(lines) if re.match(r"##TITLE *=", line, re.I)]
-    curves = []
-    for start, stop in zip(starts, [*starts[1:], None], strict=True):
-        # The library prints the checks that fail, and goes on.
-        with parsing("JCAMP-DX"), redirect_stdout(io.StringIO()) as printed:
-            block = jcamp.read([_spelled(line) for line in lines[start:stop]])
-        if "xydata" not in block and "xypoints" not in block:
-            continue
-        x, y, name = block["x"], block["y"], str(block["title"])
-        if not len(x) == len(y) == block.get("npoints", len(y)) or "Y-Check" in printed.getvalue():
-            raise ValueError(
-                f"The values of '{shortened(name)}' fail the format's own checks. Export it again "
-                "without compression, or as CSV."
-            )
-        curves.append(Curve.of(name, x, y, unit_in(str(block.get("xunits", "")))))
-    if not curves:
-        raise ValueError(
-            "It holds no XYDATA or XYPOINTS. Export the whole spectrum, not its peaks."
-        )
-    return curves
-
-
-def _spelled(line: str) -> str:
-    """The library knows a layout such as (X++(Y..Y)) only without spaces."""
-    return line.replace(" ", "") if re.match(r"## *XY", line, re.I) else line
 
 
 def _envi_plot(lines: list[str], hints: Hints) -> list[Curve]:
@@ -86,14 +51,14 @@ def _numbers_below(lines: list[str], last: int, hints: Hints) -> np.ndarray:
 
 
 _FORMATS: dict[str, tuple[str, Callable[[list[str], Hints], list[Curve]]]] = {
-    "JCAMP-DX": (r"(\$\$[^\n]*\s*)*##(TITLE|JCAMP-?DX) *=", _jcamp),
+    "JCAMP-DX": (r"(\$\$[^\n]*\s*)*## *(TITLE|JCAMP[-_ ]?DX) *=", jcamp_curves),
     "an ENVI plot file": (r"\W*ENVI ?ASCII ?Plot ?File", _envi_plot),
     "an SVC file": (r"\W*Spectra ?Vista ?SIG ?Data", _svc),
 }
 
 
 def format_of(start: bytes) -> str:
-    text = re.sub(rb"[^\t-~]", b"", start).decode().lstrip()
+    text = ascii_of(start).lstrip()
     return next((name for name, (sign, _) in _FORMATS.items() if re.match(sign, text, re.I)), "")
 
 

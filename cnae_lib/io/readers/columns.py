@@ -70,7 +70,7 @@ def column_is_axis(numbers: np.ndarray, j: int) -> bool:
 
 
 def headed_as_bands(table: Table, j: int) -> bool:
-    if j == 0 and table.units and unit_in(table.units[0]):
+    if j == 0 and table.units and unit_in(table.units[0]) not in ("", "cm", "m"):
         return True
     return bool(table.header and OF_BANDS.fullmatch(table.header[j]))
 

@@ -12,22 +12,9 @@ from cnae_lib.io.limits import check_shape
 from cnae_lib.io.messages import listed, parsing
 from cnae_lib.io.metadata import declared_spectra
 from cnae_lib.io.readers import rasters, signatures
-from cnae_lib.io.readers.envi_header import Header, header_beside
+from cnae_lib.io.readers.envi_header import DATA_SUFFIXES, Header, header_beside
 from cnae_lib.io.spectra import Hints, Region, Spectra
 
-_DATA_SUFFIXES = {
-    "",
-    ".img",
-    ".dat",
-    ".raw",
-    ".bin",
-    ".bsq",
-    ".bil",
-    ".bip",
-    ".envi",
-    ".cube",
-    ".sli",
-}
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 # The order in which each interleave stores lines, samples and bands.
 _ORDERS = {"BSQ": (2, 0, 1), "BIL": (0, 2, 1), "BIP": (0, 1, 2)}
@@ -139,7 +126,7 @@ def _data_file(path: Path, header: Header) -> Path:
     stem = bare.name.lower()
     siblings = [p for p in path.parent.iterdir() if p.stem.lower() == stem and p.is_file()]
     siblings.remove(next(sibling for sibling in siblings if sibling.samefile(path)))
-    suffixes = {".tif", ".tiff"} if rasters.describes_tiff(header) else _DATA_SUFFIXES
+    suffixes = {".tif", ".tiff"} if header.describes_tiff else DATA_SUFFIXES
     usual = [sibling for sibling in siblings if sibling.suffix.lower() in suffixes]
     if len(found := usual or siblings) == 1:
         if not path.samefile(header_beside(found[0]) or path):

@@ -13,6 +13,20 @@ from cnae_lib.io.messages import counted, listed
 from cnae_lib.io.metadata import Declared
 from cnae_lib.io.readers.text import read_lines
 
+DATA_SUFFIXES = {
+    "",
+    ".img",
+    ".dat",
+    ".raw",
+    ".bin",
+    ".bsq",
+    ".bil",
+    ".bip",
+    ".envi",
+    ".cube",
+    ".sli",
+}
+
 
 class Header(dict[str, str]):
     """The fields that have a value, by their names in lower case."""
@@ -33,6 +47,10 @@ class Header(dict[str, str]):
             for name, value in fields.items()
             if value.strip().strip("{}").strip()
         )
+
+    @property
+    def describes_tiff(self) -> bool:
+        return "tiff" in self.get("file type", "").lower()
 
     def texts(self, key: str) -> list[str]:
         inside = self.get(key, "").strip("{}").strip().removesuffix(",")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cnae_lib.io.bands import Bands, unit_in
-from cnae_lib.io.curves import Curve, stacked
+from cnae_lib.io.curves import Curve, check_one_run, stacked
 from cnae_lib.io.labels import counting, monotone
 from cnae_lib.io.messages import Ambiguous, blaming, counted, listed, progress
 from cnae_lib.io.readers import announced, columns, signatures
@@ -55,7 +55,7 @@ def _read_files(paths: list[Path], inner: list[str], hints: Hints) -> Spectra:
                 binary = binary or f"{path.name}: {refusal}"
             curves = [] if refusal else _curves(path, start, hints)
         # The USGS library keeps its wavelengths and its bands' widths in files of their own.
-        title = f"{path.stem} {start.splitlines()[0].decode(errors='replace') if start else ''}"
+        title = " ".join([path.stem, *signatures.ascii_of(start).splitlines()[:1]])
         bare = len(curves) == 1 and not curves[0].bands.wavelengths
         if not curves or (bare and re.search("bandpass|fwhm", title, re.I)):
             skipped.append(path.name)
@@ -100,6 +100,12 @@ def _read_spectrum(path: Path, hints: Hints) -> Curve:
         numbers = table.values(np.flatnonzero(np.isfinite(table.numbers).any(axis=0))).T
         chosen = np.arange(2)
     else:
+        matrix = table.numbers.shape[1] > 4 and np.isfinite(columns.take_heading(table)).sum() > 3
+        if matrix and not hints.column:
+            raise ValueError(
+                "It has wavelengths along both sides, as an excitation-emission matrix does. Give "
+                "one of its spectra as --column N, or unfold each matrix into one row of a table."
+            )
         known = np.isfinite(table.numbers)
         table.keep_rows(slice(int(known.any(axis=1).argmax()), None))
         chosen = np.flatnonzero(table.numeric & known.any(axis=0))
@@ -120,6 +126,7 @@ def _read_spectrum(path: Path, hints: Hints) -> Curve:
         raise ValueError(f"It has {counted(count, 'column')} of numbers. Give a lower --column.")
     pair, unit = [first, min(column, count) - 1], ""
     if rows == len(table.numbers):
+        check_one_run(numbers[:, first] if count > 1 else np.empty(0))
         table.values(chosen[pair])
         unit = columns.unit_of(table, chosen[first])
     wavelengths, values = numbers[:, pair].T

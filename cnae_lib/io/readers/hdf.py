@@ -11,16 +11,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from charset_normalizer import from_bytes
 
 from cnae_lib.io.bands import unit_in
 from cnae_lib.io.messages import listed, parsing
 from cnae_lib.io.metadata import Declared, declared_spectra
 from cnae_lib.io.places import direction, transform_of
 from cnae_lib.io.readers import axes, signatures
+from cnae_lib.io.readers.text import UNICODE, WESTERN
 from cnae_lib.io.spectra import Hints, Region, Spectra
 
 _KIND = "a NetCDF or HDF5 file"
-_LIMITS = ("missing_value", "valid_range", "valid_min", "valid_max")
+_PRISMA = re.compile(r"(VNIR|SWIR)_Cube$")
+# What NetCDF stores where nothing was written, unless a variable has a _FillValue of its own.
+_UNWRITTEN = {"i2": -32767, "u2": 65535, "i4": -2147483647, "u4": 4294967295, "f4": 15 * 2.0**119}
+_UNWRITTEN["f8"] = _UNWRITTEN["f4"]
 
 
 class Variable:
@@ -34,12 +39,42 @@ class Variable:
         self.chunks = (getattr(data, "chunks", None) or ())[self._skip :]
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
-        with parsing(_KIND):
-            return np.array(self._data[(0,) * self._skip + index])
+        """Return the values before any scaling, with NaN for those that are missing or invalid."""
+        import xarray
+
+        signs, kind = self.text("_Unsigned").lower(), self.dtype.str[1:]
+        marks: dict[str, Any] = {"_Unsigned": signs} if signs else {}
+        if any(self.dimensions) and not signs and kind in _UNWRITTEN:
+            marks["_FillValue"] = self.dtype.type(_UNWRITTEN[kind])
+        for key in ("_FillValue", "missing_value"):
+            marks |= {key: given.squeeze()[()]} if (given := self.numbers(key)).size else {}
+        with parsing(_KIND), warnings.catch_warnings(action="ignore"):
+            stored = np.array(self._data[(0,) * self._skip + index], kind)
+            coded = xarray.Dataset({"v": (list(map(str, range(stored.ndim))), stored, marks)})
+            values = xarray.decode_cf(coded)["v"].to_numpy()
+        low = self._limit("valid_min", 0, -np.inf)
+        if (high := self._limit("valid_max", -1, np.inf)) < 0 and (signs == "true" or "u" in kind):
+            high += 256**self.dtype.itemsize
+        invalid = (values < low) | (values > high)
+        return np.where(invalid, np.nan, values) if low <= high and invalid.any() else values
+
+    def _limit(self, key: str, end: int, default: float) -> float:
+        """Limits in floats beside packed integers are of scaled values, and are ignored."""
+        limits = [v for v in map(self.numbers, (key, "valid_range")) if v.size]
+        return next(
+            (v[end].item() for v in limits if v.dtype.kind in "iu" + self.dtype.kind), default
+        )
+
+    def scaled(self) -> np.ndarray:
+        gain, offset = self.number("scale_factor") or 1, self.number("add_offset") or 0
+        return self[()].ravel().astype(float) * gain + offset
+
+    def numbers(self, key: str) -> np.ndarray:
+        values = np.ravel(self.attributes.get(key, []))
+        return values if values.dtype.kind in "iuf" else np.empty(0)
 
     def number(self, *keys: str) -> float | None:
-        values = [np.ravel(self.attributes[key]) for key in keys if key in self.attributes]
-        return next((float(v[0]) for v in values if v.size == 1 and v.dtype.kind in "iuf"), None)
+        return next((float(v[0]) for v in map(self.numbers, keys) if v.size == 1), None)
 
     def per_band(self, key: str, size: int, default: float) -> np.ndarray:
         """Return an attribute that has one number for all the bands, or one for each."""
@@ -48,19 +83,11 @@ class Variable:
             raise ValueError(f"Its {key} is not one number, or one for each band. Mend that.")
         return np.broadcast_to(values, size)
 
-    def invalid(self, stored: np.ndarray) -> np.ndarray:
-        """Mark `missing_value`, and what is outside a valid range that is in the stored type."""
-        given = {key: np.ravel(self.attributes[key]) for key in _LIMITS if key in self.attributes}
-        marked = np.isin(stored, given.pop("missing_value", []))
-        for key, limits in given.items():
-            if limits.dtype.kind == self.dtype.kind and limits[0] <= limits[-1]:
-                marked |= (stored < limits[0]) & (key != "valid_max")
-                marked |= (stored > limits[-1]) & (key != "valid_min")
-        return marked
-
     def text(self, *keys: str) -> str:
         value = next((np.ravel(self.attributes[k])[0] for k in keys if k in self.attributes), "")
-        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        if isinstance(value, bytes):
+            value = from_bytes(value, cp_isolation=UNICODE + WESTERN, threshold=np.inf).best()
+        return str(value)
 
 
 @contextmanager
@@ -84,7 +111,7 @@ def _opened(path: Path) -> Iterator[dict[str, Variable]]:
 
     def visit(name: str, item: Any) -> None:  # noqa: ANN401
         for key in item.attrs:
-            if axes.names_wavelengths(key) or key.startswith("List_Cw"):
+            if axes.names_wavelengths(key) or key.startswith(("List_Cw", "L2Scale")):
                 found[f"{name}/{key}"] = Variable(np.asarray(item.attrs[key]), {}, [])
         is_array = isinstance(item, h5py.Dataset) and item.shape is not None
         if is_array and b"not a netCDF variable" not in np.bytes_(item.attrs.get("NAME", b"")):
@@ -113,6 +140,8 @@ def read_hdf(path: Path, hints: Hints) -> Spectra:
         hints = hints._replace(n_bands=arrays[scale].size) if scale else hints
         axis = _band_axis(name, array, scale, hints)
         M, sides = array.shape[axis], [a for a in range(array.ndim) if a != axis]
+        if [direction(array.dimensions[a]) for a in sides if array.dimensions] == ["x", "y"]:
+            sides.reverse()
         height, width = [*(array.shape[a] for a in sides), 1, 1][:2]
         tile = [*(array.chunks[a] for a in sides), 1, 1] if array.chunks else [1, width]
         declared = Declared(
@@ -124,11 +153,13 @@ def read_hdf(path: Path, hints: Hints) -> Spectra:
             divisor=array.number("Scale_Factor") or 1,  # NEON's, by which values are divided.
         )
         if scale and arrays[scale].size == M:
-            wavelengths = arrays[scale][()].ravel()
+            wavelengths = arrays[scale].scaled()
             unit = arrays[scale].text("units", "Units") or unit_in(scale)
             declared = declared._replace(wavelengths=wavelengths.tolist(), unit=unit)
+        if prisma := _PRISMA.search(name):
+            declared = _prisma(declared, prisma[1].title(), arrays)
         kind = f"NetCDF or HDF5 variable {name}, {axes.layout(array, axis)}"
-        fetch = partial(_fetch, path.absolute(), name, axis)
+        fetch = partial(_fetch, path.absolute(), name, [*sides, axis])
         spectra = declared_spectra(
             kind, (height, width), fetch, (tile[0], tile[1]), declared, hints
         )
@@ -137,6 +168,16 @@ def read_hdf(path: Path, hints: Hints) -> Spectra:
             down, across = (array.dimensions[a] for a in sides)
             spectra.georeference = _georeference(array, down, across, variables)
     return spectra
+
+
+def _prisma(declared: Declared, detector: str, arrays: dict[str, Variable]) -> Declared:
+    """Level 2 spreads 16 bits between two limits. Its dead bands lie at wavelength 0."""
+    keys = [f"/L2Scale{detector}{end}" for end in ("Min", "Max")]
+    if not all(key in arrays for key in keys):
+        raise ValueError("It is a PRISMA cube with no Level 2 scale. Convert it to ENVI first.")
+    low, high = (np.repeat(arrays[key].scaled(), declared.size) for key in keys)
+    good = np.greater(declared.wavelengths, 0)
+    return declared._replace(gains=(high - low) / 65535, offsets=low, good=good, unit="nm")
 
 
 def _refuse_separate_bands(arrays: dict[str, Variable]) -> None:
@@ -157,13 +198,14 @@ def _lists_good(name: str) -> bool:
 def _wavelengths(name: str, arrays: dict[str, Variable]) -> str | None:
     """Return the list of wavelengths that fits the array and lies nearest to it in the file."""
     array = arrays[name]
-    if prisma := re.search(r"(VNIR|SWIR)_Cube$", name):
+    if prisma := _PRISMA.search(name):
         return key if (key := f"/List_Cw_{prisma[1].title()}") in arrays else None
     lists = [k for k, v in arrays.items() if v.size in array.shape and v.size in v.shape]
     named = [k for k in lists if axes.names_wavelengths(k)]
-    named += [k for k in lists if k in array.dimensions and unit_in(arrays[k].text("units"))]
+    units = {k: unit_in(arrays[k].text("units")) for k in lists if k in array.dimensions}
+    named += [k for k, unit in units.items() if unit not in ("", "cm", "m")]
     bands = [k for k in lists if k in array.dimensions and re.search("bands?$", k, re.I)]
-    named = named or [k for k in bands if (x := arrays[k][()]).min() >= 50 or (x % 1).any()]
+    named = named or [k for k in bands if (x := arrays[k].scaled()).min() >= 50 or (x % 1).any()]
     named = [k for k in named if not direction(k)]
     return max(named, key=lambda k: k.startswith(name.rpartition("/")[0]), default=None)
 
@@ -174,7 +216,7 @@ def _band_axis(name: str, array: Variable, scale: str | None, hints: Hints) -> i
         for axis, dimension in enumerate(array.dimensions)
         if dimension == scale or re.search(r"band|wave|wvl|channel", dimension, re.I)
     ]
-    named = named or [1] * bool(re.search(r"PRS_L.*_Cube$", name))  # As PRISMA stores every cube.
+    named = named or [1] * bool(_PRISMA.search(name))  # As PRISMA stores every cube.
     if len(named) == 1 and array.ndim <= 3 and not (hints.band_axis or hints.spectra):
         return named[0]
     return axes.band_axis(array, hints, rows_usual=True)
@@ -185,7 +227,7 @@ def _georeference(
 ) -> dict[str, Any]:
     if (direction(across), direction(down)) != ("x", "y") or {down, across} - set(variables):
         return {}
-    if not (transform := transform_of(variables[across][()], variables[down][()])):
+    if not (transform := transform_of(variables[across].scaled(), variables[down].scaled())):
         return {}
     from rasterio import Affine
 
@@ -194,9 +236,9 @@ def _georeference(
     return {"transform": Affine(*transform), "crs": crs or None}
 
 
-def _fetch(path: Path, name: str, axis: int, region: Region) -> np.ndarray:
+def _fetch(path: Path, name: str, order: list[int], region: Region) -> np.ndarray:
+    """`order` lists the axes of the rows, the columns and the bands, as far as there are any."""
+    parts = dict(zip(order[:-1], region, strict=False))
     with _opened(path) as variables:
-        index = list(region[: variables[name].ndim - 1])
-        index.insert(axis, slice(None))
-        stored = axes.as_cube(variables[name][tuple(index)], axis)
-        return np.ma.array(stored, mask=variables[name].invalid(stored))
+        stored = variables[name][tuple(parts.get(a, slice(None)) for a in sorted(order))]
+    return axes.as_cube(stored.transpose(order), -1)

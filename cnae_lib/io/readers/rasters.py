@@ -16,7 +16,7 @@ from cnae_lib.io.labels import BAND_NAME
 from cnae_lib.io.limits import MAX_BANDS, check_shape
 from cnae_lib.io.messages import blaming, counted, listed, parsing
 from cnae_lib.io.metadata import QUALITY, Declared, declared_spectra
-from cnae_lib.io.readers.envi_header import Header, header_beside
+from cnae_lib.io.readers.envi_header import DATA_SUFFIXES, Header, header_beside
 from cnae_lib.io.spectra import Hints, Region, Spectra
 
 if TYPE_CHECKING:
@@ -60,17 +60,25 @@ def _opened(source: Source) -> Iterator["DatasetReader"]:
             yield image
 
 
-def describes_tiff(header: Header) -> bool:
-    return "tiff" in header.get("file type", "").lower()
+def _sidecar(path: Path, image: "DatasetReader", encoding: str | None) -> Header | None:
+    """Return the ENVI header beside an image, unless it is that of another file or size."""
+    if beside := header_beside(path):
+        others = {p.suffix.lower() for p in path.parent.iterdir() if p.stem == beside.stem}
+        with suppress(ValueError):  # Other programs write .hdr files too.
+            header = Header.read(beside, encoding)
+            sizes = {"lines": image.height, "samples": image.width}
+            sizes["bands"] = image.count if image.count > 1 else len(image.subdatasets) or 1
+            fits = all(header.whole(key, size) == size for key, size in sizes.items())
+            if header.describes_tiff or (fits and not others & DATA_SUFFIXES):
+                return header
+    return None
 
 
 def read_raster(path: Path, hints: Hints, header: Header | None = None) -> Spectra:
     """`header` is an ENVI header that describes the image, and outranks its tags."""
     source = Source(path.absolute())
-    if header is None and (beside := header_beside(path)):
-        with suppress(ValueError):  # Other programs write .hdr files too.
-            header = found if describes_tiff(found := Header.read(beside, hints.encoding)) else None
     with _opened(source) as image:
+        header = header or _sidecar(path, image, hints.encoding)
         pages, declared = len(image.subdatasets), _declared(image, header or Header())
         if pages > 1 and image.count == 1:
             return _read_pages(source, pages, image.tags(), header, hints)

@@ -27,6 +27,10 @@ def start_of(path: Path) -> bytes:
         return file.read(2048)
 
 
+def ascii_of(start: bytes) -> str:
+    return re.sub(rb"[^\t-~]", b"", start).decode()
+
+
 def unread(path: Path, start: bytes) -> str:
     """Say which binary format this is, and what to export. Text is read whatever its name."""
     if path.suffix.lower() in (".zip", ".gz", ".tar", ".7z"):

@@ -1,22 +1,11 @@
 """Totals and statistics, which look like spectra and are not."""
 
 import re
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 TOTAL = re.compile(r"(grand )?(total|sum)s?:?( ?[(\[].*| ?%)?", re.I)
 _STATISTIC = re.compile(r"(mean|average|avg|median|min|max|sd|std|st\.? ?dev)\w{0,5}[.:]?", re.I)
-_FUNCTIONS: list[Any] = [
-    np.sum,
-    np.mean,
-    np.median,
-    np.min,
-    np.max,
-    np.std,
-    partial(np.std, ddof=1),
-]
 
 
 def count_summaries(values: np.ndarray, names: list[str] | None) -> int:
@@ -45,4 +34,6 @@ def _is_statistic(row: np.ndarray, above: np.ndarray) -> bool:
     if len(above) < 4 or not whole.any():
         return False
     rounding = 0.01 * np.abs(row[whole]).max()
-    return any(np.allclose(row[whole], f(above[:, whole], axis=0), 0, rounding) for f in _FUNCTIONS)
+    X = above[:, whole]
+    statistics = [f(X, axis=0) for f in (np.sum, np.mean, np.median, np.min, np.max, np.std)]
+    return any(np.allclose(row[whole], s, 0, rounding) for s in [*statistics, X.std(0, ddof=1)])

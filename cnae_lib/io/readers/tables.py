@@ -12,7 +12,7 @@ import numpy as np
 
 from cnae_lib.io import labels
 from cnae_lib.io.bands import Bands, unit_in
-from cnae_lib.io.curves import Curve, stacked
+from cnae_lib.io.curves import Curve, check_one_run, stacked
 from cnae_lib.io.labels import Labels, bands_named, read_labels
 from cnae_lib.io.messages import Ambiguous, counted, listed, shortened
 from cnae_lib.io.names import keys_of
@@ -24,6 +24,8 @@ from cnae_lib.io.readers.summaries import TOTAL, count_summaries
 from cnae_lib.io.readers.text import ASSUMED, read_text
 from cnae_lib.io.spectra import Hints, Spectra, table_spectra
 
+# A row of units that says there are none.
+_NO_UNITS = re.compile(r"(?i)(units?:?|[-\u2013\u2014]*)(\t*[(\[]?[-\u2013\u2014]+[)\]]?)++\t*")
 _WITH_UNIT = re.compile(r"[-+]?\d*[.,]\d+ ?\D+")
 
 
@@ -65,9 +67,8 @@ class _Edge(NamedTuple):
 def read_table(path: Path, hints: Hints) -> Spectra:
     spectra = spectra_of(read_text(path, hints), hints)
     names = [*(spectra.sample_names or []), *(spectra.bands.names or [])]
-    if spectra.kind.startswith(ASSUMED) and (
-        name := next((n for n in names if not n.isascii()), "")
-    ):
+    name = next((name for name in names if not name.isascii()), "")
+    if name and spectra.kind.startswith(ASSUMED):
         spectra.warnings.append(
             f"It is not Unicode, and as {ASSUMED}text it has the name '{shortened(name)}'. If that "
             "is wrong, give its code page, as in --encoding cp1251."
@@ -77,6 +78,8 @@ def read_table(path: Path, hints: Hints) -> Spectra:
 
 def spectra_of(table: Table, hints: Hints) -> Spectra:
     top = columns.take_heading(table)
+    if table.header and len(table.numbers) and _NO_UNITS.fullmatch("\t".join(table.row(0))):
+        table.keep_rows(slice(1, None))
     heading = read_labels(table.headings, top)
     free = ~heading.is_band if heading.strength else np.ones(len(top), dtype=bool)
     spectra = read_long(table, hints) if free.all() and not hints.labels else None
@@ -109,13 +112,18 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
         side = _Edge.of(table.column(key), table.numbers[:, key], values, corner, hints)
     in_rows, doubt = _in_rows(top, side, corner, values, hints), False
     if in_rows is None:
-        in_rows = labels.spectra_in_rows(values, hints)
-        doubt = not hints.n_bands and labels.in_no_order(values.T if in_rows else values)
+        named_rows = side and not side.numeric and (top is None or (top.numeric and not top.named))
+        in_rows = bool(named_rows) or labels.spectra_in_rows(values, hints)
+        doubt = (
+            len(values) > 1
+            and not hints.n_bands
+            and labels.in_no_order(values.T if in_rows else values)
+        )
     read, edge = (_from_rows, top) if in_rows else (_from_columns, side)
     spectra = read(table, key, data, edge, hints)
-    if doubt and not labels.like_bands(spectra.bands.names or []):
+    if doubt and not (spectra.bands.wavelengths or labels.like_bands(spectra.bands.names or [])):
         spectra.warnings.append(
-            "Only its shape says which way it runs. To be sure, give --spectra."
+            "Its labels leave its orientation open. To be sure, give --spectra."
         )
     return spectra
 
@@ -167,6 +175,8 @@ def _from_columns(
 ) -> Spectra:
     kind, first = f"{table.style}, spectra in columns", int(data.argmax())
     axes = []
+    if side and (not side.named or 3 * len(set(side.texts)) < 2 * len(side.texts)):
+        check_one_run(side.numbers)
     if key is not None and side and side.labels.bands.wavelengths:
         axes = [key, *columns.further_axes(table, key, data)]
         data[axes] = False
@@ -192,7 +202,7 @@ def _from_columns(
         bands, lost = Bands(len(table.numbers)), []
         if key is not None and side:
             is_band, bands, strength = side.labels
-            if not (strength or bands.wavelengths or side.numeric):  # Each name is a channel.
+            if side.named and not (strength or side.numeric):  # Each name is a channel.
                 is_band = np.array([not TOTAL.fullmatch(text) for text in side.texts])
                 bands = Labels.of_names(np.array(side.texts)[is_band].tolist()).bands
             bands = bands._replace(unit=bands.unit or columns.unit_of(table, key))
@@ -273,6 +283,4 @@ def _in_rows(
         return across > down
     if across:
         raise labels.which_way(*values.shape)
-    if side and not side.numeric and (top is None or top.numeric):
-        return True
     return None

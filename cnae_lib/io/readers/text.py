@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from charset_normalizer import from_path
 
 from cnae_lib.io.limits import MAX_TEXT_BYTES, check_limit
 from cnae_lib.io.messages import parsing
@@ -22,8 +23,6 @@ ASSUMED = "Western European "
 
 def read_lines(path: Path, encoding: str | None) -> tuple[list[str], bool]:
     """Return the lines, and whether their code page was assumed."""
-    from charset_normalizer import from_path
-
     check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "Save it as .npy.")
     pages = [encoding] if encoding else WESTERN
     if not (found := from_path(path, cp_isolation=UNICODE + pages, threshold=np.inf).best()):
