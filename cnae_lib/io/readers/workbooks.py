@@ -34,7 +34,7 @@ def parse_sheet(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Pa
             if shown[name] or not any(map(shown.get, tables)):
                 tables[name] = parse(Rows(cells, "\t", f"the sheet '{name}'"))
     if not tables:
-        raise ValueError("No sheet holds a table of numbers. Paste the spectra in as values.")
+        raise ValueError("No sheet holds a table of numbers. Paste the table in as values.")
     if len(tables) > 1:
         raise Ambiguous(f"Several sheets hold numbers: {listed(list(tables))}.", "--sheet NAME")
     return tables.popitem()[1]
