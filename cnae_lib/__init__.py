@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cnae_lib.calibration.estimator import Calibrator
     from cnae_lib.demix.mves import MVES
     from cnae_lib.io.reading import read_spectra
     from cnae_lib.isa.estimator import PostNonlinearISA
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CNAE",
     "MVES",
+    "Calibrator",
     "PostNonlinearISA",
     "SplineLinearizer",
     "Unmixer",
@@ -27,6 +29,7 @@ __all__ = [
 
 _HOMES = {
     "CNAE": "cnae_lib.linearize.cnae.estimator",
+    "Calibrator": "cnae_lib.calibration.estimator",
     "MVES": "cnae_lib.demix.mves",
     "SplineLinearizer": "cnae_lib.linearize.splines.estimator",
     "Unmixer": "cnae_lib.unmixer.estimator",

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_array, validate_data
 
 def as_samples(X: ArrayLike, name: str = "X") -> np.ndarray:
     """Return `X` as a finite float64 matrix with one sample per row."""
-    if np.ndim(X) != 2:
+    if len(shape := getattr(X, "shape", None) or np.asarray(X).shape) != 2:
         raise ValueError(
-            f"{name} must have shape (samples, channels), but its shape is {np.shape(X)}. "
-            "Flatten an image cube with cube.reshape(-1, n_channels), and pass one sample as [x]."
+            f"{name} must have shape (samples, channels), but its shape is {shape}. "
+            "Reshape your data: an image cube with cube.reshape(-1, n_channels), one sample as [x]."
         )
     array = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name)
     if np.ma.is_masked(X) or not np.isfinite(array).all():
@@ -39,6 +39,11 @@ def check_count(value: object, name: str, minimum: int, reason: str = "") -> Non
         raise ValueError(
             f"{name} must be a whole number of at least {minimum}, not {value!r}. {reason}".strip()
         )
+
+
+def check_choice(value: object, name: str, choices: tuple) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {value!r}.")
 
 
 def check_positive(value: object, name: str) -> None:

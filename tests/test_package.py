@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 import cnae_lib
 
 PACKAGE = Path(cnae_lib.__file__).parent
-NUMERICAL = {"_validation", "metrics", "theory"}
+NUMERICAL = {"_archive", "_validation", "metrics", "theory"}
 MAY_IMPORT = {
     "metrics": set(),
     "theory": set(),
@@ -23,10 +23,12 @@ MAY_IMPORT = {
     "demix": NUMERICAL,
     "baselines": NUMERICAL | {"linearize", "demix"},
     "isa": NUMERICAL | {"linearize"},
-    "unmixer": NUMERICAL | {"linearize", "demix"},
+    "calibration": NUMERICAL | {"_wording"},
+    "unmixer": NUMERICAL | {"_wording", "calibration", "linearize", "demix"},
     "datasets": NUMERICAL,
     "io": set(),
-    "app": NUMERICAL | {"_workers", "datasets", "demix", "io", "linearize", "unmixer"},
+    "app": NUMERICAL
+    | {"_wording", "_workers", "calibration", "datasets", "demix", "io", "linearize", "unmixer"},
 }
 
 
@@ -49,7 +51,8 @@ def test_imports_run_one_way(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("cnae_"):
-                assert f"{node.module}.".split(".")[1] in MAY_IMPORT[part] | {part}, path
+                imported = f"{node.module}.{node.names[0].name}".split(".")[1]
+                assert imported in MAY_IMPORT[part] | {part}, path
 
 
 def collect_gpu_tests_with_only(packages):

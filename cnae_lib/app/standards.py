@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cnae_lib.app.survey import Survey
+from cnae_lib.calibration.standards import shares_of
 from cnae_lib.io.compositions import read_compositions
 from cnae_lib.io.messages import blaming, listed
 from cnae_lib.io.spectra import Spectra
-from cnae_lib.unmixer.calibration.standards import shares_of
 
 
 def with_standards(

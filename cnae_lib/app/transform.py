@@ -77,7 +77,9 @@ def _unmix(model: Labelled, block: Block, colours: list[int]) -> Unmixed:
         X = np.ascontiguousarray(X if complete.all() else X[complete])
         # One thread makes the result the same for any number of workers.
         with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
-            results[complete] = np.column_stack([*model.unmixer._assess(X), X[:, colours]])
+            calibrated = model.unmixer.diagnostics_.standards
+            unlike = model.unmixer.novelty(X) > 1 if calibrated else np.zeros(len(X))
+            results[complete] = np.column_stack([*model.unmixer.assess(X), unlike, X[:, colours]])
     height, width = (part.stop - part.start for part in block.region)
     parts = np.split(results.reshape(height, width, -1), [K, *range(2 * K, 2 * K + 3)], axis=2)
     layers = dict(zip(LAYERS, parts, strict=True))

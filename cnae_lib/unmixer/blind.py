@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnae_lib._validation import constant_channels
+from cnae_lib._wording import refusal
 from cnae_lib.linearize.splines.families import distinct_rows
 from cnae_lib.linearize.splines.surface import leading_axes
 from cnae_lib.linearize.splines.units import Units
@@ -16,7 +17,6 @@ from cnae_lib.unmixer.infer import infer, standard_misses
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.screen import clipping_limits, screen
 from cnae_lib.unmixer.select import FAMILIES, LEAST_SAMPLES, Outcome, Problem, select
-from cnae_lib.unmixer.wording import refusal
 
 # Without K, the first look at the data allows for this many components.
 USUAL_MOST = 7

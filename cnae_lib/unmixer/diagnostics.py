@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cnae_lib.unmixer.wording import Concern
+from cnae_lib._wording import Concern
+from cnae_lib.calibration.standards import TRACE
 
 _CURVES = {"linear": "no curve", "shared": "one shared curve", "per_channel": "a curve per channel"}
 _VERTICES = {
@@ -12,6 +13,12 @@ _VERTICES = {
     "known": "the spectra that you gave",
     "standards": "fitted to the standards",
 }
+_CALIBRATIONS = (
+    "The endmembers and curves come from all the samples, and each material's weight from the "
+    "standards.",
+    "Abundances come from regressions on the standards alone, averaged by how well each predicts "
+    "those left out.",
+)
 _SHARES = {
     "signal": "Abundances are shares of the signal, and not shares by weight.",
     "unit_length": "Abundances are shares of the signal, with endmembers scaled to unit length. "
@@ -81,22 +88,35 @@ class Diagnostics:
     def findings(self) -> list[str]:
         """What was chosen and what was measured, a sentence each."""
         brightness = ", and each sample has its own brightness" * self.normalized
-        lost = f"{self.spiked_values:,} spiked and {self.clipped_values:,} clipped."
+        if self.shares_of == "standards":
+            return [
+                self._accuracy(),
+                _SHARES["standards"],
+                _CALIBRATIONS[self.vertices == "standards"],
+            ]
         lines = [
             f"The model has {self.n_components} components and {_CURVES[self.curve]}{brightness}.",
             _SHARES[self.shares_of],
-            f"Known mixtures, left out in turn, are missed by {self.calibration_error:.2g} (RMSE)."
-            if self.calibration_error is not None
-            else "",
             f"The endmembers are {_VERTICES[self.vertices]}.",
             self._benefit(),
-            f"Directions of nuisance that the model allows for: {self.nuisance_directions}."
-            * bool(self.nuisance_directions),
-            f"Values given no weight: {lost}" * bool(self.spiked_values + self.clipped_values),
+            f"Samples also vary in {self.nuisance_directions} way(s) that have nothing to do with "
+            "their composition, as with a drifting baseline." * bool(self.nuisance_directions),
+            f"Single values ignored for lying far off their sample's fit: {self.spiked_values:,}."
+            * bool(self.spiked_values),
+            f"Values ignored for lying at the detector's limit: {self.clipped_values:,}."
+            * bool(self.clipped_values),
             f"Isolated samples left out of the fit: {self.outliers}."
             * (self.outliers > 0 and "outliers" not in self.raised),
         ]
         return list(filter(None, lines))
+
+    def _accuracy(self) -> str:
+        count = f"Calibrated on {len(self.standards)} standard{'s' * (len(self.standards) != 1)}."
+        if self.calibration_error is None:
+            return f"{count} Too few are mixtures for its error to be measured."
+        judged = {tuple(s["known"]) for s in self.standards if s["left_out"]}
+        mixtures, error = sum(max(shares) < 1 - TRACE for shares in judged), self.calibration_error
+        return f"{count} Left out in turn, {mixtures} mixtures are missed by {error:.2g} (RMSE)."
 
     def _benefit(self) -> str:
         errors = self.held_out_errors

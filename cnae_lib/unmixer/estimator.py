@@ -2,27 +2,30 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from os import PathLike
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import estimator_input, with_columns
+from cnae_lib._wording import Concern
+from cnae_lib.calibration.concerns import about_samples
+from cnae_lib.calibration.standards import checked_fractions, names_of, shares_of
 from cnae_lib.linearize.splines.families import LEAST_SAMPLES
 from cnae_lib.linearize.warning import IdentifiabilityWarning
 from cnae_lib.unmixer import storage
 from cnae_lib.unmixer.blind import sample_of, unmix
-from cnae_lib.unmixer.calibration.calibrate import STRANGE, calibrate
-from cnae_lib.unmixer.calibration.standards import checked_fractions
+from cnae_lib.unmixer.calibrated import assess_calibrated, calibrate
 from cnae_lib.unmixer.format_1 import FirstModel
 from cnae_lib.unmixer.infer import assess
-from cnae_lib.unmixer.request import checked_request
+from cnae_lib.unmixer.request import by_name, checked_request
 from cnae_lib.unmixer.tangents import TabledTangents
-from cnae_lib.unmixer.wording import Concern
 
 BLOCK_VALUES = 2**19
 
@@ -113,15 +116,17 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.drop_outliers = drop_outliers
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: None = None, *, fractions: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, *, fractions: ArrayLike | None = None
+    ) -> Self:
         """Learn the curves and the endmembers.
 
         Parameters
         ----------
         X : (n, M) array
             One sample per row.
-        y : None
-            Ignored.
+        y : array, optional
+            Ignored, since a `Pipeline` passes its target here. Give compositions as `fractions`.
         fractions : (n, K) array, optional
             The compositions of some samples, called standards, as fractions or percentages. The
             other rows are NaN. Abundances are then on the standards' scale, and components take
@@ -137,17 +142,19 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         samples = estimator_input(self, X, fitting=True)
         channels = getattr(self, "feature_names_in_", None)
         settings, rng = self.get_params(), check_random_state(self.random_state)
-        given = None if fractions is None else checked_fractions(fractions, X, len(samples))
-        if given and self.n_components == "auto":
-            settings["n_components"] = given.S.shape[1]
-        names = given.components if given else None
-        request = checked_request(settings, self.n_features_in_, channels, names)
-        if given:
-            units, model, found, _ = calibrate(samples, given, request, self.max_samples, rng)
+        names, calibration = None, None
+        if fractions is None:
+            _warn_if_fractions(y)
+            request = checked_request(settings, self.n_features_in_, channels)
+            result = unmix(samples := sample_of(samples, self.max_samples, rng), request, rng)
         else:
-            samples = sample_of(samples, self.max_samples, rng)
-            units, model, found, _ = unmix(samples, request, rng)
-        self._adopt(storage.Stored({}, units, model, found, None, names, {}))
+            names = names_of(given := checked_fractions(fractions, X, len(samples)))
+            if self.n_components == "auto":
+                settings["n_components"] = max(given.shape[1], 2)
+            request = checked_request(settings, self.n_features_in_, channels, names)
+            result, calibration = calibrate(samples, given, request, self.max_samples, rng)
+        units, model, found, _ = result
+        self._adopt(storage.Stored({}, units, model, found, None, names, {}, calibration))
         spare = found.supported_components < found.n_components
         grave = [c for c in found.concerns if c.code in ("unweighed", "components" * spare)]
         if self.curve == "per_channel" and len(samples) < LEAST_SAMPLES["per_channel"]:
@@ -217,29 +224,51 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tuple of three arrays
             The abundances, the error bars and the residuals.
         """
-        S, bars, residuals, strange = self._assess(X)
-        if strange.any():
-            fields = {"count": int(strange.sum()), "names": f"row {strange.argmax()}"}
-            warnings.warn(Concern("strange", fields), stacklevel=2)
+        S, bars, residuals, novelty = self._assess(X)
+        if self.diagnostics_.shares_of == "standards":
+            for concern in about_samples(novelty, range(len(S))):
+                warnings.warn(concern, stacklevel=2)
         return S, bars, residuals
 
+    def novelty(self, X: ArrayLike) -> np.ndarray:
+        """Measure how unlike the standards each sample is, as :class:`Calibrator` does.
+
+        Without enough standards, it is the sample's misfit over five times the noise.
+
+        Parameters
+        ----------
+        X : (n, M) array
+            One sample per row.
+
+        Returns
+        -------
+        (n,) array
+            Above 1, the sample's abundances mean little.
+        """
+        return self._assess(X)[3]
+
     def _assess(self, X: ArrayLike) -> tuple[np.ndarray, ...]:
-        """Also mark the samples that are unlike anything that was calibrated."""
-        parts, dark = [], False
-        for Z in self._blocks(X):
-            first = self._model if isinstance(self._model, FirstModel) else None
-            parts.append(first.assess(Z) if first else assess(self._record, Z, self._tangents))
+        parts: list[tuple[np.ndarray, ...]] = []
+        dark = False
+        for block in self._blocks(X):
+            Z = self._units.standard(block)
+            if self._calibration:
+                parts.append(assess_calibrated(self._calibration, self._record, self._units, block))
+            elif isinstance(self._model, FirstModel):
+                parts.append(self._model.assess(Z))
+            else:
+                parts.append(assess(self._record, Z, self._tangents))
             dark |= self.diagnostics_.normalized and (Z.max(axis=1) <= 0).any()
         if dark and self.endmembers_.max() > 0:
             message = "Some samples have no brightness, so their abundances mean nothing."
             warnings.warn(f"{message} Mask rows that are zero or negative.", stacklevel=3)
-        S, bars, residuals, strangeness = (np.concatenate(p) for p in zip(*parts, strict=True))
+        S, bars, residuals, novelty = (np.concatenate(p) for p in zip(*parts, strict=True))
         empty = [(0, 0), (0, self.n_components_ - S.shape[1])]
         return (
             np.pad(S, empty),
             np.pad(bars, empty),
             residuals * self._units.scale[self._units.varying][0],
-            (strangeness > STRANGE**2) & (self.diagnostics_.shares_of == "standards"),
+            novelty,
         )
 
     def linearize(self, X: ArrayLike) -> np.ndarray:
@@ -255,7 +284,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         (n, M) array
             The values f(X), on an arbitrary scale.
         """
-        values = np.concatenate([self._record.curves(Z) for Z in self._blocks(X)])
+        blocks = map(self._units.standard, self._blocks(X))
+        values = np.concatenate([self._record.curves(Z) for Z in blocks])
         F = np.zeros((len(values), self.n_features_in_))
         F[:, self._units.varying] = values
         return F
@@ -296,11 +326,12 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         settings, channels = self.get_params(), getattr(self, "feature_names_in_", None)
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = None
-        if self.endmembers is not None:
-            counted = settings | {"n_components": self.n_components_}
-            settings["endmembers"] = checked_request(counted, self.n_features_in_, channels).known
+        labels = None
+        if (given := self.endmembers) is not None:
+            settings["endmembers"] = np.asarray(by_name(given, channels), dtype=float)
+            labels = list(map(str, given.index)) if isinstance(given, pd.DataFrame) else None
         parts = (self._units, self._model, self.diagnostics_, channels, self._names, self.metadata_)
-        storage.write(path, storage.Stored(settings, *parts))
+        storage.write(path, storage.Stored(settings, *parts, self._calibration, labels))
 
     @classmethod
     def load(cls, path: str | PathLike) -> Self:
@@ -318,10 +349,12 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """
 
         def check(stored: storage.Stored) -> None:
+            if labels := stored.endmember_labels:
+                stored.settings["endmembers"] = pd.DataFrame(stored.settings["endmembers"], labels)
             settings = cls(**stored.settings).get_params()
             if stored.diagnostics.standards:
                 settings["n_components"] = stored.diagnostics.n_components
-            checked_request(settings, len(stored.units.varying), None)
+            checked_request(settings, len(stored.units.varying), None, stored.component_names)
 
         stored = storage.read(path, check)
         model = cls(**stored.settings)
@@ -329,9 +362,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return model
 
     def _adopt(self, stored: storage.Stored) -> None:
-        _, self._units, self._model, self.diagnostics_, channels, self._names, self.metadata_ = (
-            stored
-        )
+        self._units, self._model, self.diagnostics_, channels, self._names = stored[1:6]
+        self.metadata_, self._calibration = stored.metadata, stored.calibration
         self._record = self._model.model if isinstance(self._model, FirstModel) else self._model
         if channels is not None:
             self.feature_names_in_ = np.array(channels, dtype=object)
@@ -345,4 +377,12 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self, "diagnostics_")
         samples = estimator_input(self, X, fitting=False)
         size = max(1, BLOCK_VALUES // max(samples.shape[1], len(self._record.loadings) ** 2))
-        return (self._units.standard(samples[rows]) for rows in gen_batches(len(samples), size))
+        return (samples[rows] for rows in gen_batches(len(samples), size))
+
+
+def _warn_if_fractions(y: ArrayLike | None) -> None:
+    """A table of nothing but zeros and ones is taken for class labels."""
+    with suppress(ValueError, TypeError):
+        if (S := np.asarray(y, dtype=float)).ndim == 2 and not np.isin(S, (0, 1)).all():
+            shares_of(S, range(len(S)))
+            warnings.warn(Concern("ignored_y"), stacklevel=3)

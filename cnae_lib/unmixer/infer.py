@@ -125,8 +125,8 @@ class Assessment(NamedTuple):
     error_bars: np.ndarray
     residuals: np.ndarray
     """(n,): the root mean square misfit, in the units of the data."""
-    strangeness: np.ndarray
-    """(n,): the mean square miss, over that which the model's noise would give."""
+    novelty: np.ndarray
+    """(n,): the root mean square miss, over `SPIKE` times that which the noise would give."""
 
 
 def assess(model: Model, X: np.ndarray, tangents: Tangents | None = None) -> Assessment:
@@ -159,7 +159,8 @@ def assess(model: Model, X: np.ndarray, tangents: Tangents | None = None) -> Ass
         model, amounts, model.caution * found.covariance[:K, :K] + unexplained
     )
     variance += model.doubt[0] + S**2 @ model.doubt[1:]
-    return Assessment(S, np.sqrt(variance.clip(0, 0.25)), residuals, misfit / freedom)
+    novelty = np.sqrt(misfit / freedom) / SPIKE
+    return Assessment(S, np.sqrt(variance.clip(0, 0.25)), residuals, novelty)
 
 
 def share_variance(model: Model, amounts: np.ndarray, covariance: np.ndarray) -> np.ndarray:

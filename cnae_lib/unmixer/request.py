@@ -4,27 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from cnae_lib._validation import check_count, with_columns
+from cnae_lib._validation import check_choice, check_count, with_columns
+from cnae_lib._wording import refusal
 from cnae_lib.unmixer.blind import Request
 from cnae_lib.unmixer.select import FAMILIES, VERTICES
-from cnae_lib.unmixer.wording import refusal
 
 
 def checked_request(
     settings: dict[str, Any], M: int, channels: np.ndarray | None, names: list[str] | None = None
 ) -> Request:
     """`channels` and `names` are those of the M columns of the data and of the components."""
-    for name, options in {"curve": FAMILIES, "vertices": VERTICES}.items():
-        if settings[name] not in ("auto", *options):
-            raise ValueError(f"{name} must be one of {('auto', *options)}, not {settings[name]!r}.")
-    if (normalize := settings["normalize"]) != "auto" and isinstance(normalize, str):
-        raise ValueError(f"normalize must be True, False or 'auto', not {normalize!r}.")
+    for name, options in {
+        "curve": FAMILIES,
+        "vertices": VERTICES,
+        "normalize": (True, False),
+    }.items():
+        check_choice(settings[name], name, ("auto", *options))
     check_count(settings["max_samples"], "max_samples", 10)
     K, known, variants = settings["n_components"], np.zeros((0, M)), []
     if K != "auto":
         check_count(K, "n_components", 2, "Or use 'auto'.")
     if (given := settings["endmembers"]) is not None:
-        known = with_columns(_by_name(given, channels), "endmembers", M, "channels")
+        known = with_columns(by_name(given, channels), "endmembers", M, "channels")
         if K == "auto":
             check_count(K := len(known), "n_components", 2, "Give it, or give more endmembers.")
         if hasattr(given, "columns") and (len(known) > K or (names and given.index.has_duplicates)):
@@ -39,7 +40,7 @@ def checked_request(
         K=0 if K == "auto" else int(K),
         curve=settings["curve"],
         vertices=settings["vertices"],
-        normalize=None if normalize == "auto" else bool(normalize),
+        normalize=None if settings["normalize"] == "auto" else bool(settings["normalize"]),
         known=known,
         columns=_columns(given, len(known), names),
         variants=variants,
@@ -57,7 +58,7 @@ def _columns(endmembers: Any, count: int, names: list[str] | None) -> list[int]:
     return [names.index(label) for label in labels]
 
 
-def _by_name(endmembers: Any, channels: np.ndarray | None) -> Any:  # noqa: ANN401
+def by_name(endmembers: Any, channels: np.ndarray | None) -> Any:  # noqa: ANN401
     """Put a DataFrame's columns in the data's order. If it shares no name, it has that order."""
     columns = set(getattr(endmembers, "columns", []))
     if (

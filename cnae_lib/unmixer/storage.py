@@ -1,19 +1,18 @@
 """A fitted Unmixer as one .npz file of plain arrays.
 
-Format 2 holds ``header``, a JSON text, and the arrays that `_shapes` lists. A change to either
-needs a new version, and a step in `read` that brings older files up to it.
+Format 3 holds the header, the arrays that `_shapes` lists, and any calibration's. Format 2 lacks
+the last, and the endmembers' labels. A change needs a new version, and a step that upgrades files.
 """
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cnae_lib import _archive
+from cnae_lib.calibration.fitted import Calibration
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.units import Units
 from cnae_lib.unmixer.diagnostics import Diagnostics
@@ -21,7 +20,7 @@ from cnae_lib.unmixer.format_1 import FirstModel, upgraded
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.sides import LEAST_ALPHA
 
-VERSION = 2
+VERSION = 3
 _UNITS, _CURVES = ("varying", "shift", "scale"), ("knots", "slopes", "starts")
 _POSITIVE = ("scale", "slopes", "variance", "weights", "caution")
 _NOT_NEGATIVE = ("level", "blur", "brightness", "doubt")
@@ -35,6 +34,8 @@ class Stored(NamedTuple):
     channel_names: list[str] | None
     component_names: list[str] | None
     metadata: dict[str, Any]
+    calibration: Calibration | None = None
+    endmember_labels: list[str] | None = None
 
 
 def _shapes(arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
@@ -50,7 +51,6 @@ def _shapes(arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
 
 
 def write(path: str | PathLike, stored: Stored) -> None:
-    """Write to exactly `path`, whole or not at all."""
     model, first = stored.model, None
     if isinstance(model, FirstModel):
         first = {"noise_aware": model.noise_aware, "brightness": model.brightness}
@@ -63,52 +63,33 @@ def write(path: str | PathLike, stored: Stored) -> None:
         "component_names": stored.component_names,
         "metadata": stored.metadata,
         "format_1": first,
+        "endmember_labels": stored.endmember_labels,
     }
     fields = stored.units._asdict() | vars(model) | vars(model.curves)
     arrays = {name: fields[name] for name in _shapes(fields)}
-    text = json.dumps(header, default=_plain)
-    with TemporaryDirectory(dir=Path(path).parent) as folder:
-        draft = Path(folder) / "model.npz"
-        np.savez_compressed(draft, header=text, **arrays)
-        draft.replace(path)
-
-
-def _plain(value: object) -> object:
-    if (plain := np.asarray(value).tolist()) is value:
-        raise TypeError(f"A {type(value).__name__} cannot be saved. Use text, numbers or lists.")
-    return plain
+    _archive.write(
+        path, header, arrays | (stored.calibration.arrays() if stored.calibration else {})
+    )
 
 
 def read(path: str | PathLike, check: Callable[[Stored], object]) -> Stored:
     """Read a file of any version. `check` raises an error if the settings are not an Unmixer's."""
-    with open(path, "rb") as file:
-        try:
-            with np.load(file, allow_pickle=False) as archive:
-                header = json.loads(archive["header"].item())
-                if not (version := header["version"]) > VERSION:
-                    parts = header, {name: archive[name] for name in archive}
-                    stored = _checked(*(upgraded(*parts) if version == 1 else parts))
-                    check(stored)
-                    return stored
-        except MemoryError:
-            raise
-        except Exception as error:  # A damaged archive can raise almost anything.
-            raise ValueError(
-                f"{path} is not a saved Unmixer, or is damaged. Give a file that its save wrote."
-            ) from error
-    raise ValueError(
-        f"{path} has format version {version}, and this release reads up to {VERSION}. "
-        "Upgrade cnae_lib."
-    )
+
+    def build(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
+        old = header["version"] == 1
+        check(stored := _checked(*(upgraded(header, arrays) if old else (header, arrays))))
+        return stored
+
+    return _archive.read(path, "Unmixer", VERSION, build)
 
 
-def _checked(header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Stored:
+def _checked(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
     shapes, diagnostics = _shapes(arrays), Diagnostics(**header["diagnostics"])
     first, channels, components = (
         header[k] for k in ("format_1", "channel_names", "component_names")
     )
     sound = [
-        header["version"] in (1, 2),
+        header["version"] in (1, 2, 3),
         all(arrays[name].shape == shape for name, shape in shapes.items()),
         all(np.isfinite(arrays[name]).all() for name in shapes if name != "limits"),
         all((arrays[name] > 0).all() for name in _POSITIVE),
@@ -132,6 +113,8 @@ def _checked(header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Stored
     units = Units(*(values.pop(name) for name in _UNITS))
     model = Model(curves=Curves(*(values.pop(name) for name in _CURVES)), **values)
     whole = FirstModel(model, **first) if first else model
-    return Stored(
-        header["settings"], units, whole, diagnostics, channels, components, header["metadata"]
+    calibration = (
+        Calibration.from_arrays(arrays, len(units.varying)) if "channels" in arrays else None
     )
+    parts = (diagnostics, channels, components, header["metadata"], calibration)
+    return Stored(header["settings"], units, whole, *parts, header.get("endmember_labels"))

@@ -46,7 +46,7 @@ def test_pixels_are_standards_by_row_and_column(jars, unmix, envi, image, scene)
 
 def test_few_standards_bring_the_names_of_samples_to_measure(jars, unmix):
     jars.iloc[[0, 60, 61, 62]].to_csv("known.csv")
-    assert "Most worth measuring next: jar " in unmix("jars.csv", "--fractions", "known.csv").out
+    assert "or, of the samples at hand, jar " in unmix("jars.csv", "--fractions", "known.csv").out
 
 
 def test_an_earlier_runs_results_serve_though_their_names_were_escaped(jars, unmix):

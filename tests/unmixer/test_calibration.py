@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
-from cnae_lib import Unmixer
+from cnae_lib import Calibrator, Unmixer
 from cnae_lib.linearize import IdentifiabilityWarning
-from cnae_lib.unmixer.calibration.regression import RIDGES, regress
-from cnae_lib.unmixer.calibration.standards import Standards, worth_measuring
 from tests.unmixer.mixtures import BENT, LINEAR, PURE, S, unmixer
 
 WEIGHED = S * [1, 3, 0.5] / (S @ [1, 3, 0.5])[:, None]
@@ -38,19 +37,23 @@ def calibrated():
     return unmixer("auto").fit(BENT, fractions=table)
 
 
+@pytest.mark.filterwarnings("ignore:Samples unlike")
 def test_a_few_mixtures_give_the_planted_proportions_in_the_order_of_the_columns(calibrated):
     found, bars, _ = calibrated.assess(BENT)
     assert rmse(S) > 0.1 > 0.01 > rmse(found)
     assert np.mean(np.abs(found - WEIGHED) < 2 * bars) > 0.85
     assert 0 < calibrated.diagnostics_.calibration_error < 0.01
     assert list(calibrated.get_feature_names_out()) == NAMES
-    assert not concerns(calibrated)
+    assert concerns(calibrated).keys() <= {"strange"}
+    assert np.mean(calibrated.novelty(BENT) > 1) < 0.05
 
 
+@pytest.mark.filterwarnings("ignore:Samples unlike")
 def test_the_calibration_is_saved_and_flags_a_foreign_sample(calibrated, tmp_path):
     calibrated.save(tmp_path / "model.npz")
     again = Unmixer.load(tmp_path / "model.npz")
     assert_allclose(again.assess(BENT)[:2], calibrated.assess(BENT)[:2])
+    assert_allclose(again.novelty(BENT), calibrated.novelty(BENT))
     assert again.diagnostics_ == calibrated.diagnostics_
     assert list(again.get_feature_names_out()) == NAMES
     with pytest.warns(UserWarning, match="unlike anything that was calibrated: 1, such as row 2"):
@@ -121,26 +124,44 @@ def test_fractions_must_match_the_samples_and_the_components():
             unmixer(K).fit(LINEAR, fractions=given)
 
 
-def test_the_regression_on_a_gram_matrix_is_generalised_least_squares():
-    rng = np.random.default_rng(0)
-    F, T, n = rng.normal(LINEAR[:12], 0.05), S[:8], 8
-
-    def directly(rows, ridge):
-        t, f = T[rows, :2] - T[rows, :2].mean(axis=0), F - F[rows].mean(axis=0)
-        E = np.linalg.lstsq(t, f[rows])[0]
-        R = f[rows] - t @ E
-        W = np.linalg.solve(R.T @ R + ridge * np.eye(20), E.T)
-        found = T[rows, :2].mean(axis=0) + f @ W @ np.linalg.inv(E @ W)
-        found = np.column_stack([found, 1 - found.sum(axis=1)])
-        return found / found.clip(0).sum(axis=1, keepdims=True)
-
-    found = regress(F @ F[:n].T, np.arange(n), Standards.of(T), weighed=False)
-    ridge = RIDGES[4] * F[:n].var(axis=0).sum()
-    assert_allclose(found.predicted[4], directly(np.arange(n), ridge), atol=1e-5)
-    assert_allclose(found.left_out[4, 0], directly(np.arange(1, n), ridge)[0], atol=1e-5)
+def test_an_unknown_weight_widens_the_bars_to_cover_the_error():
+    X, truth = np.vstack([PURE, LINEAR]), np.vstack([np.eye(3), WEIGHED])
+    with pytest.warns(IdentifiabilityWarning, match="weights cannot be fixed"):
+        model = linear().fit(X, fractions=only(range(3), truth))
+    found, bars, _ = model.assess(LINEAR)
+    assert rmse(found) > 0.1
+    assert np.mean(np.abs(found - WEIGHED) < 2 * bars) > 0.9
+    assert model.error_bars(PURE).max() < 0.01
 
 
-def test_the_sample_most_worth_measuring_mixes_what_no_standard_does():
-    known = np.vstack([np.eye(3), [0.5, 0.5, 0], [0.5, 0, 0.5]])
-    offered = np.array([[0.9, 0.1, 0], [0, 0.5, 0.5], [0.4, 0.6, 0]])
-    assert worth_measuring(known, offered, 1) == [1]
+def test_the_regression_predicts_where_the_blind_model_fails_and_is_the_calibrator(tmp_path):
+    X = LINEAR * np.random.default_rng(0).lognormal(0, 0.2, (300, 1)) + LINEAR[::-1, :1] * S[:, :1]
+    unmixer().fit(X, fractions=only(range(14))).save(tmp_path / "model.npz")
+    model, alone = Unmixer.load(tmp_path / "model.npz"), Calibrator().fit(X[:14], WEIGHED[:14])
+    familiar = X[alone.novelty(X) < 1]
+    assert model.diagnostics_.vertices == "standards"
+    assert_allclose(model.transform(familiar), alone.predict(familiar), atol=1e-9)
+    assert_allclose(model.error_bars(familiar), alone.error_bars(familiar), atol=1e-9)
+    assert_allclose(model.novelty(X), alone.novelty(X), atol=1e-9)
+
+
+def test_foreign_samples_in_the_fit_do_not_hide_themselves():
+    X = BENT.copy()
+    X[-30:] += 0.05 * np.sin(np.arange(20))
+    model = unmixer().fit(X, fractions=only(range(10)))
+    assert (model.novelty(X[-30:]) > 1).mean() > 0.9 > 0.05 > (model.novelty(X[:-30]) > 1).mean()
+    assert concerns(model)["strange"].fields["count"] >= 27
+
+
+def test_a_clone_of_a_loaded_model_knows_which_endmember_is_which(tmp_path):
+    pure, table = pd.DataFrame(PURE, NAMES)[::-1], pd.DataFrame(only(MIXED[:1]), columns=NAMES)
+    linear().set_params(endmembers=pure).fit(LINEAR, fractions=table).save(tmp_path / "model.npz")
+    again = clone(Unmixer.load(tmp_path / "model.npz")).fit(LINEAR, fractions=table)
+    assert rmse(again.transform(LINEAR)) < 0.01
+
+
+def test_fractions_given_as_y_are_not_ignored_in_silence():
+    with pytest.warns(UserWarning, match=r"fit\(X, fractions=y\)"):
+        model = linear().fit(LINEAR, only(range(8)))
+    for labels in (S.argmax(axis=1), np.eye(3)[S.argmax(axis=1)], 5 * S):
+        assert_allclose(linear().fit(LINEAR, labels).endmembers_, model.endmembers_)

@@ -1,25 +1,32 @@
-"""Beyond the papers: proportions from a few known mixtures, by Unmixer and by its rivals."""
+"""Beyond the papers: proportions from a few known mixtures, by Calibrator and by its rivals."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cnae_book.experiments.kinds import KINDS, minerals
+from cnae_book.experiments.mishaps import MISHAPS, Day
 from cnae_book.experiments.regressions import RIVALS, transforms
-from cnae_book.experiments.unmixer import TEXTBOOK, timed
+from cnae_book.experiments.unmixer import TEXTBOOK
 from cnae_book.runner import Experiment, Row
-from cnae_lib import Unmixer
-from cnae_lib.linearize.splines.curves import Curves
-from cnae_lib.linearize.splines.units import Units
+from cnae_lib import Calibrator, Unmixer
+from cnae_lib.calibration.concerns import about_samples
+from cnae_lib.calibration.ensemble import on_simplex
 from cnae_lib.metrics import abundance_rmse
-from cnae_lib.unmixer.calibration.regression import regress
-from cnae_lib.unmixer.calibration.standards import Standards
-from cnae_lib.unmixer.calibration.views import View, on_simplex, tilted_curves, views_of, vote
 
 # Every method sees every so-manyth band.
-STEPS = {"powders": 10, "tissue": 14, "alcohols": 1, "shifting peaks": 10}
-MEASURED = list(STEPS)[:3]
+STEPS = {"powders": 10, "tissue": 14, "oxides": 5}
+# The mixtures that make 2K compositions with the pure ones, and 2K + 10 or as near as leaves three.
+MIXTURES = {
+    "powders": (3, 13),
+    "oxides": (3, 13),
+    "alcohols": (3, 13),
+    "doughs": (8, 18),
+    "tissue": (3, 8),
+    "cell lines": (3,),
+}
+ABLATIONS: dict[str, Row] = {"no curve": {"curve": "linear"}, "no brightness": {"normalize": False}}
 
 
 def split(data: str, mixtures: int, seed: int, pure: bool = True) -> tuple[np.ndarray, ...]:
@@ -29,12 +36,11 @@ def split(data: str, mixtures: int, seed: int, pure: bool = True) -> tuple[np.nd
     the pure samples are left out altogether.
     """
     X, S = KINDS[data].draw(seed)
-    X, S = (X, S) if data in MEASURED else (X[:40], S[:40])
     is_pure = S.max(axis=1) > 0.999
     which = np.unique(S.round(6), axis=0, return_inverse=True)[1]
     chosen = np.random.default_rng(seed).permutation(np.unique(which[~is_pure]))[:mixtures]
     kept = pure | ~is_pure
-    return X[kept, :: STEPS[data]], S[kept], (is_pure | np.isin(which, chosen))[kept]
+    return X[kept, :: STEPS.get(data, 1)], S[kept], (is_pure | np.isin(which, chosen))[kept]
 
 
 def _rmse(S: np.ndarray, found: np.ndarray) -> float:
@@ -42,46 +48,56 @@ def _rmse(S: np.ndarray, found: np.ndarray) -> float:
     return float(np.sqrt(np.mean((found - S) ** 2)))
 
 
+def _scored(solver: str, day: Day, seed: int) -> Row:
+    standards, known, X, S = day
+    model: Any = Calibrator(**ABLATIONS.get(solver, {}))
+    if solver == "Unmixer":
+        given = np.vstack([known, np.nan * S])
+        model = Unmixer(random_state=seed).fit(np.vstack([standards, X]), fractions=given)
+        found, error = model.transform(X), model.diagnostics_.calibration_error
+    else:
+        found, error = model.fit(standards, known).predict(X), model.calibration_error_
+    misses, bars, novelty = np.abs(found - S), model.error_bars(X), model.novelty(X)
+    wrong = ((misses > 0.03) & (misses > 3 * bars)).any(axis=1)
+    return {
+        "rmse": _rmse(S, found),
+        "within_2": np.mean(misses < 2 * bars),
+        "error_bar": np.sqrt(np.mean(bars**2)),
+        "calibration_error": error or np.nan,
+        "flagged": np.mean(novelty > 1),
+        "silent": np.mean(wrong & (novelty <= 1)),
+        "drifted": any(c.code == "drifted" for c in about_samples(novelty, range(len(X)))),
+    }
+
+
 def predict(solver: str, data: str, mixtures: int, seed: int, pure: bool = True) -> Row:
     X, S, known = split(data, mixtures, seed, pure)
-    given = np.where(known[:, None], S, np.nan)
-    if solver in RIVALS:
-        errors = [
-            _rmse(S[~known], on_simplex(found[~known]))
-            for values in transforms(X, TEXTBOOK.get(data, np.asarray)(X))
-            for found in RIVALS[solver](values, given)
-        ]
-        return {"rmse": np.nanmin(errors)}
-    model = Unmixer(random_state=seed).fit(X, fractions=given)
-    (found, bars, _), checks = model.assess(X[~known]), model.diagnostics_
-    return {
-        "rmse": _rmse(S[~known], found),
-        "within_2": np.mean(np.abs(found - S[~known]) < 2 * bars),
-        "error_bar": np.sqrt(np.mean(bars**2)),
-        "calibration_error": checks.calibration_error or np.nan,
-        "chosen": checks.curve,
-        "codes": " ".join(concern.code for concern in checks.concerns),
-    }
+    if solver not in RIVALS:
+        row = _scored(solver, (X[known], S[known], X[~known], S[~known]), seed)
+        return row | {"rmse_of_constant": _rmse(S[~known], S[known].mean(axis=0))}
+    errors = [
+        _rmse(S[~known], on_simplex(found[~known]))
+        for values in transforms(X, TEXTBOOK.get(data, np.asarray)(X))
+        for found in RIVALS[solver](values, np.where(known[:, None], S, np.nan))
+    ]
+    return {"rmse": np.nanmin(errors)}
 
 
-def ablate(data: str, mixtures: int, seed: int) -> Row:
-    """Score the vote of all forms of the model, and of those that lack one part."""
-    X, S, known = split(data, mixtures, seed)
-    Z, rows = Units.of(X, common=True, keep_zero=True).standard(X), np.flatnonzero(known)
-    views = views_of(Z, S.shape[1], [Curves.identity(), *tilted_curves(Z, True)], (False, True))
-    # With a ridge far above the misfit, no direction counts for less than another.
-    variants: dict[str, tuple[list[View], Row]] = {
-        "all": (views, {}),
-        "no weights": (views, {"weighed": False}),
-        "no nuisance": ([v for v in views if not len(v.baselines)], {"ridges": np.array([1e4])}),
-        "no curve": ([v for v in views if v.curves.straight], {}),
-        "no brightness": ([v for v in views if not v.brightness], {}),
-    }
-    votes = {
-        name: vote(some, rows, Standards.of(S[known]), partial(regress, **settings))
-        for name, (some, settings) in variants.items()
-    }
-    return {name: _rmse(S[~known], v.predicted[~known]) for name, v in votes.items()}
+def with_sulfate(seed: int, share: float) -> Day:
+    """Calibrate on clay, basalt and four of their mixtures. The samples hold sulfate too."""
+    X, S = KINDS["powders"].draw(seed)
+    X, sulfate, pair = X[:, :: STEPS["powders"]], S[:, 1], S[:, ::2]
+    mixed = np.unique(pair[(sulfate == 0) & (pair.min(axis=1) > 0), 0])
+    chosen = [0, 1, *np.random.default_rng(seed).permutation(mixed)[:4]]
+    known = (sulfate == 0) & np.isin(pair[:, 0], chosen)
+    others = np.isclose(sulfate, share) & ~known
+    return X[known], pair[known], X[others], pair[others] / (1 - share)
+
+
+def mishap(solver: str, data: str, seed: int) -> Row:
+    sulfate = {"measured, no sulfate": 0.0, "measured, 10% sulfate": 0.1}
+    day = with_sulfate(seed, sulfate[data]) if data in sulfate else MISHAPS[data](seed)
+    return _scored(solver, day, seed)
 
 
 def half_known(seed: int, n: int = 1000) -> Row:
@@ -97,43 +113,29 @@ def half_known(seed: int, n: int = 1000) -> Row:
     }
 
 
-def cost(seed: int, n: int = 200, step: int = 1) -> Row:
-    """Time both kinds of fit to the powders at all 2,001 bands, padded out with noisy repeats."""
-    X, S, known = split("powders", 3, seed)
-    X, rng = KINDS["powders"].draw(seed)[0][:, ::step], np.random.default_rng(seed)
-    rows = np.resize(np.argsort(~known), n)
-    X, given = rng.normal(X[rows], 1e-3), np.where(known[:, None], S, np.nan)[rows]
-    fit = Unmixer(3, random_state=seed).fit
-    return {
-        "blind_seconds": timed(lambda: fit(X)),
-        "calibrated_seconds": timed(lambda: fit(X, fractions=given)),
-    }
-
-
 def _trial(task: str, **settings: object) -> Row:
-    tasks: list[Callable[..., Row]] = [predict, ablate, half_known, cost]
+    tasks: list[Callable[..., Row]] = [predict, mishap, half_known]
     return {run.__name__: run for run in tasks}[task](**settings)
 
 
-_SPLITS = range(10)
-_UNMIXER = {"method": "Unmixer"}
 CALIBRATION = Experiment(
     "calibration",
     _trial,
     [
         {"method": solver, "task": "predict", "solver": solver, "data": data, "seed": seed}
-        | {"mixtures": mixtures, "pure": pure}
-        for mixtures, pure in [(3, True), (8, True), (1, True), (6, False)]
-        for data in MEASURED
-        for solver in ["Unmixer", *RIVALS]
-        for seed in _SPLITS
+        | {"mixtures": mixtures, "pure": True}
+        for data, counts in MIXTURES.items()
+        for mixtures in counts
+        for solver in ["Calibrator", *RIVALS, *["Unmixer", *ABLATIONS] * (mixtures == counts[0])]
+        for seed in range(10)
     ]
     + [
-        _UNMIXER | {"task": "ablate", "data": data, "mixtures": 3, "seed": seed}
-        for data in MEASURED
-        for seed in _SPLITS
+        {"method": solver, "task": "mishap", "solver": solver, "data": data, "seed": seed}
+        for solver, seeds in {"Calibrator": 20, "Unmixer": 10}.items()
+        for data in [*MISHAPS, "measured, no sulfate", "measured, 10% sulfate"]
+        for seed in range(seeds)
     ]
-    + [_UNMIXER | {"task": "half_known", "seed": seed} for seed in range(5)]
-    + [_UNMIXER | {"task": "cost", "seed": seed} for seed in range(3)],
-    tiny=_UNMIXER | {"task": "ablate", "data": "shifting peaks", "mixtures": 8, "seed": 0},
+    + [{"method": "Unmixer", "task": "half_known", "seed": seed} for seed in range(5)],
+    tiny={"method": "Calibrator", "task": "mishap", "solver": "Calibrator"}
+    | {"data": "none", "seed": 20},
 )

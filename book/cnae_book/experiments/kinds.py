@@ -11,9 +11,12 @@ from cnae_lib.datasets import make_mixture
 from cnae_lib.datasets.minerals import hapke_albedo, hapke_reflectance
 from cnae_lib.datasets.real import (
     load_alcohols,
+    load_cell_lines,
     load_clay,
+    load_doughs,
     load_jasper,
     load_minerals,
+    load_oxides,
     load_samson,
     load_tissue,
 )
@@ -181,6 +184,9 @@ REAL = {
     "tissue": load_tissue,
     "powders": load_clay,
     "alcohols": load_alcohols,
+    "oxides": load_oxides,
+    "doughs": load_doughs,
+    "cell lines": load_cell_lines,
     "Samson": load_samson,
     "Jasper Ridge": load_jasper,
 }

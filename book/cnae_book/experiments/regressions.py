@@ -1,4 +1,4 @@
-"""What a laboratory would use in place of a calibrated Unmixer.
+"""What a laboratory would use in place of a Calibrator.
 
 Each rival yields its predictions for every one of its settings, so that the best can be picked
 with hindsight. Rows of `S` are NaN for the unknown samples.

@@ -11,7 +11,7 @@ import numpy as np
 from cnae_book.experiments.benchmark import in_fresh_process
 from cnae_book.experiments.kinds import KINDS, REAL, saturated_spectra
 from cnae_book.runner import Experiment, Row
-from cnae_lib import SplineLinearizer, Unmixer
+from cnae_lib import Calibrator, SplineLinearizer, Unmixer
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.datasets.minerals import make_mineral_scene
 from cnae_lib.demix import fcls
@@ -36,7 +36,12 @@ def straighten(instance: str, M: int, K: int, n: int, seed: int) -> Row:
 
 
 # What each field does to its data before a linear unmixing.
-TEXTBOOK: dict[str, Callable] = {"powders": lambda X: -np.log(X), "tissue": np.exp2}
+TEXTBOOK: dict[str, Callable] = {
+    "powders": lambda X: -np.log(X),
+    "oxides": lambda X: -np.log(X),
+    "tissue": np.exp2,
+    "cell lines": lambda X: np.log1p(1e4 * X / X.sum(axis=1, keepdims=True)),
+}
 
 
 def unmix_scene(
@@ -104,7 +109,16 @@ def _large_fit(n: int, M: int, seed: int) -> Row:
     return row
 
 
+def _calibration(n: int, M: int, seed: int) -> Row:
+    X, S = saturated_spectra(seed, n + 30, M, K=4)
+    model = Calibrator()
+    seconds = timed(lambda: model.fit(X[:30], S[:30]))
+    return {"fit_seconds": seconds, "predict_seconds": timed(lambda: model.predict(X[30:]))}
+
+
 def cost(task: str, n: int, M: int, seed: int) -> Row:
+    if task == "calibrator":
+        return _calibration(n, M, seed)
     if task == "splines":
         return straighten("random", M, 4, n, seed)
     return in_fresh_process(partial(_large_fit, n, M, seed))
@@ -166,6 +180,11 @@ COST = Experiment(
     "cost",
     cost,
     [{"method": "Unmixer", "task": "unmixer", "n": 100_000, "M": 200, "seed": 0}]
+    + [
+        {"method": "Calibrator", "task": "calibrator", "n": n, "M": M, "seed": seed}
+        for n, M in [(100, 2_000), (100_000, 200)]
+        for seed in range(3)
+    ]
     + [
         _SPLINE | {"task": "splines", "n": n, "M": M, "seed": 0}
         for n, M in [(n, 20) for n in (10_000, 40_000, 160_000)]

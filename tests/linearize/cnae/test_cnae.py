@@ -211,7 +211,7 @@ class TestInterface:
             (np.insert(DEMO.X, 7, np.nan, axis=0), {}, "NaN.*row 7.*Drop"),
             (np.insert(DEMO.X, 7, np.inf, axis=0), {}, "infinite.*row 7"),
             (np.ma.masked_greater(DEMO.X, 4), {}, "masked"),
-            (DEMO.X.reshape(10, 100, 3), {}, "Flatten an image cube"),
+            (DEMO.X.reshape(10, 100, 3), {}, "an image cube with"),
             (DEMO.X[:8], {}, "8 samples are too few.*at least 13"),
             (DEMO.X, {"K": 2}, "at least 3.*MVES"),
             (DEMO.X, {"K": 3.5}, "whole number"),

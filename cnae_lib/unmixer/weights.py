@@ -1,44 +1,39 @@
 """Calibrate a blind fit: tell which component is which, and give each a weight."""
 
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares, linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from cnae_lib.unmixer.calibration.standards import Standards
+from cnae_lib.calibration.standards import Standards
 
 # A log weight of one costs as much as a miss of this size, which settles those that are free.
 PRIOR = 0.003
-
-
-class Weighed(NamedTuple):
-    weights: np.ndarray
-    cost: float
 
 
 def reweighed(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return softmax(np.log(shares.clip(1e-100) * weights), axis=1)
 
 
-def weigh(shares: np.ndarray, S: np.ndarray) -> Weighed:
-    """Find the weights that take the blind `shares` of some standards closest to the true S."""
+def weigh(shares: np.ndarray, S: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the weights that take the blind `shares` closest to S, and the cost."""
 
     def misses(logs: np.ndarray) -> np.ndarray:
         return np.append((reweighed(shares, np.exp(logs)) - S) / len(S) ** 0.5, PRIOR * logs)
 
     found = least_squares(misses, np.zeros(S.shape[1]), bounds=(-10, 10), gtol=1e-12)
-    return Weighed(np.exp(found.x), found.cost)
+    return np.exp(found.x), found.cost
 
 
-def left_out(shares: np.ndarray, standards: Standards) -> np.ndarray:
+def left_out(shares: np.ndarray, S: np.ndarray) -> np.ndarray:
     """Predict each mixture with the weights that the others give. Pure standards get NaN."""
+    standards = Standards.of(S)
     predicted, mixtures = np.full(shares.shape, np.nan), np.flatnonzero(standards.mixed)
     for group in np.array_split(mixtures, min(max(len(mixtures), 1), 12)):
         if not (out := np.isin(standards.which, group)).all():
-            weights = weigh(shares[~out], standards.S[~out]).weights
+            weights = weigh(shares[~out], S[~out])[0]
             predicted[out] = reweighed(shares[out], weights)
     return predicted
 
@@ -60,8 +55,8 @@ def identify(shares: np.ndarray, S: np.ndarray, fixed: dict[int, int]) -> tuple[
 
     pairs: list[tuple[int, int]] = list(combinations(columns.tolist(), 2))
     while True:
-        cost = weigh(shares[:, order], S).cost
-        costs = {p: weigh(shares[:, swapped(p)], S).cost for p in pairs}
+        cost = weigh(shares[:, order], S)[1]
+        costs = {p: weigh(shares[:, swapped(p)], S)[1] for p in pairs}
         if min(costs.values(), default=np.inf) > 0.99 * cost:
             # An exchange is ruled out only by misses, and not by the prior on the weights.
             close = [pair for pair in costs if costs[pair] < 2 * cost + 0.02**2]

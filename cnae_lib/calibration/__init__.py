@@ -1,0 +1,1 @@
+"""Proportions from mixtures of known composition."""

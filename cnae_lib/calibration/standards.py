@@ -1,0 +1,139 @@
+"""Known compositions: how they are checked and grouped, and which to prepare next."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+
+SLACK = 0.025  # Proportions are often rounded, as in 33, 33 and 33 per cent.
+TRACE = 0.01  # A share below this says nothing of its component's weight.
+FOLDS = 8
+
+Labels: TypeAlias = Sequence[object] | pd.Index
+
+
+def checked_fractions(fractions: Any, X: Any, n: int) -> pd.DataFrame:  # noqa: ANN401
+    """Return a row for each of the n samples. Two DataFrames' rows are matched by label."""
+    table = pd.DataFrame(fractions if hasattr(fractions, "loc") else np.asarray(fractions))
+    table = table.astype(float).rename(columns=str)
+    if table.columns.has_duplicates:
+        raise ValueError("Two columns of fractions have the same name. Rename one.")
+    if hasattr(X, "columns") and not X.index.equals(table.index):
+        numbered = table.index.equals(pd.RangeIndex(len(table)))
+        if numbered and not (hasattr(fractions, "loc") and X.index.isin(table.index).any()):
+            table.index = X.index if len(table) == n else table.index
+        elif len(strangers := table.index.difference(X.index, sort=False)):
+            raise ValueError(f"fractions has a row {strangers[0]!r}, and X has none. Rename it.")
+        elif table.index.has_duplicates:
+            raise ValueError("Rows of fractions share a label. Give them in the order of X's.")
+        else:
+            table = table.reindex(X.index)
+    if len(table) != n:
+        raise ValueError(f"fractions has {len(table)} rows. Give {n} rows, with NaN if unknown.")
+    return table
+
+
+def names_of(table: pd.DataFrame) -> list[str] | None:
+    return None if list(table) == [str(k) for k in range(table.shape[1])] else list(table)
+
+
+def called(table: pd.DataFrame) -> list[str]:
+    return names_of(table) or [f"component {k + 1}" for k in range(table.shape[1])]
+
+
+def label_of(samples: Labels, row: int | np.integer) -> str:
+    return label if isinstance(label := samples[int(row)], str) else f"row {label}"
+
+
+def shares_of(S: np.ndarray, samples: Labels) -> np.ndarray:
+    """Turn fractions or percentages into shares. A row is whole, or is all NaN."""
+    known, totals = ~np.isnan(S).all(axis=1), S.sum(axis=1)
+    if not known.any() or S.shape[1] < 2:
+        raise ValueError("No sample's composition is given. Give two or more components of one.")
+    whole = 100 if np.median(np.nansum(S[known], axis=1)) > 10 else 1
+    faults = {
+        "lacks a component. Give all of them, with 0 for one that is absent": np.isnan(totals),
+        "has a negative share. Correct it": (S < 0).any(axis=1),
+        f"adds up to {{:.4g}}, and not to {whole}. Correct it, or add the missing component": (
+            np.abs(totals / whole - 1) > SLACK
+        ),
+    }
+    for fault, rows in faults.items():
+        for row in np.flatnonzero(rows & known)[:1]:
+            name = label_of(samples, row)
+            raise ValueError(f"The composition of {name} {fault.format(totals[row])}.")
+    return S / totals[:, None]
+
+
+class Standards(NamedTuple):
+    compositions: np.ndarray
+    """(c, K), all different."""
+    which: np.ndarray
+    """(n,): each standard's composition."""
+    folds: np.ndarray
+    """(folds, c): the compositions left out of each. Those that remain span the simplex."""
+
+    @classmethod
+    def of(cls, S: np.ndarray) -> Self:
+        compositions, which = np.unique(S.round(6), axis=0, return_inverse=True)
+        folds = np.arange(len(compositions)) % FOLDS == np.c_[:FOLDS]
+        return cls(compositions, which, folds[[f.any() and spans(compositions[~f]) for f in folds]])
+
+    @property
+    def mixed(self) -> np.ndarray:
+        return self.compositions.max(axis=1) < 1 - TRACE
+
+    @property
+    def importance(self) -> np.ndarray:
+        """(c,): 1 / (1 + leverage) when left out, since high leverage makes that extrapolation."""
+        C, importance = self.compositions, np.zeros(len(self.compositions))
+        for fold in self.folds:
+            importance[fold] = 1 / (1 + leverage(C[~fold], C[fold]))
+        return importance
+
+    def squares(self, predicted: np.ndarray) -> np.ndarray:
+        """Turn (..., n, K) predictions into each composition's mean square errors, (..., c, K)."""
+        members = self.which == np.c_[: len(self.compositions)]
+        squares = (predicted - self.compositions[self.which]) ** 2
+        return members / members.sum(axis=1, keepdims=True) @ np.nan_to_num(squares, nan=1)
+
+
+def spans(S: np.ndarray) -> bool:
+    """Whether these compositions vary enough to fix every endmember."""
+    return bool(np.linalg.matrix_rank(S, tol=1e-4) == S.shape[1])
+
+
+def unlinked(S: np.ndarray) -> np.ndarray:
+    """Return the components whose weight is free, as no chain of mixtures joins it to the rest."""
+    groups = connected_components((S >= TRACE).T @ (S >= TRACE))[1]
+    return np.flatnonzero(groups != np.bincount(groups).argmax())
+
+
+def leverage(known: np.ndarray, S: np.ndarray) -> np.ndarray:
+    """Return the rows' leverage in Scheffé's quadratic mixture model, with a ridge on its bends."""
+    first, second = np.triu_indices(K := known.shape[1], 1)
+    design, terms = (np.hstack([C, 4 * C[:, first] * C[:, second]]) for C in (known, S))
+    information = design.T @ design + np.diag(np.repeat([1e-10, 0.3], [K, len(first)]))
+    return np.vecdot(terms @ np.linalg.inv(information), terms)
+
+
+def worth_measuring(known: np.ndarray, offered: np.ndarray, count: int) -> list[int]:
+    """Pick the rows of `offered` of most leverage, one after another: a D-optimal design."""
+    picks: list[int] = []
+    for _ in range(min(count, len(offered))):
+        scores = leverage(np.vstack([known, offered[picks]]), offered)
+        scores[picks] = -1
+        picks.append(int(scores.argmax()))
+    return picks
+
+
+def to_prepare(known: np.ndarray, count: int) -> np.ndarray:
+    """Return new compositions: equal parts of all if a weight is free, and then equal pairs."""
+    pure = np.eye(K := known.shape[1])
+    first = np.full((int(len(unlinked(known)) > 0), K), 1 / K)
+    pairs = np.vstack([*map(sum, combinations(pure / 2, 2)), pure / 2 + 1 / (2 * K)])
+    picks = worth_measuring(np.vstack([known, first]), pairs, count - len(first))
+    return np.vstack([first, pairs[picks]])

@@ -1,1 +1,0 @@
-"""Put abundances on the scale of standards: samples whose composition is known."""
