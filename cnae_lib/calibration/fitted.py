@@ -17,7 +17,6 @@ from cnae_lib.calibration.uncertainty import Domain, Errors
 VALIDATED, FITTED = 100, 1000  # At most so many standards take part in each step.
 ASSUMED_ERROR = 0.05  # If no standard can be left out.
 MOST_LEVERAGE = 25.0  # A composition with more lies far outside the standards' range.
-SPREAD = 1.25  # Members share some of their errors, so their variance understates them.
 _PARTS: dict[str, Any] = {"errors": Errors, "domain": Domain, "ensemble": Ensemble}
 
 
@@ -41,8 +40,8 @@ class Calibration(NamedTuple):
             if self.domain:
                 distance = self.domain.distance(x, S, C)
                 novelty = np.maximum(novelty, self.domain.novelty(distance))
-                growth *= np.maximum(distance / self.domain.usual, 1) ** 2
-            parts.append((S, self.errors.bars(S, growth, SPREAD * least), novelty))
+                growth *= self.domain.variance_inflation(distance)
+            parts.append((S, self.errors.bars(S, growth, least), novelty))
         return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
     def arrays(self) -> dict[str, np.ndarray]:

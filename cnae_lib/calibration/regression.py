@@ -6,7 +6,10 @@ with the covariance ``R'R + ridge I``. With ``P = (F F' + ridge I)^-1``, Woodbur
 
     t = T'T (T'T - ridge T'P T)^-1 T'P F f.
 
-The weights minimise that covariance's determinant, which is ``|T'P T| / |T'T|`` times a constant.
+Noise in the endmembers shrinks t towards zero (regression dilution). It adds a constant to the
+eigenvalues of F F', so the least of them is added to the ridge outside P.
+
+The weights minimise the covariance's determinant, which is ``|T'P T| / |T'T|`` times a constant.
 """
 
 import numpy as np
@@ -51,7 +54,12 @@ def regress(
     weights = np.stack([weights, np.ones_like(weights)])
     T, mean = _centred(signal_shares(S, weights), counts)
     spread = T.mT @ (counts[..., None] * T)
-    D = PE @ T @ _inverse(spread - ridges * (T.mT @ precision @ T)) @ spread
+    zeros = len(F) + 1 - used.sum(axis=1).astype(int)  # The least eigenvalue comes after these.
+    noise = np.array(
+        [v[z] * (len(v) - z >= S.shape[1]) for v, z in zip(values, zeros, strict=True)]
+    )
+    misfit = (ridges + noise.clip(0)[:, None, None]) * (T.mT @ precision @ T)
+    D = PE @ T @ _inverse(spread - misfit) @ spread
     d = mean - share[:, None] @ gram @ D
     D, d = (np.concatenate([a, b - a.sum(-1, keepdims=True)], -1) for a, b in [(D, 0), (d, 1)])
     return D * weights[..., None, :], d * weights[..., None, :]

@@ -61,6 +61,15 @@ class Domain(NamedTuple):
         """Return a score that is 1/2 at the usual distance, and 1 at the limit."""
         return (distance / self.limit) ** (np.log(2) / np.log(self.limit / self.usual))
 
+    def variance_inflation(self, distance: np.ndarray) -> np.ndarray:
+        """Noise spreads over many directions, but a fault lies in one, which may be in the plane.
+
+        The fewer the directions, the more the log distance varies, as for a chi distribution.
+        """
+        deviation, squares = np.log(self.limit / self.usual) / UNUSUAL, (distance / self.usual) ** 2
+        excess = (squares - np.exp(3 * deviation)).clip(0)
+        return np.maximum(squares, 1) + excess / (3 * deviation**2)
+
     def distance(self, X: np.ndarray, S: np.ndarray, compositions: np.ndarray) -> np.ndarray:
         """Return the distance from the axes (chemometrics' Q), less what leverage accounts for."""
         Y = (Curve(*self.curve)(X) - self.centre) * self.scale

@@ -80,7 +80,7 @@ def test_it_works_in_a_pipeline_under_cross_validation():
 @pytest.mark.filterwarnings("ignore")
 def test_no_mishap_gives_a_silent_error(mishap):
     silent = []
-    for standards, known, samples, truth in map(MISHAPS[mishap], range(3)):
+    for standards, known, samples, truth in map(MISHAPS[mishap], range(8)):
         model = Calibrator().fit(standards, known)
         misses = np.abs(model.predict(samples) - truth)
         wrong = ((misses > 0.03) & (misses > 3 * model.error_bars(samples))).any(axis=1)

@@ -13,15 +13,24 @@ X, S = laboratory(0)[2:]
 
 @pytest.mark.parametrize("first", [0, 1])
 def test_the_regression_on_a_gram_matrix_is_generalised_least_squares(first):
-    F, rows = X - X[:8].mean(axis=0), np.arange(first, 8)
+    F, rows = (X - X[:8].mean(axis=0))[:, ::8], np.arange(first, 8)
     used = 1.0 * (np.arange(8) >= first)[None]
-    D, d = regress(F[:8], np.ones((1, 40)), Standards.of(S[:8]), used)
+    D, d = regress(F[:8], np.ones((1, 5)), Standards.of(S[:8]), used)
     t, f = S[rows, :2] - S[rows, :2].mean(axis=0), F - F[rows].mean(axis=0)
     E = np.linalg.lstsq(t, f[rows])[0]
     R, ridge = f[rows] - t @ E, RIDGES[3] * f[rows].var(axis=0).sum()
-    W = np.linalg.solve(R.T @ R + ridge * np.eye(40), E.T)
+    W = np.linalg.solve(R.T @ R + ridge * np.eye(5), E.T)
     expected = S[rows, :2].mean(axis=0) + f @ W @ np.linalg.inv(E @ W)
     assert_allclose((F @ F[:8].T @ D[1, 3, 0] + d[1, 3, 0])[:, :2], expected, atol=1e-5)
+
+
+def test_noise_in_many_bands_does_not_shrink_the_predictions():
+    rng = np.random.default_rng(0)
+    F = rng.normal(S @ rng.normal(0, 0.6, (3, 5000)))
+    F -= F[:8].mean(axis=0)
+    D, _ = regress(F[:8], np.ones((1, 5000)), Standards.of(S[:8]), np.ones((1, 8)))
+    slopes = np.linalg.lstsq(S[8:] - S[:8].mean(axis=0), F[8:] @ F[:8].T @ D[1, 0, 0], 1e-8)[0]
+    assert_allclose(slopes, np.eye(3) - 1 / 3, atol=0.2)
 
 
 def test_planted_weights_are_undone_exactly():
