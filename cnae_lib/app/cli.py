@@ -77,6 +77,13 @@ def build_parser() -> argparse.ArgumentParser:
             "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for results"
         )
         add("--overwrite", action="store_true", help="replace earlier results in DIR")
+    apply.add_argument(
+        "--fractions",
+        type=Path,
+        metavar="FILE",
+        help="true compositions of some samples, in a table as for cnae unmix; gives each "
+        "material's RMSEP, bias, coverage of the error bars and detection limit",
+    )
     _add_model_options(unmix)
     for command in (unmix, demo):
         command.add_argument(

@@ -14,7 +14,7 @@ from cnae_lib.app.labelled import Labelled
 from cnae_lib.app.messages import complain, say
 from cnae_lib.app.naming import named_after, write_matches
 from cnae_lib.app.preview import Preview
-from cnae_lib.app.report import Run, judge, write_report
+from cnae_lib.app.report import write_report
 from cnae_lib.app.standards import with_standards
 from cnae_lib.app.survey import (
     Aside,
@@ -25,12 +25,14 @@ from cnae_lib.app.survey import (
     suspected_fills,
 )
 from cnae_lib.app.transform import unmix_blocks
+from cnae_lib.app.validation import validate
+from cnae_lib.app.verdict import Run, judge
 from cnae_lib.datasets.scene import make_scene
 from cnae_lib.demix import fcls
 from cnae_lib.io.bands import Bands
 from cnae_lib.io.compositions import sample_names_in
 from cnae_lib.io.corrections import open_corrected
-from cnae_lib.io.messages import Refusal, blaming, listed
+from cnae_lib.io.messages import Refusal, blaming, counted, listed
 from cnae_lib.io.names import keys_of, matches
 from cnae_lib.io.readers import is_table, open_spectra
 from cnae_lib.io.spectra import Hints, Spectra
@@ -40,16 +42,18 @@ from cnae_lib.metrics import abundance_rmse, match_components
 from cnae_lib.unmixer.estimator import Unmixer
 
 _DEMO_FILES = ("scene.tif", "true_abundances.tif")
+_SCORES = "validation_scores.csv"
+_OPTIONAL = (_SCORES, *(f"novelty.{end}" for end in ("csv", "tif", "tif.aux.xml", "tif.ovr")))
 _ANSWERS: dict[object, str] = {True: "yes", False: "no"}
 
 
 def unmix(options: Namespace) -> None:
-    with staged(options.output, options.overwrite, _inputs(options)) as draft:
+    with staged(options.output, options.overwrite, _inputs(options), _OPTIONAL) as draft:
         _write_results(draft, _fitted(_opened(options), options), options.jobs)
 
 
 def apply(options: Namespace) -> None:
-    with staged(options.output, options.overwrite, _inputs(options)) as draft:
+    with staged(options.output, options.overwrite, _inputs(options), _OPTIONAL) as draft:
         with blaming(options.model, "Give the model.npz that cnae unmix wrote."):
             try:
                 model = Labelled.of(Unmixer.load(options.model))
@@ -66,15 +70,16 @@ def apply(options: Namespace) -> None:
             found = scan(spectra, {"unused by the model": ~model.used}, seed=0)
             if not found.n_complete:
                 raise ValueError("No sample has all of the model's bands. Check --nodata.")
+        checked = options.fractions and validate(options.fractions, spectra, model, options.decimal)
         reading, warnings = _announce(spectra, found)
         run = _run(spectra, model, found, reading, warnings, options)
-        _write_results(draft, run._replace(applied=True), options.jobs)
+        _write_results(draft, run._replace(applied=True, validation=checked), options.jobs)
 
 
 def demo(options: Namespace) -> None:
     cube, truth, wavelengths = make_scene(options.seed)
     whole = (slice(0, cube.shape[0]), slice(0, cube.shape[1]))
-    with staged(options.output, options.overwrite, [], _DEMO_FILES) as draft:
+    with staged(options.output, options.overwrite, [], _DEMO_FILES + _OPTIONAL) as draft:
         scene, reference = (draft / name for name in _DEMO_FILES)
         with image_writer(scene, cube.shape[:2], [f"{w:g} nm" for w in wavelengths], {}) as write:
             write(whole, cube)
@@ -137,6 +142,13 @@ def _fitted(spectra: Spectra, options: Namespace) -> Run:
     if options.fractions and usable:
         sample, fractions = with_standards(options.fractions, spectra, found, options.decimal)
     reading, warnings = _announce(spectra, found)
+    if fractions is not None:
+        rows = fractions.dropna()
+        reading.append(
+            f"Read {counted(len(rows), 'standard')} from {options.fractions}: "
+            f"{counted(len(rows.round(6).drop_duplicates()), 'composition')} of {listed([*rows])}."
+        )
+        say(reading[-1])
     settings = {
         "n_components": options.components or "auto",
         "curve": options.curve,
@@ -233,8 +245,8 @@ def _write_results(draft: Path, run: Run, jobs: int) -> None:
 def _write_layers(draft: Path, run: Run, jobs: int) -> Preview:
     names, preview = run.model.components, Preview(run.spectra, len(run.model.components))
     layers = {"abundances": names, "error_bars": names, "residuals": ["residual"]}
-    if run.model.unmixer.diagnostics_.standards:
-        layers["unfamiliar"] = ["unfamiliar"]
+    if run.model.standards:
+        layers |= {"novelty": ["novelty"], "unfamiliar": ["unfamiliar"]}
     check_room(draft, 4 * run.spectra.n_samples * sum(map(len, layers.values())))
     with ExitStack() as files:
         writers = {
@@ -251,13 +263,17 @@ def _write_summary(draft: Path, run: Run, preview: Preview) -> None:
     model, names = run.model, run.model.components
     if run.matches:
         write_matches(draft / "matches.csv", names, run.matches)
+    if run.validation:
+        run.validation.write(draft / _SCORES)
     write_endmembers(
         draft / "endmembers.csv", model.unmixer.endmembers_, names, model.bands, model.used
     )
     model.save(draft / "model.npz")
     verdict = judge(run, preview)
     write_report(draft / "report.html", run, preview, verdict)
-    for line in [verdict.headline, *(f"- {c}" for c in verdict.concerns), *verdict.findings[:3]]:
+    lines = [verdict.headline, *(f"- {c}" for c in verdict.concerns), *verdict.findings[:3]]
+    lines += verdict.remarks + [match.sentence(k) for k, match in enumerate(run.matches)]
+    if run.validation:
+        lines += run.validation.notes + [score.sentence() for score in run.validation.scores]
+    for line in lines:
         say(line)
-    for k, match in enumerate(run.matches):
-        say(match.sentence(k))

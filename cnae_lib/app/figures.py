@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from cnae_lib.app.style import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, PURPLE, RED, SKY
 
@@ -59,7 +59,9 @@ def stacked(S: np.ndarray, names: Sequence[str], step: int) -> Figure:
     return figure
 
 
-def endmembers(x: np.ndarray, spectra: np.ndarray, names: Sequence[str], label: str) -> Figure:
+def endmembers(
+    x: np.ndarray, spectra: np.ndarray, names: Sequence[str], across: str, up: str
+) -> Figure:
     """NaN leaves a gap, and so does a jump in the wavelengths."""
     figure, ax = _panel()
     order = np.argsort(x)
@@ -71,8 +73,8 @@ def endmembers(x: np.ndarray, spectra: np.ndarray, names: Sequence[str], label: 
         ax.plot(x, y, marker + ("-", "--", ":", "-.")[k // 8 % 4], color=_COLORS[k % 8], lw=1.2)[0]
         for k, y in enumerate(spectra)
     ]
-    ax.set_xlabel(label, parse_math=False)
-    ax.set_ylabel("value, in the input's units")
+    ax.set_xlabel(across, parse_math=False)
+    ax.set_ylabel(up)
     _legend(figure, lines, names)
     return figure
 
@@ -92,10 +94,12 @@ def against_known(
 ) -> Figure:
     figure, ax = _panel(height=3.8)
     ax.axline((0, 0), (1, 1), color=GREY, linewidth=0.8)
-    handles = []
+    handles, many = [], len(known) > 200
     for x, y, color, marker in zip(known.T, found.T, cycle(_COLORS), cycle("os^"), strict=False):
         ax.plot(x[~tested], y[~tested], marker, color=color, fillstyle="none")
-        handles += ax.plot(x[tested], y[tested], marker, color=color)
+        handles += ax.plot(
+            x[tested], y[tested], marker, color=color, ms=2 if many else 5, rasterized=many
+        )
     ax.set(xlabel="known share", ylabel="predicted share", aspect="equal")
     _legend(figure, handles, names)
     return figure
@@ -106,15 +110,23 @@ def residuals(values: np.ndarray, usual: float | None) -> Figure:
     seen = np.append(values, usual or [])
     high = 1.1 * seen.max(initial=0) or 1
     low = max(0.9 * seen.min(initial=high), 1e-6 * high)
-    ax.stairs(*np.histogram(values.clip(low), np.geomspace(low, high, 40)), fill=True, color=BLUE)
+    wide = high > 10 * low
+    edges = (np.geomspace if wide else np.linspace)(low, high, 40)
+    counts = np.histogram(values.clip(low), edges)[0]
+    ax.stairs(counts, edges, fill=True, color=BLUE)
     if usual:
         _legend(figure, [ax.axvline(usual, color=BLACK, ls="--")], ["median in the model's fit"])
-    if high > 10 * low:
+    if wide:
         ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 1000 * low else (1,)))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(NullFormatter())
     else:
         ax.locator_params(axis="x", nbins=4)
+    if counts.max() > 50:  # Otherwise the few worst samples would not show.
+        ax.set(yscale="log", ylim=(0.5, None))
+        ax.yaxis.set_major_formatter("{x:,.0f}")
+    else:
+        ax.locator_params(axis="y", integer=True)
     ax.set(xlabel="residual, in the input's units", ylabel="samples")
-    ax.locator_params(axis="y", integer=True)
     return figure

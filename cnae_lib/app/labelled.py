@@ -17,6 +17,9 @@ from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.unmixer.estimator import Unmixer
 from cnae_lib.unmixer.wording import for_command
 
+# Shares that differ by less are the same but for rounding.
+SAME_SHARES = 1e-6
+
 
 class Labelled(NamedTuple):
     unmixer: Unmixer
@@ -45,6 +48,11 @@ class Labelled(NamedTuple):
     @property
     def used(self) -> np.ndarray:
         return ~np.isin(np.arange(self.bands.size), self.unmixer.ignored_channels_)
+
+    @property
+    def standards(self) -> list[dict[str, Any]]:
+        """Empty unless the model was calibrated on known compositions."""
+        return self.unmixer.diagnostics_.standards
 
     def save(self, path: Path) -> None:
         self.unmixer.metadata_["cnae"] = {
@@ -97,10 +105,11 @@ def fit(
     fractions: ArrayLike | None = None,
 ) -> tuple[Labelled, list[str]]:
     """Fit an Unmixer with these settings, and return it with any warnings."""
-    if len(sample) < 4:
+    if len(sample) < (4 if fractions is None else 2):
         raise ValueError(
             f"It has {counted(len(sample), 'complete sample')}, and unmixing needs many. Give a "
-            "folder or a table of spectra, and check --nodata."
+            "folder or a table of spectra, and check --nodata. If they are the pure materials, "
+            "say so with --fractions, to learn which mixtures to prepare."
         )
     if not np.ptp(sample, axis=0).any():
         raise ValueError("Its samples are all alike in the bands that are left. Check the export.")

@@ -20,10 +20,12 @@ from cnae_lib.app.labelled import Labelled
 from cnae_lib.app.preview import MOST_PIXELS_ACROSS, Preview, Spot
 from cnae_lib.app.style import STYLE
 from cnae_lib.app.transform import colour_bands
+from cnae_lib.app.verdict import Run
 from cnae_lib.io.messages import shortened
 from cnae_lib.io.spectra import Spectra
 
 MOST_BARS = 1000
+RING_PERCENT = 12  # The width of a ring, against that of its map.
 
 
 class Chart(NamedTuple):
@@ -48,7 +50,8 @@ class Drawn(NamedTuple):
     top_residual: float = 0.0
 
 
-def draw(spectra: Spectra, model: Labelled, sample: np.ndarray, preview: Preview) -> Drawn:
+def draw(run: Run, preview: Preview) -> Drawn:
+    spectra, model = run.spectra, run.model
     names = [shortened(name, 22) for name in model.components]
     # The browser draws the text, so its fonts supply the glyphs that matplotlib's lack.
     style: Any = STYLE | {"svg.fonttype": "none", "svg.hashsalt": "cnae", "text.usetex": False}
@@ -60,9 +63,10 @@ def draw(spectra: Spectra, model: Labelled, sample: np.ndarray, preview: Preview
         )
         charts = {
             "abundances": [] if spectra.map_shape else list(_abundances(preview, names)),
-            "model": list(_model(model, sample, names)),
+            "model": list(_model(model, run.sample, names)),
             "residuals": [histogram],
             "standards": list(_standards(model, names)),
+            "validation": list(_validation(run, names)),
         }
         if not (spectra.map_shape and residuals.size):
             return Drawn(charts, {})
@@ -95,6 +99,13 @@ def _maps(spectra: Spectra, preview: Preview, top: float) -> dict[str | int, Map
         "scene": image((layers["picture"] - low) / np.where(high > low, high - low, 1), purest),
         "residuals": image(layers["residuals"] / top, dict(enumerate(preview.worst, 1))),
     }
+    # The worst samples are often neighbours, and their rings would cover the patch.
+    _, aspect, marks = maps["residuals"]
+    marks[:] = [
+        (number, x, y)
+        for n, (number, x, y) in enumerate(marks)
+        if all(np.hypot(x - u, (y - v) / aspect) > RING_PERCENT for _, u, v in marks[:n])
+    ]
     for number, spot in purest.items():
         maps[number - 1] = image(layers["abundances"][..., [number - 1]], {number: spot})
     return maps
@@ -134,7 +145,7 @@ def _abundances(preview: Preview, names: list[str]) -> Iterator[Chart]:
 
 
 def _standards(model: Labelled, names: list[str]) -> Iterator[Chart]:
-    if standards := model.unmixer.diagnostics_.standards:
+    if standards := model.standards:
         known = np.array([standard["known"] for standard in standards])
         found = np.array([standard["left_out"] or standard["fitted"] for standard in standards])
         tested = np.array([standard["left_out"] is not None for standard in standards])
@@ -145,12 +156,32 @@ def _standards(model: Labelled, names: list[str]) -> Iterator[Chart]:
         )
 
 
+def _validation(run: Run, names: list[str]) -> Iterator[Chart]:
+    if checked := run.validation:
+        tested = np.ones(len(checked.true), dtype=bool)
+        yield Chart(
+            _embedded(figures.against_known(checked.true, checked.predicted, tested, names)),
+            "Predicted against true shares. Each mark is one material of one validation sample.",
+        )
+
+
 def _model(model: Labelled, sample: np.ndarray, names: list[str]) -> Iterator[Chart]:
     unmixer, bands, used = model.unmixer, model.bands, model.used
     pure = np.where(used, unmixer.endmembers_, np.nan)
-    figure = figures.endmembers(bands.positions, pure, names, shortened(bands.axis_label))
-    yield Chart(_embedded(figure), "The spectrum of each pure component.")
-    if (curve := unmixer.diagnostics_.curve) == "linear":
+    found = unmixer.diagnostics_
+    rescaled = found.shares_of == "unit_length" or (found.normalized and found.vertices != "known")
+    labels = [
+        shortened(bands.axis_label),
+        "value, " + ("rescaled" if rescaled else "in the input's units"),
+    ]
+    yield Chart(
+        _embedded(figures.endmembers(bands.positions, pure, names, *labels)),
+        "The spectrum of each pure component."
+        + " Brightness varies, so each is rescaled, here and in endmembers.csv. Compare their "
+        "shapes: a dark material is drawn brighter than it is." * rescaled,
+    )
+    # A regression on standards averages many curves, and no single one stands for it.
+    if (curve := found.curve) == "linear" or found.vertices == "standards":
         return
     seen = np.vstack([sample.min(axis=0), sample.max(axis=0), unmixer.endmembers_])
     x = np.linspace(seen.min(axis=0), seen.max(axis=0), 100)

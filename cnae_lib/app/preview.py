@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cnae_lib.app.labelled import SAME_SHARES, Labelled
 from cnae_lib.app.transform import Unmixed
 from cnae_lib.io.spectra import Spectra
 
@@ -26,7 +27,7 @@ class Preview:
         self.shape = tuple(ceil(side / self.step) for side in spectra.shape)
         self.layers: dict[str, np.ndarray] = {}
         self.n_dark = self.n_unfamiliar = 0
-        self.first_unfamiliar = ""
+        self.first_unfamiliar: list[str] = []
         self._spectra = spectra
         self.purest: list[Spot | None] = [None] * n_components
         """Of the samples that are equally pure, the one that fits best."""
@@ -45,8 +46,9 @@ class Preview:
         self.n_dark += part.n_dark
         self._note_extremes(part)
         unfamiliar = self._spectra.places_in(part.region)[part.layers["unfamiliar"].ravel() == 1]
-        if len(unfamiliar) and not self.n_unfamiliar:
-            self.first_unfamiliar = self._spectra.name_of(unfamiliar[0])
+        self.first_unfamiliar += map(
+            self._spectra.name_of, unfamiliar[: 3 - len(self.first_unfamiliar)]
+        )
         self.n_unfamiliar += len(unfamiliar)
 
     def _note_extremes(self, part: Unmixed) -> None:
@@ -69,6 +71,17 @@ class Preview:
                 self.ties[k] += len(tied)
         self.worst += [spot(misfit[n], n) for n in misfit.argsort()[-WORST:]]
         self.worst = sorted(self.worst, reverse=True)[:WORST]
+
+    def standards(self, model: Labelled) -> np.ndarray:
+        """Mark the samples that have the name and the prediction of one of the model's own."""
+        S, found = self.layers["abundances"], np.zeros(self.shape, dtype=bool)
+        for standard in model.standards:
+            for row, column in np.argwhere(
+                np.abs(S - standard["fitted"]).max(axis=2) < SAME_SHARES
+            ):
+                place = self.step * (row * self._spectra.shape[1] + column)
+                found[row, column] |= self._spectra.name_of(place) == standard["sample"]
+        return found
 
     def complete(self, name: str) -> np.ndarray:
         """Return one layer's unmasked samples, as rows."""

@@ -16,13 +16,13 @@ from cnae_lib.io.spectra import Block, Region, Spectra
 
 # The share of the range of brightness by which some endmember's red, green and blue must differ.
 FAINTEST_TINT = 0.15
-LAYERS = ("abundances", "error_bars", "residuals", "unfamiliar", "picture")
+LAYERS = ("abundances", "error_bars", "residuals", "novelty", "unfamiliar")
 
 
 class Unmixed(NamedTuple):
     region: Region
     layers: dict[str, np.ndarray]
-    """Each of `LAYERS`, as (height, width, depth)."""
+    """Each of `LAYERS`, and a colour "picture", as (height, width, depth)."""
     n_dark: int
     """How many samples have no brightness, if the model allows for brightness."""
 
@@ -64,12 +64,21 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def _unmix(model: Labelled, block: Block, colours: list[int]) -> Unmixed:
-    X = block.load()
+    layers, n_dark = unmix_rows(model, X := block.load())
+    layers["picture"] = np.where(np.isnan(layers["residuals"]), np.nan, X[:, colours])
+    height, width = (part.stop - part.start for part in block.region)
+    return Unmixed(
+        block.region, {k: v.reshape(height, width, -1) for k, v in layers.items()}, n_dark
+    )
+
+
+def unmix_rows(model: Labelled, X: np.ndarray) -> tuple[dict[str, np.ndarray], int]:
+    """Return `LAYERS`, with NaN for masked samples, and how many were dark. `X` is changed."""
     X[:, ~model.used] = 0
     brightest = X.max(axis=1)
     complete = ~np.isnan(brightest)
     K = len(model.components)
-    results, n_dark = np.full((len(X), 2 * K + 5), np.nan), 0
+    results, n_dark = np.full((len(X), 2 * K + 3), np.nan), 0
     if model.unmixer.diagnostics_.normalized:
         dark = brightest <= 0
         complete, n_dark = complete & ~dark, int(dark.sum())
@@ -77,10 +86,7 @@ def _unmix(model: Labelled, block: Block, colours: list[int]) -> Unmixed:
         X = np.ascontiguousarray(X if complete.all() else X[complete])
         # One thread makes the result the same for any number of workers.
         with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
-            calibrated = model.unmixer.diagnostics_.standards
-            unlike = model.unmixer.novelty(X) > 1 if calibrated else np.zeros(len(X))
-            results[complete] = np.column_stack([*model.unmixer.assess(X), unlike, X[:, colours]])
-    height, width = (part.stop - part.start for part in block.region)
-    parts = np.split(results.reshape(height, width, -1), [K, *range(2 * K, 2 * K + 3)], axis=2)
-    layers = dict(zip(LAYERS, parts, strict=True))
-    return Unmixed(block.region, layers, n_dark)
+            novelty = model.unmixer.novelty(X) if model.standards else np.zeros(len(X))
+            results[complete] = np.column_stack([*model.unmixer.assess(X), novelty, novelty > 1])
+    parts = np.split(results, [K, *range(2 * K, 2 * K + 3)], axis=1)
+    return dict(zip(LAYERS, parts, strict=True)), n_dark

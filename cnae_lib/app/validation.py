@@ -1,0 +1,170 @@
+"""Compare a model's predictions with known compositions: RMSEP, bias, coverage, detection limit."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from scipy.stats import binom
+
+from cnae_lib.app.labelled import SAME_SHARES, Labelled
+from cnae_lib.app.standards import compositions
+from cnae_lib.app.transform import unmix_rows
+from cnae_lib.calibration.concerns import MOST_ERROR
+from cnae_lib.io.messages import blaming, counted, listed
+from cnae_lib.io.names import matches
+from cnae_lib.io.spectra import Spectra
+from cnae_lib.io.writers import write_rows
+
+LEAST_BLANKS = 5
+
+
+class Score(NamedTuple):
+    material: str
+    samples: int
+    rmsep: float
+    bias: float
+    """The mean of the predicted less the true share."""
+    coverage: float
+    """The share of the samples whose truth lies within two error bars."""
+    blanks: int
+    detection_limit: float
+
+    def limit(self) -> str:
+        if np.isfinite(self.detection_limit):
+            return f"{self.detection_limit:.2g} ({counted(self.blanks, 'blank')})"
+        if self.blanks < LEAST_BLANKS:
+            return f"unknown: {counted(self.blanks, 'blank')}, and it takes {LEAST_BLANKS}"
+        return "unknown: no sample shows a response"
+
+    def sentence(self) -> str:
+        return (
+            f"{self.material}: RMSEP {self.rmsep:#.2g}, bias {self.bias:+#.2g}, "
+            f"{self.coverage:.0%} within two error bars, detection limit {self.limit()}."
+        )
+
+
+class Validation(NamedTuple):
+    true: np.ndarray
+    predicted: np.ndarray
+    scores: list[Score]
+    notes: list[str]
+    """How many samples were compared, and then how they were chosen and matched."""
+    concerns: list[str]
+
+    def write(self, path: Path) -> None:
+        rows = [
+            [name, *("" if np.isnan(x) else _plain(x) for x in numbers)]
+            for name, *numbers in self.scores
+        ]
+        write_rows(path, list(Score._fields), rows)
+
+
+def _plain(value: float) -> str:
+    """A negative number with an exponent would be escaped as a formula."""
+    return f"{value:.9f}".rstrip("0").rstrip(".")
+
+
+def detection_limit(true: np.ndarray, predicted: np.ndarray) -> float:
+    """Return 3.3 sigma / slope, as in ICH Q2(R1), section 6.3, or NaN if the samples cannot tell.
+
+    Predictions are clipped at zero, which narrows the blanks' scatter and hides a negative offset.
+    So sigma is the RMSEP of the blanks or of the lower half of the others, whichever is larger,
+    and the limit is at least any share that was predicted no higher than a blank.
+    """
+    blank = true == 0
+    if blank.sum() < LEAST_BLANKS or blank.all():
+        return np.nan
+    low = ~blank & (true <= np.median(true[~blank]))
+    sigma = max(np.sqrt(np.mean((predicted - true)[rows] ** 2)) for rows in (blank, low))
+    if (slope := np.polyfit(true, predicted, 1)[0]) <= 3.3 * sigma:
+        return np.nan
+    return float(max(3.3 * sigma / slope, true[predicted <= predicted[blank].max()].max()))
+
+
+def score(material: str, true: np.ndarray, predicted: np.ndarray, bars: np.ndarray) -> Score:
+    errors = predicted - true
+    rmsep, coverage = np.sqrt(np.mean(errors**2)), np.mean(np.abs(errors) <= 2 * bars)
+    limit = detection_limit(true, predicted)
+    return Score(material, len(true), rmsep, errors.mean(), coverage, int(sum(true == 0)), limit)
+
+
+def validate(path: Path, spectra: Spectra, model: Labelled, decimal: str | None) -> Validation:
+    with blaming(path):
+        places, shares, materials = compositions(path, spectra, decimal)
+        layers = unmix_rows(model, spectra.load_some(places))[0]
+        predicted, bars = layers["abundances"], layers["error_bars"]
+        if (masked := np.isnan(predicted[:, 0])).all():
+            raise ValueError("The input lacks values for every sample that it lists.")
+        columns, notes = _paired(materials, model.components, shares[~masked], predicted[~masked])
+    true = np.zeros_like(predicted)
+    true[:, columns] = shares
+    own, repeats = np.zeros((2, len(true)), dtype=bool)
+    # A standard is known by its prediction, since a name may have changed, or may be used again.
+    for standard in model.standards:
+        alike = np.abs(true - standard["known"]).max(axis=1) < SAME_SHARES
+        own |= alike & (np.abs(predicted - standard["fitted"]).max(axis=1) < SAME_SHARES)
+        repeats |= alike
+    concerns = []
+    if (own | masked).all():
+        own[:] = repeats[:] = False
+        concerns.append(
+            "Every validation sample is one of the model's own standards, so the scores are too "
+            "good. Validate on samples that were not in the fit."
+        )
+    kept = ~(own | masked)
+    for text, rows in {
+        "Left out as the model's own standards": own,
+        "Left out as masked": masked,
+        "Kept, though a standard has the same composition, which flatters them": repeats & kept,
+        "Kept, though unlike the standards": kept & (layers["unfamiliar"][:, 0] == 1),
+    }.items():
+        names = [spectra.name_of(place) for place in places[rows]]
+        notes += [f"{text}: {len(names):,} ({listed(names, 3)})."] * bool(names)
+    true, predicted, bars = true[kept], predicted[kept], bars[kept]
+    scores = list(map(score, model.components, true.T, predicted.T, bars.T))
+    error = np.sqrt(np.mean((predicted - true) ** 2))
+    opening = f"Validated on {counted(len(true), 'sample')} of {path}: the RMSEP is {error:#.2g}."
+    return Validation(true, predicted, scores, [opening, *notes], concerns + _failures(scores))
+
+
+def _paired(
+    materials: list[str], components: list[str], true: np.ndarray, predicted: np.ndarray
+) -> tuple[list[int], list[str]]:
+    """Return each material's component: that of its name, or else the unnamed one that fits."""
+    found = matches(materials, components, suffixes=True)
+    pairs = {j: places[0] for j, places in enumerate(found) if len(places) == 1}
+    rest = [j for j in range(len(materials)) if j not in pairs]
+    free = [k for k, name in enumerate(components) if re.fullmatch(r"component \d+", name)]
+    free = [k for k in free if k not in pairs.values()]
+    if len(rest) > len(free) or len(set(pairs.values())) < len(pairs):
+        raise ValueError(
+            f"Its materials are {listed(materials, 12)}, and the model's are "
+            f"{listed(components, 12)}. Head each column with a different one of the model's."
+        )
+    costs = cdist(true.T[rest], predicted.T[free], "sqeuclidean")
+    pairs |= {rest[j]: free[k] for j, k in zip(*linear_sum_assignment(costs), strict=True)}
+    guessed = ", ".join(f"{materials[j]} is {components[pairs[j]]}" for j in rest)
+    absent = [name for k, name in enumerate(components) if k not in pairs.values()]
+    notes = [f"Unnamed components were paired by least error: {guessed}."] * bool(guessed)
+    notes += [f"Taken as zero, having no column: {listed(absent)}."] * bool(absent)
+    return [pairs[j] for j in range(len(materials))], notes
+
+
+def _failures(scores: list[Score]) -> list[str]:
+    """Coverage fails if it is under 85%, and too low to be a chance draw from 95%."""
+    wrong = [s.material for s in scores if s.rmsep > MOST_ERROR]
+    short = [
+        s.material
+        for s in scores
+        if s.coverage < 0.85 and binom.cdf(round(s.coverage * s.samples), s.samples, 0.95) < 0.01
+    ]
+    return [
+        f"The validation samples are missed by over {MOST_ERROR} (RMSEP) in {listed(wrong)}. "
+        "Check their compositions, and calibrate with standards that are like them."
+    ] * bool(wrong) + [
+        f"On the validation samples, the error bars are too short for {listed(short)}. Quote the "
+        "RMSEP instead."
+    ] * bool(short)

@@ -1,0 +1,100 @@
+"""What a run says of itself: its concerns, and what was measured."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cnae_lib.app.labelled import Labelled
+from cnae_lib.app.naming import Match
+from cnae_lib.app.preview import Preview
+from cnae_lib.app.validation import Validation
+from cnae_lib.calibration.concerns import about_samples, about_standards
+from cnae_lib.io.messages import counted
+from cnae_lib.io.spectra import Spectra
+from cnae_lib.unmixer.diagnostics import headline
+from cnae_lib.unmixer.wording import Concern, for_command
+
+
+class Run(NamedTuple):
+    """All that is known before the blocks are unmixed."""
+
+    spectra: Spectra
+    model: Labelled
+    sample: np.ndarray
+    reading: list[str]
+    warnings: list[str]
+    command: list[str]
+    settings: dict[str, object]
+    applied: bool = False
+    """Whether the model was fitted to other samples than these."""
+    matches: Sequence[Match] = ()
+    validation: Validation | None = None
+
+
+class Verdict(NamedTuple):
+    headline: str
+    concerns: list[str]
+    findings: list[str]
+    remarks: list[str]
+    """That no sample is unlike the standards, or which standards to prepare."""
+
+
+def judge(run: Run, preview: Preview) -> Verdict:
+    """List the concerns, with those about the input first: a misread spoils all that follows."""
+    diagnostics = run.model.unmixer.diagnostics_
+    # The fit judged only the samples that it drew, and perhaps from another input.
+    of_fit = [c for c in diagnostics.concerns if c.code not in ("drifted", "strange")]
+    inherited = ["From the fit: " * run.applied + for_command(c) for c in of_fit]
+    misfits = _misfits(run.model, preview.complete("residuals")) + _novelties(run.model, preview)
+    misfits += run.validation.concerns if run.validation else []
+    concerns = [*run.warnings, *misfits * run.applied, *inherited]
+    if preview.n_dark:
+        concerns.append(
+            f"Brightness varies, so a sample with no positive value has no abundances. "
+            f"Masked {counted(preview.n_dark, 'such sample')}."
+        )
+    concerns = list(dict.fromkeys(concerns + misfits))
+    remarks = []
+    if run.model.standards and not preview.n_unfamiliar:
+        remarks.append("Samples unlike the standards: none.")
+    elif not run.model.standards and diagnostics.vertices == "known":
+        remarks.append(_to_prepare(run.model.components))
+    return Verdict(headline(len(concerns)), concerns, diagnostics.findings, remarks)
+
+
+def _novelties(model: Labelled, preview: Preview) -> list[str]:
+    """Standards are like themselves, so they would hide a drift of the other samples."""
+    novelty = preview.layers["novelty"][~preview.standards(model), 0]
+    novelty = novelty[~np.isnan(novelty)]
+    concerns = [c for c in about_samples(novelty, range(len(novelty))) if c.code == "drifted"]
+    if count := preview.n_unfamiliar:  # Of a large input, `novelty` is only a selection.
+        names = "; ".join(preview.first_unfamiliar)
+        concerns.append(Concern("strange", {"count": count, "names": names}))
+    return [for_command(concern) for concern in concerns]
+
+
+def _to_prepare(names: list[str]) -> str:
+    pure = np.eye(len(names))
+    raised = about_standards(pure, pure * np.nan, np.zeros(len(names), dtype=bool), names, names)
+    blends = raised["few_standards"]["names"]
+    return f"For shares by weight, prepare these mixtures and give them to --fractions: {blends}."
+
+
+def _misfits(model: Labelled, residuals: np.ndarray) -> list[str]:
+    """Raise a concern if most samples, or many, or any by far, fit worse than is usual."""
+    if model.usual_residual is None or not residuals.size:
+        return []
+    usual, span = model.usual_residual, np.ptp(model.unmixer.endmembers_)
+    if (ratio := np.median(residuals) / max(usual, 1e-5 * span)) > 3:  # Below that lies rounding.
+        return [
+            f"The residuals are {ratio:,.0f} times those of the model's own samples. Check the "
+            "input's units and materials, or fit a new model."
+        ]
+    if (far := np.mean(residuals > max(10 * usual, 0.02 * span))) > 0.05 or residuals.max() > span:
+        share = max(far, np.mean(residuals > span))
+        return [
+            f"The model does not explain {100 * share:.2g}% of the samples. Find them by their "
+            "residuals, and check their units and materials."
+        ]
+    return []
