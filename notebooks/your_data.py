@@ -157,8 +157,33 @@ assert calibrated_rmse < 0.04, "With the chapter's own settings, three mixtures 
 quote({"calibrated_rmse": calibrated_rmse})
 
 # %% [markdown]
-# On the other mixtures the error is now {glue:text}`calibrated_rmse`, and the error bars include it. The report plots each standard's prediction against its known composition.
-# [The chapter on calibration](calibration.ipynb) explains why so few are enough.
+# On the other mixtures the error is now {glue:text}`calibrated_rmse`, and the error bars include it. The report lists each standard's prediction beside its known composition.
+# [The chapter on calibration](calibration.ipynb) explains why so few are enough. If you have only the pure samples so far, give those alone, and the verdict says which mixtures to prepare.
+#
+# A calibrated model also gives each sample a *novelty*, which is above 1 if the sample is unlike the standards. A foreign material raises it, and so does a drifting instrument. These are the highest.
+
+# %% tags=["nbval-ignore-output"]
+pd.read_csv("calibrated/novelty.csv", index_col=0).nlargest(3, "novelty").round(1)
+
+# %% [markdown]
+# ## Validate before you rely on it
+#
+# Give `cnae apply` samples whose compositions you know, and which were not standards. Here the table lists all the powders, and the command leaves out the standards itself.
+
+# %% tags=["nbval-ignore-output"]
+prepared.to_csv("prepared.csv", index_label="sample")
+# !cnae apply calibrated/model.npz powders --fractions prepared.csv -o validated
+
+# %% tags=["remove-cell", "nbval-ignore-output"]
+scores = pd.read_csv("validated/validation_scores.csv", index_col=0)
+assert np.allclose(scores["rmsep"], np.sqrt((misses**2).mean())), (
+    "With the chapter's own settings, the command scores the samples that were not standards."
+)
+assert scores["blanks"]["basalt"] == 0, "With the chapter's own settings, all of them hold basalt."
+
+# %% [markdown]
+# RMSEP is the root mean square error of prediction, and the bias is the mean error. About 95% of the true shares should lie within two error bars.
+# A [detection limit](../book/commands.md#validating-a-model) needs *blanks*, which are samples with none of that material. All of these hold basalt, so it gets none. The report plots predicted against true shares.
 #
 # ## More samples, the same model
 #

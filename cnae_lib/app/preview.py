@@ -75,12 +75,13 @@ class Preview:
     def standards(self, model: Labelled) -> np.ndarray:
         """Mark the samples that have the name and the prediction of one of the model's own."""
         S, found = self.layers["abundances"], np.zeros(self.shape, dtype=bool)
+        fitted: dict[str, list] = {}
         for standard in model.standards:
-            for row, column in np.argwhere(
-                np.abs(S - standard["fitted"]).max(axis=2) < SAME_SHARES
-            ):
-                place = self.step * (row * self._spectra.shape[1] + column)
-                found[row, column] |= self._spectra.name_of(place) == standard["sample"]
+            fitted.setdefault(standard["sample"], []).append(standard["fitted"])
+        for i, j in np.ndindex(self.shape) if fitted else ():
+            name = self._spectra.name_of(self.step * (i * self._spectra.shape[1] + j))
+            if name in fitted:
+                found[i, j] = np.abs(S[i, j] - fitted[name]).max(axis=1).min() < SAME_SHARES
         return found
 
     def complete(self, name: str) -> np.ndarray:

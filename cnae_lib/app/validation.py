@@ -36,8 +36,8 @@ class Score(NamedTuple):
         if np.isfinite(self.detection_limit):
             return f"{self.detection_limit:.2g} ({counted(self.blanks, 'blank')})"
         if self.blanks < LEAST_BLANKS:
-            return f"unknown: {counted(self.blanks, 'blank')}, and it takes {LEAST_BLANKS}"
-        return "unknown: no sample shows a response"
+            return f"unknown (too few blanks: {self.blanks} of {LEAST_BLANKS})"
+        return "unknown (no clear response to this material)"
 
     def sentence(self) -> str:
         return (
@@ -102,16 +102,17 @@ def validate(path: Path, spectra: Spectra, model: Labelled, decimal: str | None)
     true = np.zeros_like(predicted)
     true[:, columns] = shares
     own, repeats = np.zeros((2, len(true)), dtype=bool)
-    # A standard is known by its prediction, since a name may have changed, or may be used again.
+    names = np.array([spectra.name_of(place) for place in places])
     for standard in model.standards:
         alike = np.abs(true - standard["known"]).max(axis=1) < SAME_SHARES
-        own |= alike & (np.abs(predicted - standard["fitted"]).max(axis=1) < SAME_SHARES)
+        renamed = np.abs(predicted - standard["fitted"]).max(axis=1) < SAME_SHARES
+        own |= alike & (renamed | (names == standard["sample"]))
         repeats |= alike
     concerns = []
     if (own | masked).all():
         own[:] = repeats[:] = False
         concerns.append(
-            "Every validation sample is one of the model's own standards, so the scores are too "
+            "Every validation sample is one of the model's own standards, so the scores may be too "
             "good. Validate on samples that were not in the fit."
         )
     kept = ~(own | masked)
@@ -121,8 +122,8 @@ def validate(path: Path, spectra: Spectra, model: Labelled, decimal: str | None)
         "Kept, though a standard has the same composition, which flatters them": repeats & kept,
         "Kept, though unlike the standards": kept & (layers["unfamiliar"][:, 0] == 1),
     }.items():
-        names = [spectra.name_of(place) for place in places[rows]]
-        notes += [f"{text}: {len(names):,} ({listed(names, 3)})."] * bool(names)
+        if rows.any():
+            notes.append(f"{text}: {rows.sum():,} ({listed(names[rows].tolist(), 3)}).")
     true, predicted, bars = true[kept], predicted[kept], bars[kept]
     scores = list(map(score, model.components, true.T, predicted.T, bars.T))
     error = np.sqrt(np.mean((predicted - true) ** 2))

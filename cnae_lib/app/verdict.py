@@ -57,7 +57,7 @@ def judge(run: Run, preview: Preview) -> Verdict:
     concerns = list(dict.fromkeys(concerns + misfits))
     remarks = []
     if run.model.standards and not preview.n_unfamiliar:
-        remarks.append("Samples unlike the standards: none.")
+        remarks.append("Single samples unlike the standards: none.")
     elif not run.model.standards and diagnostics.vertices == "known":
         remarks.append(_to_prepare(run.model.components))
     return Verdict(headline(len(concerns)), concerns, diagnostics.findings, remarks)

@@ -1,5 +1,6 @@
 """Libraries, classes, ranges and maps, and what the report says of them."""
 
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from bs4 import BeautifulSoup
 from numpy.testing import assert_allclose, assert_array_equal
 
+from cnae_lib.app import figures
 from cnae_lib.app.known import read_known
 from cnae_lib.io import spectra
 from cnae_lib.io.bands import Bands, resampled
@@ -130,6 +132,33 @@ def test_the_report_points_to_the_purest_and_the_worst_pixels(envi, unmix, scene
     assert {a["href"] for a in page.select("#files a")} == {p.name for p in Path("out").iterdir()}
     assert "Red is 652.5, green 551.5 and blue 450.5" in page.text
     assert "learned curve" not in page.text
+
+
+def test_neighbours_among_the_worst_share_a_ring(envi, unmix, scene):
+    cube = np.tile(scene.cube, (4, 3, 1))
+    cube[[10, 10, 11, 11, 30], [20, 21, 20, 21, 5], ::2] += np.c_[[0.05, 0.04, 0.03, 0.02, 0.01]]
+    pd.DataFrame(scene.pure, NAMES, scene.wavelengths).to_csv("pure.csv")
+    unmix(envi(cube, wavelength=scene.wavelengths), "--endmembers", "pure.csv")
+    assert [mark.text for mark in report()(class_="map")[-1](class_="mark")] == ["5", "1"]
+
+
+def test_one_bad_sample_in_thousands_shows_in_the_histogram():
+    figure = figures.residuals(np.append(np.geomspace(2, 4, 10_000), 40), 3.0)
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    assert (ax.transData + ax.transAxes.inverted()).transform((40, 1))[1] > 0.05
+    assert {"3", "10", "30"} <= {label.get_text() for label in ax.get_xticklabels()}
+
+
+@pytest.mark.pictures
+@pytest.mark.parametrize("flag", ["--normalize", "--no-normalize"])
+def test_rescaled_endmembers_are_called_so(cube, unmix, flag):
+    unmix(cube, flag)
+    chart = report().select_one("img[alt^='The spectrum of each']")
+    drawing = b64decode(chart["src"].partition(",")[2]).decode()
+    rescaled = flag == "--normalize"
+    assert ("rescaled" in drawing, "rescaled" in chart["alt"]) == (rescaled, rescaled)
+    assert ("input's units" in drawing) != rescaled
 
 
 def test_pixels_that_are_as_pure_are_counted(envi, unmix, scene, monkeypatch):

@@ -5,7 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from numpy.testing import assert_allclose
+
+from cnae_lib import Unmixer
 
 NAMES = ["clay", "salt", "sand"]
 
@@ -34,6 +37,83 @@ def test_a_calibration_is_reported_and_carried_to_new_samples(jars, unmix, cnae,
     assert "unlike anything that was calibrated: 1, such as other" in printed
     assert pd.read_csv("again/unfamiliar.csv")["unfamiliar"].tolist() == [0, 1]
     assert_allclose(pd.read_csv("again/abundances.csv", index_col=0).iloc[0], found.iloc[50])
+
+
+def page(folder="out"):
+    return BeautifulSoup(Path(folder, "report.html").read_text("utf-8"), "html.parser")
+
+
+def tagged(tag, folder="out"):
+    rows = page(folder).select("#samples tbody tr")
+    return [n for n, row in enumerate(rows) if row.find(class_="tag", string=tag)]
+
+
+def test_the_report_opens_with_the_standards_and_marks_them(jars, unmix, cnae, scene):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(scene.X, 1e-3), jars.index, scene.wavelengths)
+    X[:30].to_csv("jars.csv")
+    jars[:12].to_csv("known.csv")
+    printed = unmix("jars.csv", "--fractions", "known.csv").out
+    assert "Read 12 standards from known.csv: 12 compositions of clay, salt, sand." in printed
+    assert page().select_one("#verdict p").text.startswith("Calibrated on 12 standards. Left out")
+    assert tagged("standard") == list(range(12))
+    listed = [
+        [c.text.split(" → ") for c in row("td")[1:]] for row in page().select("#standards tr")
+    ]
+    for side, tolerance in enumerate([5e-4, 0.03]):
+        assert_allclose(np.array(listed[1:], float)[..., side], jars[:12], atol=tolerance)
+    assert "no ground truth" not in page().text
+
+    X[:12].to_csv("same.csv")
+    cnae("apply", "out/model.npz", "same.csv", "-o", "same")
+    assert "unlike the standards: none" in page("same").find(id="verdict").text
+    X.iloc[5] = scene.X[5, ::-1]  # Another sample has taken the name of a standard.
+    X[:12].to_csv("other.csv")
+    cnae("apply", "out/model.npz", "other.csv", "-o", "other")
+    assert tagged("unlike", "other") == [5]
+    assert tagged("standard", "other") == [n for n in range(12) if n != 5]
+    assert "standards: none" not in page("other").text
+
+
+def test_novelty_and_drift_are_the_same_from_unmix_apply_and_python(jars, unmix, cnae, scene):
+    X = np.random.default_rng(0).normal(scene.X, 1e-3)
+    X[20:] += 0.01 * np.resize([1, -1], 12)
+    table = pd.DataFrame(X, jars.index, scene.wavelengths)
+    table[:30].to_csv("jars.csv")  # Most are standards, and all the others have drifted.
+    jars[:20].to_csv("known.csv")
+    fitted = unmix("jars.csv", "--fractions", "known.csv").out
+    applied = cnae("apply", "out/model.npz", "jars.csv", "-o", "new").out
+    novelty = Unmixer.load("out/model.npz").novelty(X[:30])
+    for folder, printed in {"out": fitted, "new": applied}.items():
+        assert_allclose(pd.read_csv(f"{folder}/novelty.csv")["novelty"], novelty, rtol=1e-6)
+        assert_allclose(pd.read_csv(f"{folder}/unfamiliar.csv")["unfamiliar"], novelty > 1)
+        assert printed.count("median novelty is") == 1
+        assert f"median novelty is {np.median(novelty[20:]):.2g}." in printed
+        assert "calibrated: 10, such as jar 20; jar 21; jar 22." in printed
+
+    table[30:] -= 0.01 * np.resize([1, -1], 12)
+    table[30:].to_csv("clean.csv")
+    assert "median novelty" not in cnae("apply", "out/model.npz", "clean.csv", "-o", "clean").out
+    unmix("clean.csv")
+    assert not Path("out/novelty.csv").exists()
+
+
+@pytest.mark.pictures
+@pytest.mark.parametrize("K", [2, 3])
+def test_pure_spectra_alone_bring_the_mixtures_to_prepare(cnae, scene, K):
+    pd.DataFrame(scene.pure[:K], NAMES[:K], scene.wavelengths).to_csv("pure.csv")
+    pd.DataFrame(np.eye(K), NAMES[:K], NAMES[:K]).to_csv("known.csv", index_label="sample")
+    printed = cnae("unmix", "pure.csv", "--fractions", "known.csv", "-o", "out").out
+    assert " + ".join(f"{1 / K:.0%} {name}" for name in NAMES[:K]) in printed
+    assert "say so with --fractions" in cnae("unmix", "pure.csv", "-o", "blind", status=1).err
+
+
+def test_known_endmembers_bring_them_too(jars, unmix, scene):
+    pd.DataFrame(scene.pure, NAMES, scene.wavelengths).to_csv("pure.csv")
+    unmix("jars.csv", "--endmembers", "pure.csv")
+    verdict = page().find(id="verdict").text
+    assert "not shares by weight" in verdict
+    assert "--fractions: 33% clay + 33% salt + 33% sand; 50%" in verdict
 
 
 def test_pixels_are_standards_by_row_and_column(jars, unmix, envi, image, scene):

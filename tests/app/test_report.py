@@ -30,6 +30,23 @@ def test_a_report_stands_alone_and_fits_the_screen(browser, unmix, envi, scene, 
         assert all(name in page.inner_text("body") for name in NAMES)
 
 
+def test_a_long_name_stays_beside_its_shares_on_a_phone(browser, unmix, cnae, scene):
+    names = [f"2024_03_batch_seven_powder_{n:05}.asd.rts" for n in range(126)]
+    pd.DataFrame(scene.X, names, scene.wavelengths).to_csv("table.csv")
+    truth = pd.DataFrame(scene.S.reshape(-1, 3), names, ["clay", "sulfate", "basalt"])
+    truth[:8].to_csv("known.csv")
+    truth.to_csv("truth.csv")
+    unmix("table.csv", "--fractions", "known.csv")
+    cnae("apply", "out/model.npz", "table.csv", "--fractions", "truth.csv", "-o", "new")
+    with browser.new_page(viewport={"width": 390, "height": 800}, offline=True) as page:
+        page.goto(Path("new/report.html").resolve().as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        name, last = (page.locator(f"#samples td:nth-child({n})").first for n in (2, 5))
+        assert last.evaluate("e => e.getBoundingClientRect().right") <= 390
+        page.eval_on_selector(".wide:has(#samples)", "e => e.scrollLeft = 1000")
+        assert name.bounding_box()["x"] >= 15
+
+
 def test_the_table_sorts_keeps_its_header_and_prints_whole(browser, unmix, scene):
     scene.X[40, ::2] += 0.002
     scene.X[7] = np.nan
@@ -48,6 +65,8 @@ def test_the_table_sorts_keeps_its_header_and_prints_whole(browser, unmix, scene
         box, heading = (page.locator(s).first for s in (".wide:has(#samples)", "#samples th"))
         assert box.evaluate("e => e.scrollTop") > 1000
         assert heading.bounding_box()["y"] == pytest.approx(box.bounding_box()["y"], abs=1)
+        heading.click()
+        assert box.evaluate("e => e.scrollTop") == 0
         page.emulate_media(media="print")
         assert (
             page.eval_on_selector(".wide:has(#samples)", "e => e.scrollHeight - e.clientHeight") < 2
