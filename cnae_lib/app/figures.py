@@ -98,7 +98,13 @@ def against_known(
     for x, y, color, marker in zip(known.T, found.T, cycle(_COLORS), cycle("os^"), strict=False):
         ax.plot(x[~tested], y[~tested], marker, color=color, fillstyle="none")
         handles += ax.plot(
-            x[tested], y[tested], marker, color=color, ms=2 if many else 5, rasterized=many
+            x[tested],
+            y[tested],
+            marker,
+            color=color,
+            ms=2 if many else 5,
+            alpha=0.7,
+            rasterized=many,
         )
     ax.set(xlabel="known share", ylabel="predicted share", aspect="equal")
     _legend(figure, handles, names)

@@ -25,7 +25,7 @@ from cnae_lib.io.messages import shortened
 from cnae_lib.io.spectra import Spectra
 
 MOST_BARS = 1000
-RING_PERCENT = 12  # The width of a ring, against that of its map.
+RING_SPACING = 15  # The least distance between rings of residuals, in percent of the map's width.
 
 
 class Chart(NamedTuple):
@@ -104,7 +104,7 @@ def _maps(spectra: Spectra, preview: Preview, top: float) -> dict[str | int, Map
     marks[:] = [
         (number, x, y)
         for n, (number, x, y) in enumerate(marks)
-        if all(np.hypot(x - u, (y - v) / aspect) > RING_PERCENT for _, u, v in marks[:n])
+        if all(np.hypot(x - u, (y - v) / aspect) > RING_SPACING for _, u, v in marks[:n])
     ]
     for number, spot in purest.items():
         maps[number - 1] = image(layers["abundances"][..., [number - 1]], {number: spot})

@@ -41,7 +41,7 @@ class Score(NamedTuple):
 
     def sentence(self) -> str:
         return (
-            f"{self.material}: RMSEP {self.rmsep:#.2g}, bias {self.bias:+#.2g}, "
+            f"{self.material}: RMSEP {self.rmsep:#.2g}, bias {self.bias:+.4f}, "
             f"{self.coverage:.0%} within two error bars, detection limit {self.limit()}."
         )
 
@@ -106,6 +106,7 @@ def validate(path: Path, spectra: Spectra, model: Labelled, decimal: str | None)
     for standard in model.standards:
         alike = np.abs(true - standard["known"]).max(axis=1) < SAME_SHARES
         renamed = np.abs(predicted - standard["fitted"]).max(axis=1) < SAME_SHARES
+        renamed &= max(standard["fitted"]) < 1 - SAME_SHARES  # Any pure sample may be clipped to 1.
         own |= alike & (renamed | (names == standard["sample"]))
         repeats |= alike
     concerns = []

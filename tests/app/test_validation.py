@@ -91,11 +91,11 @@ def test_a_planted_bias_is_found_by_name_in_any_order(truth, validate, cnae):
     assert_allclose(scores()[["bias", "rmsep"]].T, [[-0.08, 0.08, 0], [0.08, 0.08, 0]], atol=5e-3)
     assert scores()["coverage"][:2].tolist() == [0, 0]
     assert "missed by over 0.05 (RMSEP) in clay, =salt." in printed
-    assert "too short for clay, =salt." in printed
+    assert "too short for clay, =salt" in printed
     page = Path("new/report.html").read_text("utf-8")
     assert "Predicted against true shares" in page
     assert "<b>" not in page
-    assert f"{scores()['bias']['clay']:+#.2g}" in page
+    assert f"{scores()['bias']['clay']:+.4f}" in page
 
     cnae("apply", "out/model.npz", "jars.csv", "-o", "new", "--overwrite")
     assert not Path("new/validation_scores.csv").exists()
@@ -114,6 +114,19 @@ def test_own_standards_and_masked_samples_are_left_out(truth, validate):
     assert set(scores()["samples"]) == {113}
     assert "- Every validation sample is one of the model's own" in validate(truth[:12])
     assert "lacks values for every sample" in validate(truth[20:21], "later.csv", status=1)
+
+
+def test_a_new_pure_sample_is_not_taken_for_a_standard(truth, unmix, validate, scene):
+    X = pd.read_csv("jars.csv", index_col=0)
+    X.iloc[[0, -1]] = [[1, 0, 0], [1.1, -0.05, -0.05]] @ scene.pure
+    X.to_csv("jars.csv")
+    truth.iloc[[0, -1]] = [1, 0, 0]
+    truth[:12].to_csv("known.csv")
+    unmix("jars.csv", "--fractions", "known.csv")
+    model = Unmixer.load("out/model.npz")
+    model.diagnostics_.standards[0]["fitted"] = [1, 0, 0]  # Both are clipped to the vertex.
+    model.save("clipped.npz")
+    assert "own standards: 12 " in validate(truth, model="clipped.npz")
 
 
 @pytest.mark.usefixtures("calibrated")
