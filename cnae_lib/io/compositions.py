@@ -15,7 +15,7 @@ from cnae_lib.io.names import as_seen, matches
 from cnae_lib.io.readers import open_table
 from cnae_lib.io.readers.block import NoNumbers, Rows
 from cnae_lib.io.readers.columns import OF_SAMPLES
-from cnae_lib.io.readers.numbers import number
+from cnae_lib.io.readers.numbers import ERROR, number
 from cnae_lib.io.readers.summaries import TOTAL, count_summaries
 from cnae_lib.io.spectra import Hints, Spectra
 
@@ -50,8 +50,8 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
         raise ValueError(_unmatched(line, cells.at[line, keys[0]], spectra))
     texts = cells.loc[rows, others]
     numbers = texts.map(_share)
-    amounts = numbers.notna() | texts.map(lambda cell: bool(re.fullmatch(_AMOUNT, cell)))
-    columns = [j for j in others if amounts[j].any()]
+    amounts, errors = numbers.notna() | _matching(texts, _AMOUNT), _matching(texts, ERROR)
+    columns = [j for j in others if amounts[j].any() or errors[j].all()]
     for line, j in ((line, j) for line in rows for j in columns):
         if np.isnan(numbers.at[line, j]) and not re.fullmatch(_BLANK, cell := texts.at[line, j]):
             raise ValueError(
@@ -78,6 +78,10 @@ def _share(cell: str) -> float:
     """No share reaches a thousand, so either mark is a decimal one."""
     value = number(cell.removesuffix("%").strip(), "," if "," in cell else ".")
     return np.nan if value is None or np.isinf(value) else value
+
+
+def _matching(cells: pd.DataFrame, pattern: str) -> pd.DataFrame:
+    return cells.map(lambda cell: bool(re.fullmatch(pattern, cell)))
 
 
 def _cells(rows: Rows) -> tuple[list[str], pd.DataFrame]:
@@ -164,11 +168,12 @@ def _unmatched(line: int, name: str, spectra: Spectra) -> str:
 def _standards(names: pd.Series, cells: pd.DataFrame, matched: pd.Series) -> pd.Index:
     """Return the lines that give a composition, and not a remark, a total or an unknown sample."""
     numbers = cells.map(_share)
-    digits = cells.loc[:, numbers.notna().any()].map(lambda cell: bool(re.search(r"\d", cell)))
+    digits = cells.loc[:, numbers.notna().any()].pipe(_matching, r"(?s).*\d.*")
     words = cells[digits.columns].map(lambda cell: number(cell, ".") is None)
     whole = numbers.isin([1, 100]).any(axis=1) | (digits.sum(axis=1) > 1)
     whole |= cells[digits.columns].where(words).nunique(axis=1) > max(1, digits.shape[1] - 1)
-    lines = cells.index[(matched & (digits | words).any(axis=1)) | whole]
+    written = digits | words | _matching(cells[digits.columns], ERROR)
+    lines = cells.index[(matched & written.any(axis=1)) | whole]
     n = len(lines) - count_summaries(numbers.loc[lines].to_numpy(), names[lines].tolist())
     totals = names.map(lambda name: bool(TOTAL.fullmatch(name))) | cells.index.isin(lines[n:])
     if (lines := lines[(matched | ~totals)[lines]]).empty:

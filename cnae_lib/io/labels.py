@@ -12,7 +12,7 @@ from cnae_lib.io.messages import Ambiguous
 from cnae_lib.io.spectra import Hints
 
 WAVELENGTH = rf"wave\w*|wl|wvl|wn|lambda|λ|raman[ _]?shift|freq\w*|{UNIT}"
-_BAND = r"b|band|ch|chan|channel|r|w|x"
+_BAND = r"b|s[rt]_b|band|ch|chan|channel|r|w|x"
 _COLOUR = r"coastal|blue|green|yellow|red|red[ _-]?edge|re|v?nir|swir|[mt]ir|pan|cirrus"
 BAND_NAME = re.compile(rf"({_COLOUR})[ _-]?\d*", re.I)
 _KNOWN_PREFIX = re.compile(rf"{WAVELENGTH}|{_BAND}|", re.I)
@@ -20,8 +20,11 @@ _KNOWN_PREFIX = re.compile(rf"{WAVELENGTH}|{_BAND}|", re.I)
 _LABEL = re.compile(
     rf"((?:[^\W\d]\D*?)??)[ _.]*(\d{{1,5}}(?:[.,]\d+)?)A?[ _(]*({UNIT}|)\)?(_[a-z_]+)?", re.I
 )
-# A product's own names for its bands, such as Landsat's SR_B4. They could as well name samples.
+# A product's own names for its bands, such as sur_refl_b04. They could as well name samples.
 _PRODUCT_PREFIX = re.compile(r"(\w+_)?(b|band)", re.I)
+# Programs number their variables so, whether those are channels or samples.
+_VARIABLE = re.compile(r"(v|var|variable|f|feat|feature|layer|lyr|gene|probe)[ _.]?\d+", re.I)
+_GENE_SYMBOL = re.compile(r"[A-Z][A-Z\d][\w.-]*")
 # Any other prefix marks the bands only if this many labels share it. It could as well name
 # samples, as in "grains 45 µm", so it says nothing of which way a table runs.
 _MANY = 10
@@ -64,7 +67,8 @@ def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labe
             if unit or not numbered:
                 bands = Bands(count, values.tolist(), unit_in(unit) or unit_in(prefix))
                 return Labels(is_band, bands, known * (2 - bool(prefix)))
-            is_band |= [bool(prefix and BAND_NAME.fullmatch(text)) for text in texts]
+            by_name = _GENE_SYMBOL if prefix in ("gene", "probe", "protein") else BAND_NAME
+            is_band |= [bool(prefix and by_name.fullmatch(text)) for text in texts]
             names = np.array(texts)[is_band].tolist() if prefix else None
             bands = Bands(int(is_band.sum()), names=names)
             return Labels(is_band, bands, int(known and bool(prefix)))
@@ -92,6 +96,12 @@ def like_bands(names: list[str]) -> bool:
     """Whether most are colours, or a product's names such as SR_B4."""
     alike = [BAND_NAME.fullmatch(n) or re.match(r"(\w+_)?b(and)?[ _]?\d", n, re.I) for n in names]
     return 2 * sum(map(bool, alike)) > len(names)
+
+
+def could_be_channels(names: list[str], values: np.ndarray) -> bool:
+    """Whether the rows are named as channels often are, and do not run smoothly as spectra do."""
+    alike = like_bands(names) or 2 * sum(map(bool, map(_VARIABLE.fullmatch, names))) > len(names)
+    return alike and _roughness(values.T) >= min(0.25, _roughness(values))
 
 
 def counting(values: np.ndarray) -> bool:
@@ -171,12 +181,11 @@ def are_ids(found: Labels, values: np.ndarray, headed: bool) -> bool:
 
 
 def in_no_order(values: np.ndarray) -> bool:
-    return _roughness(values[:500, :500]) > 0.6
+    return _roughness(values) > 0.6
 
 
 def signs_of_samples(numbers: np.ndarray, values: np.ndarray, band_names: bool) -> int:
     """Count the signs that rising `numbers`, one per row, identify samples and not wavelengths."""
-    values = values[:500, :500]
     along, across = _roughness(values), _roughness(values.T)
     if along <= np.clip(across, 0.05, 0.5):  # The rows follow each other as bands would.
         return 0
@@ -197,6 +206,7 @@ def which_way(n: int, m: int) -> Ambiguous:
 
 def _roughness(values: np.ndarray) -> float:
     """Return about one if the rows are in no order, and near zero if each is like the next."""
+    values = values[:500, :500]
     values = values[:, np.isfinite(values).any(axis=0)]
     values = values[np.isfinite(values).all(axis=1)]
     if len(values) < 2:

@@ -1,6 +1,7 @@
 """Tables of fractions are read strictly, and their names leniently."""
 
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -129,3 +130,36 @@ def test_a_workbook_may_number_samples_that_have_no_names(scene, read):
     pd.DataFrame({"sample": [2], "a": [0.25], "b": [0.75]}).to_excel("known.xlsx", index=False)
     found = read_compositions(Path("known.xlsx"), read("plain.npy", spectra="rows"), None)
     assert (found.samples.tolist(), found.shares.tolist()) == ([1], [[0.25, 0.75]])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#VALUE!"])
+@pytest.mark.parametrize(
+    ("cells", "line", "column"), [((1, 2), 3, 4), (np.s_[2, :], 4, 2), (np.s_[:, 2], 2, 4)]
+)
+def test_a_failed_formula_is_no_zero(scene, read, suffix, error, cells, line, column):
+    np.save("plain.npy", scene.X)
+    shares = pd.DataFrame([[20, 79, 1], [60, 39, 1], [99, 0, 1]], [1, 2, 3], NAMES, object)
+    shares.iloc[cells] = error
+    (shares.to_csv if suffix == "csv" else shares.to_excel)(path := Path(f"known.{suffix}"))
+    with pytest.raises(ValueError, match=f"Line {line} has '{error}' in column {column}"):
+        read_compositions(path, read("plain.npy"), None)
+
+
+def test_a_failed_formula_in_a_sheet_from_libreoffice(scene, read):
+    def cell(text):
+        kind = f'"float" office:value="{text}"' if text.isdigit() else '"string"'
+        kind += ' office:string-value="" calcext:value-type="error"' * text.startswith("#")
+        shown = f"<text:p>{text}</text:p>"
+        return f"<table:table-cell office:value-type={kind}>{shown}</table:table-cell>"
+
+    lines = [HEAD, "1,20,79,1", "2,60,39,#DIV/0!"]
+    rows = ("".join(map(cell, line.split(","))) for line in lines)
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with ZipFile("known.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="a">{table}</table:table>')
+    np.save("plain.npy", scene.X)
+    with pytest.raises(ValueError, match="Line 3 has '#DIV/0!' in column 4"):
+        read_compositions(Path("known.ods"), read("plain.npy"), None)

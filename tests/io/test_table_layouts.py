@@ -224,3 +224,44 @@ def test_a_spectrum_with_units_in_its_cells_is_not_dropped_in_silence(saved, fra
     columns = frame.T.assign(**{"mix c": lambda c: c["mix c"].astype(str) + " AU"})
     (warning,) = saved(columns, index_label="nm").warnings
     assert "Left out mix c, whose numbers have words" in warning
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_landsats_bands_down_the_side_are_no_samples(saved, scene, header):
+    names = [f"SR_B{m}" for m in range(1, 8)]
+    found = saved(pd.DataFrame(scene.X.T[:7], names), header=header)
+    assert_array_equal(found.values, scene.X[:, :7])
+    assert found.bands.names == names
+
+
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("prefix", ["V", "feature_", "sur_refl_b"])
+def test_numbered_variables_down_the_side_need_the_option(read, refusal, scene, header, prefix):
+    pd.DataFrame(scene.X.T).add_prefix(prefix, axis=0).to_csv("t.csv", header=header)
+    assert "Give --spectra" in refusal("t.csv")
+    for hints in ({"spectra": "columns"}, {"n_bands": 12}):
+        assert_array_equal(read("t.csv", **hints).values, scene.X)
+
+
+def test_smooth_spectra_may_be_numbered_as_variables_are(saved, scene):
+    X = (scene.S[0] @ np.sin(np.outer([3, 5, 8], np.linspace(0, 1, 100)))).round(4)
+    assert_array_equal(saved(pd.DataFrame(X).add_prefix("V", axis=0), header=False).values, X)
+
+
+@pytest.mark.parametrize("way", ["rows", "columns"])
+def test_symbols_among_numbered_genes_are_channels(read, way):
+    names = [*(f"gene{m}" for m in range(1, 119)), "ACTB", "C9orf72"]
+    genes = pd.DataFrame(np.random.default_rng(0).lognormal(4, 1, (15, 120)), NAMES, names)
+    (genes if way == "rows" else genes.T).to_csv("t.csv")
+    found = read("t.csv", spectra=way)
+    assert_array_equal(found.values, genes)
+    assert (found.bands.names, found.warnings) == (names, [])
+
+
+@pytest.mark.parametrize("way", ["rows", "columns"])
+def test_a_measure_beside_numbered_bands_is_left_out(read, frame, way):
+    table = frame.set_axis([f"V{m}" for m in range(1, 13)], axis=1).assign(pH=7.5)
+    (table if way == "rows" else table.T).to_csv("t.csv")
+    found = read("t.csv", spectra=way)
+    assert_array_equal(found.values, frame)
+    assert "pH" in found.warnings[0]

@@ -5,9 +5,8 @@ import unicodedata
 from math import nan
 
 MARKS = {"point": ".", "comma": ","}
-_MISSING = re.compile(
-    r"|-+|\?|n/?a|n\.a\.|null|none|-?nan\(ind\)|-?1\.#\w+|#[A-Z/0]{2,}[!?]?|err:\d{3}", re.I
-)
+ERROR = r"#[A-Z/0]{2,}[!?]?|Err:\d{3}"  # What a spreadsheet shows for a formula that failed.
+_MISSING = re.compile(rf"|-+|\?|n/?a|n\.a\.|null|none|-?nan\(ind\)|-?1\.#\w+|{ERROR}", re.I)
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+(\{mark}\d*)?")
     for mark, other in [(".", ","), (",", ".")]

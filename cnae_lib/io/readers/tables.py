@@ -113,6 +113,10 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
     in_rows, doubt = _in_rows(top, side, corner, values, hints), False
     if in_rows is None:
         named_rows = side and not side.numeric and (top is None or (top.numeric and not top.named))
+        if side and named_rows and labels.could_be_channels(side.texts, values):
+            if values.shape.count(hints.n_bands or 0) != 1:
+                raise labels.which_way(*values.shape)
+            named_rows = False
         in_rows = bool(named_rows) or labels.spectra_in_rows(values, hints)
         doubt = (
             len(values) > 1
@@ -202,7 +206,9 @@ def _from_columns(
         bands, lost = Bands(len(table.numbers)), []
         if key is not None and side:
             is_band, bands, strength = side.labels
-            if side.named and not (strength or side.numeric):  # Each name is a channel.
+            # Beside the numbered bands of smooth spectra, another name is a measure such as pH.
+            numbered = not is_band.all() and not labels.in_no_order(table.numbers[:, chosen])
+            if side.named and not (strength or side.numeric or numbered):
                 is_band = np.array([not TOTAL.fullmatch(text) for text in side.texts])
                 bands = Labels.of_names(np.array(side.texts)[is_band].tolist()).bands
             bands = bands._replace(unit=bands.unit or columns.unit_of(table, key))

@@ -1,14 +1,19 @@
 """Excel and OpenDocument workbooks. A sheet is then read as any other table."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 from cnae_lib.io.messages import Ambiguous, listed, parsing
 from cnae_lib.io.readers.block import NoNumbers, Parsed, Rows, find_table
 from cnae_lib.io.readers.numbers import reads_two_ways
 from cnae_lib.io.readers.tables import spectra_of
 from cnae_lib.io.spectra import Hints, Spectra
+
+_ODS_ERROR = re.compile(rb' office:string-value=""| calcext:value-type="error"')
 
 
 def read_workbook(path: Path, hints: Hints) -> Spectra:
@@ -19,7 +24,8 @@ def parse_sheet(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Pa
     """Parse the sheet that the user named, or the only visible one that holds numbers."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    with parsing("a workbook without a password"), CalamineWorkbook.from_path(path) as book:
+    with parsing("a workbook without a password"):
+        book = CalamineWorkbook.from_object(_errors_as_text(path))
         shown = {s.name: s.visible == SheetVisibleEnum.Visible for s in book.sheets_metadata}
         chosen = [name for name in shown if hints.variable in (None, name)]
         sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in chosen}
@@ -38,6 +44,17 @@ def parse_sheet(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Pa
     if len(tables) > 1:
         raise Ambiguous(f"Several sheets hold numbers: {listed(list(tables))}.", "--sheet NAME")
     return tables.popitem()[1]
+
+
+def _errors_as_text(path: Path) -> BytesIO | Path:
+    """Retype cells such as #DIV/0! as the text that they show. calamine reads them as empty."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm", ".ods"):
+        return path
+    with ZipFile(path) as source, ZipFile(content := BytesIO(), "w") as copy:
+        for name in source.namelist():
+            part = re.sub(rb' t="e"(?=[^<>]*>)', b' t="str"', source.read(name))
+            copy.writestr(name, _ODS_ERROR.sub(b"", part))
+    return BytesIO(content.getvalue())
 
 
 def _text(cell: object) -> str:
