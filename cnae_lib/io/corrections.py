@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cnae_lib.io.messages import Refusal, blaming, listed
+from cnae_lib.io.messages import Refusal, blaming
 from cnae_lib.io.readers import open_spectra
 from cnae_lib.io.spectra import Hints, Spectra
 
 _REFERENCE = re.compile(r"(?<![a-z])(white|dark)([ _-]?(ref|reference|current))?(?![a-z])", re.I)
+_OUTLINES = re.compile(r"\.((geo)?json|shp|gpkg|km[lz]|gml|roi)", re.I)
 
 
 def open_corrected(
@@ -21,11 +22,8 @@ def open_corrected(
         _calibrate(spectra, hints, white, dark)
     elif spectra.is_image and not _REFERENCE.search(path.name):
         scans = [p.name for p in path.parent.iterdir() if p.suffix == path.suffix]
-        if scans := sorted(filter(_REFERENCE.search, scans)):
-            spectra.warnings.append(
-                f"Beside it lie {listed(scans, 2)}. If it is a raw scan, give --white and --dark "
-                "to turn it into reflectance."
-            )
+        cure = "If it is a raw scan, give --white and --dark to turn it into reflectance."
+        spectra.warn(f"Beside it lie {{}}. {cure}", sorted(filter(_REFERENCE.search, scans)))
     if mask:
         _mask(spectra, mask)
     return spectra
@@ -75,16 +73,7 @@ def _reference(path: Path, spectra: Spectra, hints: Hints) -> np.ndarray:
 
 def _mask(spectra: Spectra, path: Path) -> None:
     """Hide the pixels where the mask is zero or missing."""
-    if path.suffix.lower() in (
-        ".geojson",
-        ".json",
-        ".shp",
-        ".gpkg",
-        ".kml",
-        ".kmz",
-        ".gml",
-        ".roi",
-    ):
+    if _OUTLINES.fullmatch(path.suffix):
         raise Refusal(f"{path}: It holds outlines, and a mask is a raster. Rasterize it first.")
     mask = open_spectra(path, Hints(spectra="rows"))
     with blaming(path):

@@ -1,7 +1,7 @@
 """The one place where what a file declares becomes bands, bad bands and a scale."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,8 +9,7 @@ import numpy as np
 
 from cnae_lib.io.bands import Bands, unit_in
 from cnae_lib.io.labels import bands_named
-from cnae_lib.io.messages import listed
-from cnae_lib.io.spectra import Block, Coding, Hints, Region, Spectra, regions
+from cnae_lib.io.spectra import Coding, Cube, Hints, Spectra, Tile, blocks_of
 
 # Layers of flags that Landsat, Sentinel-2, MODIS and Planet ship beside their bands.
 QUALITY = re.compile(
@@ -35,8 +34,7 @@ class Declared(NamedTuple):
     alpha: int | None = None
     """The layer that is a mask."""
 
-    def bands(self, kept: list[int] | None = None) -> Bands:
-        kept = list(range(self.size)) if kept is None else kept
+    def bands(self, kept: list[int]) -> Bands:
         wavelengths = [float(self.wavelengths[m]) for m in kept] if len(self.wavelengths) else []
         if np.isfinite(wavelengths).all() and any(wavelengths):
             unit = "" if self.unit.lower() == "unknown" else unit_in(self.unit) or self.unit
@@ -45,14 +43,9 @@ class Declared(NamedTuple):
 
 
 def declared_spectra(
-    kind: str,
-    shape: tuple[int, int],
-    fetch: Callable[[Region], np.ndarray],
-    tile: tuple[int, int],
-    declared: Declared,
-    hints: Hints,
+    kind: str, shape: tuple[int, int], cube: Cube, tile: Tile, declared: Declared, hints: Hints
 ) -> Spectra:
-    """Describe an image, of which `fetch` returns a (height, width, layers) part as stored."""
+    """Describe an image that is stored in tiles of this height and width."""
     size, fill, divisor = declared.size, declared.fill, declared.divisor or 1.0
     flags = [m for m, name in enumerate(declared.names) if QUALITY.search(name)]
     flags = flags if 2 * len(flags) < size else []
@@ -66,16 +59,16 @@ def declared_spectra(
     steps: tuple = (Coding(fill, hints.nodata, gains / divisor, offsets / divisor).decode,)
     if len(kept) < size:
         steps = (partial(np.ma.take, indices=kept, axis=-1), *steps)
-    blocks = [Block(r, partial(fetch, r), steps) for r in regions(*shape, size, tile)]
+    blocks = blocks_of(cube, (*shape, size), tile, *steps)
     spectra = Spectra(kind, shape, declared.bands(kept), blocks, is_image=True)
     spectra.bad_bands[:] = good == 0
     spectra.notes += [f"nodata is {fill:g}"] if fill is not None and np.isfinite(fill) else []
     spectra.notes += [f"divided by {divisor:g}"] * (divisor != 1)
     spectra.notes += ["gains and offsets applied"] * bool((gains != 1).any() or offsets.any())
     spectra.notes += ["its alpha band is the mask"] * (declared.alpha is not None)
-    if flags:
-        spectra.warnings.append(
-            f"Left out {listed([declared.names[m] for m in flags])} as quality flags, which were "
-            "not applied. To hide the pixels that they mark, give --mask."
-        )
+    spectra.warn(
+        "Left out {} as quality flags, which were not applied. To hide the pixels that they mark, "
+        "give --mask.",
+        [declared.names[m] for m in flags],
+    )
     return spectra

@@ -67,11 +67,7 @@ def _levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def transform_of(xs: np.ndarray, ys: np.ndarray) -> Transform | None:
     """Return the affine coefficients for pixels with these centres, if they are evenly spaced."""
     dx, dy = (float(v[-1] - v[0]) / max(len(v) - 1, 1) for v in (xs, ys))
-    if (
-        dx
-        and dy
-        and np.allclose(np.diff(xs), dx, 0.05, 0)
-        and np.allclose(np.diff(ys), dy, 0.05, 0)
-    ):
-        return dx, 0, float(xs[0]) - dx / 2, 0, dy, float(ys[0]) - dy / 2
-    return None
+    even = np.allclose(np.diff(xs), dx, 0.05, 0) and np.allclose(np.diff(ys), dy, 0.05, 0)
+    if not (dx and dy and even):
+        return None
+    return dx, 0, float(xs[0]) - dx / 2, 0, dy, float(ys[0]) - dy / 2

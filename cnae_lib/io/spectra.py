@@ -1,8 +1,9 @@
 """An opened input: what is known about it, and blocks that load its values on demand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,12 +11,16 @@ import numpy as np
 
 from cnae_lib.io.bands import Bands
 from cnae_lib.io.limits import check_shape
+from cnae_lib.io.messages import listed
 from cnae_lib.io.places import Places
 
 BLOCK_VALUES = 2**20
 # The mark for a deleted value in the USGS spectral library, and in all that is copied from it.
 USGS_FILL = -1.23e34
 Region = tuple[slice, slice]
+Tile = Sequence[int]
+Cube = np.ndarray | Callable[[Region], np.ndarray]
+"""The (height, width, layers) values as stored, or a function that reads a region of them."""
 
 
 class Hints(NamedTuple):
@@ -143,10 +148,10 @@ class Spectra:
         """Return all the values, as (n, M). An image's pixels come row by row."""
         if len(self.blocks) == 1:  # A block's values are new, and need no second copy.
             return np.ascontiguousarray(self.blocks[0].load(), float)
-        cube = np.empty((*self.shape, self.bands.size))
+        values = np.empty((self.n_samples, self.bands.size))
         for block in self.blocks:
-            cube[block.region] = block.load().reshape(cube[block.region].shape)
-        return cube.reshape(-1, self.bands.size)
+            values[self.places_in(block.region)] = block.load()
+        return values
 
     def load_some(self, places: np.ndarray) -> np.ndarray:
         """Return these rows of what `load` gives, reading only the blocks that hold them."""
@@ -166,39 +171,42 @@ class Spectra:
             return "row {}, column {}".format(*divmod(place, self.shape[1]))
         return self.sample_names[place] if self.sample_names else f"no. {place + 1}"
 
+    def note(self, sentence: str, items: Sequence[str]) -> None:
+        """List the items, if there are any, in place of the braces in `sentence`."""
+        self.notes += [sentence.format(listed(items))] if items else []
+
+    def warn(self, sentence: str, items: Sequence[str]) -> None:
+        self.warnings += [sentence.format(listed(items))] if items else []
+
     def reverse_bands(self) -> None:
         self.bands, self.bad_bands = self.bands.reversed(), self.bad_bands[::-1]
         self.blocks = [block.then(np.fliplr) for block in self.blocks]
         self.notes.append("bands reversed")
 
 
-def regions(height: int, width: int, bands: int, tile: tuple[int, int]) -> Iterator[Region]:
+def blocks_of(cube: Cube, shape: tuple[int, ...], tile: Tile, *steps: Callable) -> list[Block]:
     """Cut an image into blocks of bounded size that follow the tiles in which it is stored.
 
     A block holds a whole tile, up to 32 times the usual size, so that none is unpacked often.
     """
+    height, width, bands = shape
     check_shape(height, width, bands)
     pixels = max(1, BLOCK_VALUES // bands)
     pixels = min(max(pixels, tile[0] * tile[1]), 32 * pixels)
     across = min(width, pixels, max(1, pixels // (tile[0] * tile[1])) * tile[1])
     down = pixels // across
     down -= down % tile[0] if down > tile[0] else 0
-    for top in range(0, height, down):
-        for left in range(0, width, across):
-            yield slice(top, min(top + down, height)), slice(left, min(left + across, width))
-
-
-def blocks_in_memory(values: np.ndarray, hints: Hints) -> list[Block]:
-    """Cut a (height, width, M) cube, or an (n, M) table."""
-    cube = values[:, None] if values.ndim == 2 else values
-    height, width, bands = cube.shape
-    return [
-        Block(region, partial(np.asarray, cube[region]), (Coding(nodata=hints.nodata).decode,))
-        for region in regions(height, width, bands, (1, width))
-    ]
+    blocks = []
+    for top, left in product(range(0, height, down), range(0, width, across)):
+        region = slice(top, min(top + down, height)), slice(left, min(left + across, width))
+        fetch = partial(cube, region) if callable(cube) else partial(np.asarray, cube[region])
+        blocks.append(Block(region, fetch, steps))
+    return blocks
 
 
 def table_spectra(
     kind: str, values: np.ndarray, bands: Bands, names: list[str] | None, hints: Hints
 ) -> Spectra:
-    return Spectra(kind, (len(values), 1), bands, blocks_in_memory(values, hints), False, names)
+    cube = values[:, None]
+    blocks = blocks_of(cube, cube.shape, (1, 1), Coding(nodata=hints.nodata).decode)
+    return Spectra(kind, (len(values), 1), bands, blocks, False, names)

@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -115,12 +115,8 @@ def _earlier(target: Path, names: tuple[str, ...], overwrite: bool) -> list[Path
 def _swap(draft: Path, target: Path, earlier: list[Path]) -> None:
     moves = [(path, draft.parent / path.name) for path in earlier]
     moves += [(path, target / path.name) for path in sorted(draft.iterdir())]
-    done = []
-    try:
+    with ExitStack() as undo:
         for source, destination in moves:
             source.rename(destination)
-            done.append((source, destination))
-    except BaseException:
-        for source, destination in reversed(done):
-            destination.rename(source)
-        raise
+            undo.callback(destination.rename, source)
+        undo.pop_all()

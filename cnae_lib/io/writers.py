@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from cnae_lib.io.bands import Bands
-from cnae_lib.io.places import Places
 from cnae_lib.io.readers.rasters import gdal
 from cnae_lib.io.spectra import Region, Spectra
 
@@ -21,28 +20,7 @@ Write = Callable[[Region, np.ndarray], None]
 def writer(stem: Path, spectra: Spectra, names: list[str]) -> AbstractContextManager[Write]:
     if spectra.is_image:
         return image_writer(stem.with_suffix(".tif"), spectra.shape, names, spectra.georeference)
-    table = _table_writer(stem.with_suffix(".csv"), spectra.sample_names, names)
-    return _with_map(table, stem, spectra.places, names) if spectra.places else table
-
-
-@contextmanager
-def _with_map(
-    table: AbstractContextManager[Write], stem: Path, places: Places, names: list[str]
-) -> Iterator[Write]:
-    """Write an image too, once all the rows of a table have come."""
-    from rasterio import Affine
-
-    rows = np.empty((len(places.rows), len(names)), np.float32)
-    with table as write_table:
-
-        def write(region: Region, values: np.ndarray) -> None:
-            write_table(region, values)
-            rows[region[0]] = values[:, 0]
-
-        yield write
-    placing = {"transform": Affine(*places.transform)} if places.transform else {}
-    with image_writer(stem.with_suffix(".tif"), places.shape, names, placing) as write_image:
-        write_image((slice(0, places.shape[0]), slice(0, places.shape[1])), places.fold(rows))
+    return _table_writer(stem, spectra, names)
 
 
 @contextmanager
@@ -67,16 +45,27 @@ def image_writer(
 
 
 @contextmanager
-def _table_writer(path: Path, samples: list[str] | None, names: list[str]) -> Iterator[Write]:
-    with _created(path, [*(samples or []), *names]) as file:
+def _table_writer(stem: Path, spectra: Spectra, names: list[str]) -> Iterator[Write]:
+    """If the samples fill a grid, write an image too, once all the rows have come."""
+    samples, places = spectra.sample_names, spectra.places
+    image = np.empty((*(places.shape if places else (0, 0)), len(names)), np.float32)
+    with _created(stem.with_suffix(".csv"), [*(samples or []), *names]) as file:
 
         def write(region: Region, values: np.ndarray) -> None:
             rows = region[0]
             index = map(as_text, samples[rows]) if samples else range(rows.start + 1, rows.stop + 1)
             table = pd.DataFrame(values[:, 0], list(index), [as_text(name) for name in names])
             table.to_csv(file, header=not rows.start, index_label="sample", float_format="%.9g")
+            if places:
+                image[places.rows[rows], places.columns[rows]] = values[:, 0]
 
         yield write
+    if places:
+        from rasterio import Affine
+
+        placing = {"transform": Affine(*places.transform)} if places.transform else {}
+        with image_writer(stem.with_suffix(".tif"), places.shape, names, placing) as write_image:
+            write_image((slice(0, places.shape[0]), slice(0, places.shape[1])), image)
 
 
 def write_endmembers(

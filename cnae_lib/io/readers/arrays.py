@@ -10,24 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from cnae_lib.io.bands import Bands
 from cnae_lib.io.labels import counting, is_axis, monotone
 from cnae_lib.io.limits import MAX_MATLAB_VALUES, check_limit
 from cnae_lib.io.messages import parsing
 from cnae_lib.io.metadata import Declared, declared_spectra
 from cnae_lib.io.readers.axes import as_cube, band_axis, chosen_variable, layout, names_wavelengths
-from cnae_lib.io.spectra import Hints, Region, Spectra, blocks_in_memory
+from cnae_lib.io.spectra import Hints, Region, Spectra
 
 
 def read_npy(path: Path, hints: Hints) -> Spectra:
     with parsing("a .npy file of numbers"):
         array = np.lib.format.open_memmap(path, "r")
     axis = band_axis(array, hints, rows_usual=True)
-    inner, wavelengths, notes = _margins(as_cube(array, axis))
-    height, width, M = as_cube(array, axis)[inner].shape
+    inner, declared, notes = _margins(cube := as_cube(array, axis))
+    height, width, _ = cube[inner].shape
     tile = (height, 1) if np.isfortran(array) and array.ndim == 3 else (1, width)
     fetch = partial(_fetch, path.absolute(), axis, inner)
-    kind, declared = f"NumPy array, {layout(array, axis)}", Declared(M, wavelengths or ())
+    kind = f"NumPy array, {layout(array, axis)}"
     spectra = declared_spectra(kind, (height, width), fetch, tile, declared, hints)
     spectra.is_image, spectra.notes = array.ndim == 3, notes
     return spectra
@@ -38,44 +37,38 @@ def _fetch(path: Path, axis: int, inner: tuple[slice, ...], region: Region) -> n
     return as_cube(np.lib.format.open_memmap(path, "r"), axis)[inner][region]
 
 
-def _margins(cube: np.ndarray) -> tuple[tuple[slice, ...], list[float] | None, list[str]]:
+def _margins(cube: np.ndarray) -> tuple[tuple[slice, ...], Declared, list[str]]:
     """A matrix may begin with its wavelengths, or with a count of its samples.
 
     Return the part that holds the spectra, the wavelengths, and notes on what was found.
     """
     if cube.shape[1] > 1 or len(cube) < 6 or cube.shape[2] < 6:
-        return (slice(None),), None, []
+        return (slice(None),), Declared(cube.shape[2]), []
     X = np.array(cube[:200, 0], dtype=float)
     left = int(counting(X[1:, 0]) or counting(X[:, 0]))
     top = int(np.isfinite(X[0, left:]).all() and is_axis(X[0, left:], X[1:, left:]))
     notes = ["took the first spectrum for the wavelengths"] * top
     notes += ["left out the first band, which counts the samples"] * left
-    return np.s_[top:, :, left:], X[0, left:].tolist() if top else None, notes
+    return np.s_[top:, :, left:], Declared(X.shape[1] - left, X[0, left:] if top else ()), notes
 
 
 def read_matlab(path: Path, hints: Hints) -> Spectra:
     from pymatreader import read_mat, whosmat
 
-    declared = {}
+    shapes = {}
     with suppress(Exception):  # It fails on strings and function handles, which `read_mat` skips.
-        declared = {name: shape for name, shape, _ in whosmat(path)}
-    size = sum(prod(map(int, shape)) for shape in declared.values())
+        shapes = {name: shape for name, shape, _ in whosmat(path)}
+    size = sum(prod(map(int, shape)) for shape in shapes.values())
     check_limit(size, MAX_MATLAB_VALUES, "values", "Save the cube as ENVI, GeoTIFF or .npy.")
     with parsing("a MATLAB file"), warnings.catch_warnings(action="ignore"):
         arrays = dict(_numeric(read_mat(path)))
     name = chosen_variable(arrays, hints)
     array = arrays[name]
-    if len(shape := declared.get(name, ())) == 3:
+    if len(shape := shapes.get(name, ())) == 3:
         array = array.reshape(shape)  # pymatreader drops axes of length one.
 
-    scales = [
-        values
-        for key, values in arrays.items()
-        if names_wavelengths(key)
-        and values.ndim == 1
-        and np.isfinite(values).all()
-        and monotone(values.astype(float))
-    ]
+    vectors = [v.astype(float) for k, v in arrays.items() if names_wavelengths(k) and v.ndim == 1]
+    scales = [values for values in vectors if np.isfinite(values).all() and monotone(values)]
     sides = [
         int(np.nan_to_num(arrays[k])) for k in ("nRow", "nCol") if arrays.get(k, array).ndim == 0
     ]
@@ -88,13 +81,14 @@ def read_matlab(path: Path, hints: Hints) -> Spectra:
     if is_scene := is_scene and len(cube) == prod(sides):
         cube, how = cube.reshape(*sides, -1, order="F"), f"{how}, folded by nRow and nCol"
 
-    inner, wavelengths, notes = _margins(cube)
-    height, width, M = (cube := cube[inner]).shape
-    bands = Bands(M, next((v.astype(float).tolist() for v in scales if len(v) == M), wavelengths))
-    kind, is_image = f"MATLAB variable {name}, {how}", is_scene or array.ndim == 3
-    blocks = blocks_in_memory(cube, hints)
-    spectra = Spectra(kind, (height, width), bands, blocks, is_image, notes=notes)
-    if scales and not bands.wavelengths:
+    inner, declared, notes = _margins(cube)
+    height, width, M = cube[inner].shape
+    if fitting := [values for values in scales if len(values) == M]:
+        declared = Declared(M, fitting[0])
+    kind = f"MATLAB variable {name}, {how}"
+    spectra = declared_spectra(kind, (height, width), cube[inner], (1, width), declared, hints)
+    spectra.is_image, spectra.notes = is_scene or array.ndim == 3, notes
+    if scales and not spectra.bands.wavelengths:
         spectra.warnings.append(
             f"Its {len(scales[0]):,} wavelengths do not match its {M:,} bands, and were ignored."
         )

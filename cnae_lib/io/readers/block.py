@@ -90,6 +90,9 @@ class Table:
         j, packed = int(self.column_index[j]), self.rows.packed
         return [intern("".join(packed[i].split("\0", j + 1)[j : j + 1])) for i in self.row_index]
 
+    def name_of(self, j: int) -> str:
+        return self.headings[j] or f"column {self.column_index[j] + 1}"
+
     def keep_rows(self, index: Any) -> None:  # noqa: ANN401
         layers = (self.numbers, self.is_text, self.filled, self.row_index)
         self.numbers, self.is_text, self.filled, self.row_index = (a[index] for a in layers)

@@ -83,10 +83,6 @@ def unit_of(table: Table, j: int) -> str:
     return next(filter(None, map(unit_in, texts)), "")
 
 
-def name_of(table: Table, j: int) -> str:
-    return table.headings[j] or f"column {table.column_index[j] + 1}"
-
-
 def coordinates(table: Table) -> np.ndarray:
     """Mark the columns that say where each sample was taken."""
     ways = [direction(heading) for heading in table.headings]
@@ -101,7 +97,7 @@ def given_labels(table: Table, labels: str) -> np.ndarray:
     for item in [] if labels == "none" else [item.strip() for item in labels.split(",")]:
         found = table.column_index + 1 == int(item) if item.isdecimal() else np.array([False])
         if not (found := found if found.any() else np.array(table.headings) == item).any():
-            names = listed([name_of(table, j) for j in range(len(marked))])
+            names = listed([table.name_of(j) for j in range(len(marked))])
             raise ValueError(
                 f"It has no column '{shortened(item)}'. Give --labels some of {names}."
             )

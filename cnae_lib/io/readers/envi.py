@@ -1,6 +1,7 @@
 """ENVI images and spectral libraries: plain binary values, laid out as their header says."""
 
 import gzip
+import re
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -10,10 +11,10 @@ import numpy as np
 
 from cnae_lib.io.limits import check_shape
 from cnae_lib.io.messages import listed, parsing
-from cnae_lib.io.metadata import declared_spectra
+from cnae_lib.io.metadata import Declared, declared_spectra
 from cnae_lib.io.readers import rasters, signatures
-from cnae_lib.io.readers.envi_header import DATA_SUFFIXES, Header, header_beside
-from cnae_lib.io.spectra import Hints, Region, Spectra
+from cnae_lib.io.readers.envi_header import DATA_SUFFIX, Header, header_beside
+from cnae_lib.io.spectra import Cube, Hints, Region, Spectra
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 # The order in which each interleave stores lines, samples and bands.
@@ -49,7 +50,7 @@ def read_envi(path: Path, hints: Hints) -> Spectra:
     is_library = "spectral library" in header.get("file type", "").lower()
     layout = _layout(header, is_library)
     height, width, M = layout.shape
-    declared = header.declared(M)
+    declared = header.declared(Declared(M))
     expected, actual = layout.offset + height * layout.line_bytes, data.stat().st_size
     if compressed := header.whole("file compression", 0):
         with parsing("a whole gzip file"), gzip.open(data) as file:
@@ -59,14 +60,11 @@ def read_envi(path: Path, hints: Hints) -> Spectra:
     if actual < expected:
         raise ValueError(f"{sizes} Copy the file again, or mend the header.")
     kind = "an ENVI spectral library" if is_library else f"ENVI {layout.interleave}"
-    kind, fetch = f"{kind}, {layout.dtype.name}", partial(_fetch, data.absolute(), layout)
-    spectra = declared_spectra(kind, (height, width), fetch, (1, width), declared, hints)
+    cube: Cube = partial(_fetch, data.absolute(), layout)
     if compressed:
         cube = layout.cube(content[layout.offset : expected])
-        spectra.blocks = [
-            block._replace(fetch=partial(np.asarray, cube[block.region]))
-            for block in spectra.blocks
-        ]
+    kind = f"{kind}, {layout.dtype.name}"
+    spectra = declared_spectra(kind, (height, width), cube, (1, width), declared, hints)
     spectra.warnings += [f"{sizes} Check the header's sizes and data type."] * (actual > expected)
     if is_library:
         names = header.texts("spectra names")
@@ -126,8 +124,8 @@ def _data_file(path: Path, header: Header) -> Path:
     stem = bare.name.lower()
     siblings = [p for p in path.parent.iterdir() if p.stem.lower() == stem and p.is_file()]
     siblings.remove(next(sibling for sibling in siblings if sibling.samefile(path)))
-    suffixes = {".tif", ".tiff"} if header.describes_tiff else DATA_SUFFIXES
-    usual = [sibling for sibling in siblings if sibling.suffix.lower() in suffixes]
+    suffixes = re.compile(r"\.tiff?", re.I) if header.describes_tiff else DATA_SUFFIX
+    usual = [sibling for sibling in siblings if suffixes.fullmatch(sibling.suffix)]
     if len(found := usual or siblings) == 1:
         if not path.samefile(header_beside(found[0]) or path):
             raise ValueError(f"{found[0].name} has a second header. Remove the one that is stale.")

@@ -13,19 +13,7 @@ from cnae_lib.io.messages import counted, listed
 from cnae_lib.io.metadata import Declared
 from cnae_lib.io.readers.text import read_lines
 
-DATA_SUFFIXES = {
-    "",
-    ".img",
-    ".dat",
-    ".raw",
-    ".bin",
-    ".bsq",
-    ".bil",
-    ".bip",
-    ".envi",
-    ".cube",
-    ".sli",
-}
+DATA_SUFFIX = re.compile(r"(\.(img|dat|raw|bin|bsq|bil|bip|envi|cube|sli))?", re.I)
 
 
 class Header(dict[str, str]):
@@ -76,19 +64,20 @@ class Header(dict[str, str]):
             raise ValueError(f"The header's '{key}' is {value:g}. Make it a whole number from 0.")
         return int(value)
 
-    def declared(self, size: int) -> Declared:
-        check_limit(size, MAX_BANDS, "bands", "Check its sizes.")
+    def declared(self, own: Declared) -> Declared:
+        """Return what a file declares of itself, with whatever the header states in its place."""
+        check_limit(size := own.size, MAX_BANDS, "bands", "Check its sizes.")
         kind = "data reflectance" if "data reflectance gain values" in self else "data"
         names = self.texts("band names")
-        return Declared(
-            size,
-            wavelengths=self.numbers("wavelength", size) or self.numbers("wavelengths", size),
-            unit=self.get("wavelength units", ""),
-            names=names if len(names) == size else (),
-            good=self.numbers("bbl", size),
-            fill=next(iter(self.numbers("data ignore value", 1)), None),
-            gains=self.numbers(f"{kind} gain values", size),
-            offsets=self.numbers(f"{kind} offset values", size),
+        wavelengths = self.numbers("wavelength", size) or self.numbers("wavelengths", size)
+        return own._replace(
+            wavelengths=wavelengths or own.wavelengths,
+            unit=self.get("wavelength units", "" if "wavelength" in self else own.unit),
+            names=names if len(names) == size else own.names,
+            good=self.numbers("bbl", size) or own.good,
+            fill=next(iter(self.numbers("data ignore value", 1)), own.fill),
+            gains=self.numbers(f"{kind} gain values", size) or own.gains,
+            offsets=self.numbers(f"{kind} offset values", size) or own.offsets,
             divisor=next(iter(self.numbers("reflectance scale factor", 1)), 1.0),
         )
 

@@ -30,10 +30,7 @@ def read_folder(folder: Path, hints: Hints) -> Spectra:
         spectra = read_band_images(sorted(images, key=_by_numbers), hints)
     else:
         spectra = _read_files(paths, inner, hints)
-    if inner:
-        spectra.warnings.append(
-            f"Its folders were not read: {listed(inner)}. To include their spectra, move them up."
-        )
+    spectra.warn("Its folders were not read: {}. To include their spectra, move them up.", inner)
     return spectra
 
 
@@ -78,10 +75,7 @@ def _read_files(paths: list[Path], inner: list[str], hints: Hints) -> Spectra:
             bands = curve.bands if curve.bands.wavelengths else scales.get(curve.bands.size)
             curves.append(Curve(name, bands or curve.bands, curve.values, path))
     spectra = stacked("one spectrum per file", curves, hints)
-    if skipped:
-        spectra.warnings.append(
-            f"Skipped {counted(len(skipped), 'file')} with no spectrum: {listed(skipped)}."
-        )
+    spectra.warn(f"Skipped {counted(len(skipped), 'file')} with no spectrum: {{}}.", skipped)
     return spectra
 
 

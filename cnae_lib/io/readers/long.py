@@ -1,8 +1,7 @@
 """Tables with one value per row, as Raman maps and databases are exported."""
 
-from collections.abc import Iterable
-
 import numpy as np
+import pandas as pd
 
 from cnae_lib.io.bands import Bands
 from cnae_lib.io.curves import Curve, stacked
@@ -18,59 +17,70 @@ from cnae_lib.io.spectra import Hints, Spectra, table_spectra
 
 def read_long(table: Table, hints: Hints) -> Spectra | None:
     """Return None unless a column of bands repeats. The other labels then name the sample."""
-    if (axis := _repeating_axis(table)) is None:
+    n, width = table.numbers.shape
+    if not 2 <= width <= 12 or n < 6 or (axis := _repeating_axis(table, _codes(table))) is None:
         return None
     if table.numeric[axis]:  # A row with neither a wavelength nor a value is one of units.
         table.keep_rows(np.isfinite(table.numbers[:, table.numeric]).any(axis=1))
     if total := TOTAL.fullmatch(last := table.row(-1)[0]) and table.column(0).count(last) == 1:
         table.keep_rows(slice(-1))
-    value = _value_column(table, axis, hints)
-    band, n = _codes(table, axis), len(table.numbers)
-    keys = [j for j in range(len(table.headings)) if j not in (axis, value)]
-    unused = [j for j in keys if _varies_like_values(table, j, axis)]
-    keys = [j for j in keys if j not in unused]
-    sample = _repeats_apart(_in_turn((_codes(table, j) for j in keys), n), band)
+    codes = _codes(table)
+    varying = [j for j in codes.columns.drop(axis) if _varies_like_values(table, codes, j, axis)]
+    value = _value_column(table, axis, list(codes), varying, hints)
+    keys = [j for j in codes if j not in (axis, value, *varying)]
+    # A band that comes again under the same labels starts a repeated measurement.
+    repeat = codes.groupby([*keys, axis]).cumcount()
+    sample = codes.groupby([*keys, repeat], sort=False).ngroup().to_numpy()
 
     first = np.unique(sample, return_index=True)[1]
     parts = [np.array(table.column(j), dtype=object)[first] for j in keys]
     parts = [part for part in parts if len(set(part)) > 1]
     names = [", ".join(labels) for labels in zip(*parts, strict=True)] or None
     kind, unit = f"{table.style}, one value per row", columns.unit_of(table, axis)
-    y, M = table.values([value])[:, 0], int(band.max()) + 1
-    if 2 * n > len(first) * M or not table.numeric[axis]:
-        values = np.full((len(first), M), np.nan)
+    y, band = table.values([value])[:, 0], codes[axis].to_numpy()
+    if 2 * len(y) > len(first) * (band.max() + 1) or not table.numeric[axis]:
+        values = np.full((len(first), band.max() + 1), np.nan)
         values[sample, band] = y
         bands, order = _bands(table, axis, np.unique(band, return_index=True)[1], unit)
         spectra = table_spectra(kind, values[:, order], bands, names, hints)
     else:  # The samples have their own wavelengths.
-        rows = np.split(sample.argsort(kind="stable"), np.bincount(sample).cumsum()[:-1])
-        x, names = table.values([axis])[:, 0], names or [str(k + 1) for k in range(len(rows))]
-        curves = [Curve.of(name, x[r], y[r], unit) for name, r in zip(names, rows, strict=True)]
+        x, names = table.values([axis])[:, 0], names or [str(k + 1) for k in range(len(first))]
+        rows = pd.Series(y).groupby(sample).indices
+        curves = [Curve.of(name, x[rows[k]], y[rows[k]], unit) for k, name in enumerate(names)]
         spectra = stacked(kind, curves, hints)
     numeric = [j for j in keys if table.numeric[j]]
     grid = grid_among([table.headings[j] for j in numeric], list(table.numbers[first].T[numeric]))
     spectra.places = grid[0] if grid else None
     if total:
         spectra.warnings.append("Left out the last row, as a total of the others.")
-    if left := [columns.name_of(table, j) for j in unused if not _is_index(table, j)]:
-        if hints.column:
-            spectra.notes.append(f"left out {listed(left)}")
-        else:
-            spectra.warnings.append(f"Left out {listed(left)}. To use one, give --column.")
+    left = [table.name_of(j) for j in varying if j != value]
+    if hints.column:
+        spectra.note("left out {}", left)
+    else:
+        spectra.warn("Left out {}. To use one, give --column.", left)
     return spectra
 
 
-def _repeating_axis(table: Table) -> int | None:
+def _codes(table: Table) -> pd.DataFrame:
+    """Number each column's distinct values as they first come. A count of the rows is left out."""
+    codes = {}
+    for j, numeric in enumerate(table.numeric):
+        if not numeric:
+            codes[j] = pd.Categorical(table.column(j)).map(as_seen, None).factorize()[0]
+        elif not counting(np.sort(table.numbers[:, j])):
+            codes[j] = pd.factorize(table.numbers[:, j], use_na_sentinel=False)[0]
+    return pd.DataFrame(codes, dtype="int32")
+
+
+def _repeating_axis(table: Table, codes: pd.DataFrame) -> int | None:
     """Find a column that is headed as bands, and repeats or starts over.
 
     With no such heading, it is the last but one if every sample has the same run of its values,
     and otherwise one that crosses the other labels.
     """
     n, width = table.numbers.shape
-    if not 2 <= width <= 12 or n < 6:
-        return None
-    for j in (j for j in range(width) if columns.headed_as_bands(table, j)):
-        x, distinct = table.numbers[:, j], _codes(table, j).max() + 1
+    for j in (j for j in codes if columns.headed_as_bands(table, j)):
+        x, distinct = table.numbers[:, j], codes[j].nunique()
         over = columns.in_order(x) and np.sum(np.abs(np.diff(x)) > 0.9 * np.ptp(x)) > 1
         if 1 < distinct <= table.filled[:, j].sum() / 2 or over:
             return j
@@ -81,24 +91,16 @@ def _repeating_axis(table: Table) -> int | None:
         steady = np.array_equal(runs[:, 1:, :-2], runs[:, :-1, :-2], equal_nan=True)
         if steady and (runs[..., -2] == x[:run]).all():
             return width - 2
-    return _crossing_axis(table) if table.numeric[-1] else None
+    labels = codes.loc[:, codes.any() & (codes.columns < width - 1)]
+    return _crossing_axis(table, labels) if table.numeric[-1] and labels.size else None
 
 
-def _crossing_axis(table: Table) -> int | None:
+def _crossing_axis(table: Table, labels: pd.DataFrame) -> int | None:
     """Find the bands in a table whose labels come in every combination once, before one value."""
-    n, width = table.numbers.shape
-    codes = {}
-    for j in (j for j in range(width - 1) if not _is_index(table, j)):
-        codes[j] = _codes(table, j)
-        if 2 * codes[j].max() >= n:  # It holds values, or a name for each row.
-            return None
-
-    def combinations(chosen: set[int]) -> int:
-        return 1 + int(_in_turn((codes[j] for j in chosen), n).max())
-
-    varying = {j for j in codes if codes[j].any()}
-    crossing = [j for j in varying if combinations({j}) * combinations(varying - {j}) == n]
-    if not crossing or combinations(varying) < n:
+    if 2 * labels.max(axis=None) >= len(labels) or labels.duplicated().any():
+        return None
+    others = {j: len(labels.drop(columns=j).drop_duplicates()) for j in labels}
+    if not (crossing := [j for j in labels if labels[j].nunique() * others[j] == len(labels)]):
         return None
     if len(found := [j for j in crossing if _could_be_bands(table, j)]) != 1:
         raise ValueError(
@@ -114,15 +116,14 @@ def _could_be_bands(table: Table, j: int) -> bool:
     return not (of_samples or counting(np.unique(table.numbers[:, j])))
 
 
-def _value_column(table: Table, axis: int, hints: Hints) -> int:
-    numeric = [j for j in np.flatnonzero(table.numeric).tolist() if j != axis]
-    if hints.column:
-        found = [j for j in numeric if table.column_index[j] + 1 == hints.column]
-    else:
-        found = [j for j in numeric if not _is_index(table, j)]
-        found = [j for j in found if _varies_like_values(table, j, axis)] or found[-1:]
+def _value_column(
+    table: Table, axis: int, used: list[int], varying: list[int], hints: Hints
+) -> int:
+    numeric = [j for j in used if table.numeric[j] and j != axis]
+    given = [j for j in numeric if table.column_index[j] + 1 == hints.column]
+    found = given if hints.column else varying or numeric[-1:]
     if len(found) != 1:
-        choices = [f"{table.column_index[j] + 1} ({columns.name_of(table, j)})" for j in numeric]
+        choices = [f"{table.column_index[j] + 1} ({table.name_of(j)})" for j in numeric]
         raise Ambiguous(
             f"It has one row per value, and the values could be in column {listed(choices)}.",
             "--column N",
@@ -130,51 +131,12 @@ def _value_column(table: Table, axis: int, hints: Hints) -> int:
     return found[0]
 
 
-def _varies_like_values(table: Table, j: int, axis: int) -> bool:
+def _varies_like_values(table: Table, codes: pd.DataFrame, j: int, axis: int) -> bool:
     """A sample's label is the same at all of its bands, so it takes far fewer values."""
-    if not table.numeric[j]:
-        return False
-    x, (_, counts) = table.numbers[:, axis], np.unique(table.numbers[:, j], return_counts=True)
-    bands = _codes(table, axis).max() + 1
+    x, repeats = table.numbers[:, axis], codes[j].value_counts().median()
     runs = 1 + np.sum(np.abs(np.diff(x)) > 0.5 * np.ptp(x))
-    return bool(np.median(counts) < min(bands, len(x) / runs) / 2 or np.median(counts) == 1)
-
-
-def _is_index(table: Table, j: int) -> bool:
-    """Whether a column counts the rows, which may have been sorted since."""
-    return counting(np.sort(table.numbers[:, j]))
-
-
-def _codes(table: Table, j: int) -> np.ndarray:
-    """Number the distinct values of a column, in the order in which they first come."""
-    if table.numeric[j]:
-        x = table.numbers[:, j]
-        return _in_turn([np.unique(x).searchsorted(x)], len(x))
-    cells, seen = table.column(j), dict[str, int]()
-    codes = {cell: seen.setdefault(as_seen(cell), len(seen)) for cell in dict.fromkeys(cells)}
-    return np.fromiter(map(codes.get, cells), int, len(cells))
-
-
-def _in_turn(labels: Iterable[np.ndarray], n: int) -> np.ndarray:
-    """Number the combinations of some columns of codes, in the order in which they first come."""
-    codes = np.zeros(n, int)
-    for column in labels:
-        codes *= column.max() + 1
-        codes += column
-        distinct, first = np.unique(codes, return_index=True)
-        codes = first.argsort().argsort()[distinct.searchsorted(codes)]
-    return codes
-
-
-def _repeats_apart(sample: np.ndarray, band: np.ndarray) -> np.ndarray:
-    """A band that comes again under the same labels starts a repeated measurement."""
-    cell = sample * (band.max() + 1) + band
-    order = cell.argsort(kind="stable")
-    cell.sort()
-    if (cell[1:] != cell[:-1]).all():
-        return sample
-    cell[order] = np.arange(len(cell)) - cell.searchsorted(cell)
-    return _in_turn([sample, cell], len(cell))
+    few = repeats < min(codes[axis].nunique(), len(x) / runs) / 2 or repeats == 1
+    return bool(table.numeric[j] and few)
 
 
 def _bands(table: Table, axis: int, rows: np.ndarray, unit: str) -> tuple[Bands, np.ndarray]:

@@ -16,7 +16,7 @@ from cnae_lib.io.labels import BAND_NAME
 from cnae_lib.io.limits import MAX_BANDS, check_shape
 from cnae_lib.io.messages import blaming, counted, listed, parsing
 from cnae_lib.io.metadata import QUALITY, Declared, declared_spectra
-from cnae_lib.io.readers.envi_header import DATA_SUFFIXES, Header, header_beside
+from cnae_lib.io.readers.envi_header import DATA_SUFFIX, Header, header_beside
 from cnae_lib.io.spectra import Hints, Region, Spectra
 
 if TYPE_CHECKING:
@@ -60,18 +60,18 @@ def _opened(source: Source) -> Iterator["DatasetReader"]:
             yield image
 
 
-def _sidecar(path: Path, image: "DatasetReader", encoding: str | None) -> Header | None:
+def _sidecar(path: Path, image: "DatasetReader", encoding: str | None) -> Header:
     """Return the ENVI header beside an image, unless it is that of another file or size."""
     if beside := header_beside(path):
-        others = {p.suffix.lower() for p in path.parent.iterdir() if p.stem == beside.stem}
+        others = {p.suffix for p in path.parent.iterdir() if p.stem == beside.stem}
         with suppress(ValueError):  # Other programs write .hdr files too.
             header = Header.read(beside, encoding)
             sizes = {"lines": image.height, "samples": image.width}
             sizes["bands"] = image.count if image.count > 1 else len(image.subdatasets) or 1
             fits = all(header.whole(key, size) == size for key, size in sizes.items())
-            if header.describes_tiff or (fits and not others & DATA_SUFFIXES):
+            if header.describes_tiff or (fits and not any(map(DATA_SUFFIX.fullmatch, others))):
                 return header
-    return None
+    return Header()
 
 
 def read_raster(path: Path, hints: Hints, header: Header | None = None) -> Spectra:
@@ -79,20 +79,18 @@ def read_raster(path: Path, hints: Hints, header: Header | None = None) -> Spect
     source = Source(path.absolute())
     with _opened(source) as image:
         header = header or _sidecar(path, image, hints.encoding)
-        pages, declared = len(image.subdatasets), _declared(image, header or Header())
-        if pages > 1 and image.count == 1:
+        if (pages := len(image.subdatasets)) > 1 and image.count == 1:
             return _read_pages(source, pages, image.tags(), header, hints)
-        kind, fetch = (
-            f"{_KINDS[image.driver]}, {image.dtypes[0]}",
-            partial(_fetch, source, declared),
-        )
+        kind = f"{_KINDS[image.driver]}, {image.dtypes[0]}"
+        declared = header.declared(_declared(image))
+        fetch = partial(_fetch, source, declared)
         spectra = declared_spectra(kind, image.shape, fetch, image.block_shapes[0], declared, hints)
-        spectra.georeference = _georeference(image) or envi_georeference(header or Header())
+        spectra.georeference = _georeference(image) or envi_georeference(header)
     spectra.warnings += [f"Only the first of its {pages} pages was read."] * (pages > 1)
     return spectra
 
 
-def _declared(image: "DatasetReader", header: Header) -> Declared:
+def _declared(image: "DatasetReader") -> Declared:
     """Gather the tags of the bands, and those of the whole image, under ENVI's names."""
     names: list[str] = []
     with suppress(UnicodeDecodeError):
@@ -111,15 +109,7 @@ def _declared(image: "DatasetReader", header: Header) -> Declared:
         wavelengths, unit = centres, "µm"
     own = Declared(image.count, wavelengths, unit, names if any(names) else (), listing("bbl"))
     own = own._replace(fill=image.nodata, gains=image.scales, offsets=image.offsets)
-    return _overruled(own._replace(alpha=_alpha(image)), header)
-
-
-def _overruled(declared: Declared, header: Header) -> Declared:
-    declared = declared._replace(unit="") if "wavelength" in header else declared
-    stated, blank = header.declared(declared.size), Header().declared(declared.size)
-    return declared._replace(
-        **{k: v for k, v in stated._asdict().items() if v != getattr(blank, k)}
-    )
+    return own._replace(alpha=_alpha(image))
 
 
 def _alpha(image: "DatasetReader") -> int | None:
@@ -148,15 +138,13 @@ def _fetch(source: Source, declared: Declared, region: Region) -> np.ndarray:
         return np.ma.array(stored, mask=np.broadcast_to(hidden[..., None], stored.shape))
 
 
-def _read_pages(
-    source: Source, pages: int, tags: dict[str, str], header: Header | None, hints: Hints
-) -> Spectra:
+def _read_pages(source: Source, pages: int, tags: dict, header: Header, hints: Hints) -> Spectra:
     described = tags.get("TIFFTAG_IMAGEDESCRIPTION", "")  # As ImageJ and OME write it.
     sizes = re.findall(r"\b(?:channels|slices|frames|Size[CZT])=\"?(\d+)", described)
     if sum(int(size) > 1 for size in sizes) > 1:
         raise ValueError("Its pages span bands and also depths or times. Save one stack of bands.")
     layers = {f"page {n}": source._replace(page=n) for n in range(1, pages + 1)}
-    return _read_layers("a TIFF with a page per band", layers, hints, header or Header())
+    return _read_layers("a TIFF with a page per band", layers, hints, header)
 
 
 def read_band_images(paths: list[Path], hints: Hints) -> Spectra:
@@ -178,10 +166,8 @@ def read_band_images(paths: list[Path], hints: Hints) -> Spectra:
         raise ValueError(f"It holds images: {listed([p.name for p in paths], 3)}. Give one's path.")
     layers = {names[path]: Source(path.absolute()) for path in bands}
     spectra = _read_layers("one image per band", layers, hints, Header())
-    if others := [path.name for path in paths if path not in bands]:
-        spectra.warnings.append(
-            f"Skipped {counted(len(others), 'image')} not named as a band: {listed(others)}."
-        )
+    others = [path.name for path in paths if path not in bands]
+    spectra.warn(f"Skipped {counted(len(others), 'image')} not named as a band: {{}}.", others)
     return spectra
 
 
@@ -189,7 +175,7 @@ def _read_layers(kind: str, layers: dict[str, Source], hints: Hints, header: Hea
     parts, grids = [], []
     for name, source in layers.items():
         with blaming(source.path), _opened(source) as image:
-            parts.append(_declared(image, Header()))
+            parts.append(_declared(image))
             count, tile = image.count - (parts[-1].alpha is not None), image.block_shapes[0]
             grids.append((image.shape, _georeference(image), image.transform))
         if count > 1:
@@ -213,7 +199,7 @@ def _read_layers(kind: str, layers: dict[str, Source], hints: Hints, header: Hea
     # Every block opens every image, so blocks are made as large as may be.
     tile = (tile[0] * max(1, 2**18 // (tile[0] * tile[1])), tile[1])
     fetch = partial(_fetch_layers, list(zip(layers.values(), parts, strict=True)))
-    spectra = declared_spectra(kind, shape, fetch, tile, _overruled(declared, header), hints)
+    spectra = declared_spectra(kind, shape, fetch, tile, header.declared(declared), hints)
     spectra.georeference = georeference
     return spectra
 

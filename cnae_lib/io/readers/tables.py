@@ -186,7 +186,7 @@ def _from_columns(
         data[axes] = False
     elif not hints.labels and labels.could_be_axis(table.numbers[:, first], table.numbers.T[1:]):
         raise Ambiguous(
-            f"'{shortened(columns.name_of(table, first))}' could be the wavelengths or a spectrum.",
+            f"'{shortened(table.name_of(first))}' could be the wavelengths or a spectrum.",
             f"--labels {table.column_index[first] + 1} for the first, or --labels none",
         )
     if not data.any():
@@ -200,7 +200,7 @@ def _from_columns(
             before = int(np.searchsorted(axes, j)) - int(axes[0] < first)
             axis = axes[min(before, len(axes) - 1)]  # Pairs have their wavelengths first, or last.
             x, y = table.values([axis, j]).T
-            curves.append(Curve.of(columns.name_of(table, j), x, y, columns.unit_of(table, axis)))
+            curves.append(Curve.of(table.name_of(j), x, y, columns.unit_of(table, axis)))
         spectra = stacked(kind, curves, hints)
     else:
         bands, lost = Bands(len(table.numbers)), []
@@ -218,7 +218,7 @@ def _from_columns(
                 lost = [side.texts[i] or f"line {n}" for i, n in zip(rows, lines, strict=True)]
                 table.keep_rows(is_band)
         spectra = _spectra(kind, table.values(chosen).T, bands, names, hints)
-        spectra.warnings += [f"Left out rows that are not bands: {listed(lost)}."] * bool(lost)
+        spectra.warn("Left out rows that are not bands: {}.", lost)
     _tell_unused(spectra, table, data, [key, *axes], hints)
     return spectra
 
@@ -243,19 +243,17 @@ def _tell_unused(
     doubtful = [j for j in unused if numeric[j] and not labels.counting(table.numbers[:, j])]
     words = [j for j in unused if not (table.numeric[j] or hints.labels)]
     spoiled = [j for j in words if all(map(_WITH_UNIT.fullmatch, table.column(j)))]
-    if quiet := [columns.name_of(table, j) for j in unused if j not in doubtful + spoiled]:
-        spectra.notes.append(f"left out {listed(quiet)}")
-    if spoiled:
-        spectra.warnings.append(
-            f"Left out {listed([columns.name_of(table, j) for j in spoiled])}, whose numbers have "
-            "words beside them. If they are values, make them plain numbers."
-        )
-    if doubtful:
-        spectra.warnings.append(
-            f"Left out the numbers in {listed([columns.name_of(table, j) for j in doubtful])}, "
-            "whose headings differ from those of the values. To choose yourself, list every column "
-            "that holds no values in --labels."
-        )
+    spectra.note("left out {}", [table.name_of(j) for j in unused if j not in doubtful + spoiled])
+    spectra.warn(
+        "Left out {}, whose numbers have words beside them. If they are values, make them plain "
+        "numbers.",
+        [table.name_of(j) for j in spoiled],
+    )
+    spectra.warn(
+        "Left out the numbers in {}, whose headings differ from those of the values. To choose "
+        "yourself, list every column that holds no values in --labels.",
+        [table.name_of(j) for j in doubtful],
+    )
 
 
 def _in_rows(
