@@ -17,12 +17,12 @@ _SPELLINGS = {
 }
 UNIT = "|".join(_SPELLINGS.values())
 _NANOMETRES = {"nm": 1.0, "µm": 1e3, "mm": 1e6, "cm": 1e7, "m": 1e9, "Å": 0.1}
-# These count only if they are the whole text.
-_ALONE = {
-    "mm": "mm|millimet(er|re)s?",
-    "cm": "cm|centimet(er|re)s?",
-    "m": r"m|met(er|re)s?|wave\w* ?[(\[]m[)\]]",
-    "Å": "å|angstroms?",
+# Tried in turn. The short ones count only if they are the whole text.
+_UNITS = {unit: rf"(?<![a-z])({words})(?![a-z])" for unit, words in _SPELLINGS.items()} | {
+    "mm": "^(mm|millimet(er|re)s?)$",
+    "cm": "^(cm|centimet(er|re)s?)$",
+    "m": r"^(m|met(er|re)s?|wave\w* ?[(\[]m[)\]])$",
+    "Å": "^(å|angstroms?)$",
 }
 
 
@@ -32,11 +32,8 @@ def unit_in(text: str) -> str:
     >>> [unit_in(text) for text in ("Wavelength [Microns]", "rel. 1/cm", "Wavenumber", "sum")]
     ['µm', 'cm-1', 'cm-1', '']
     """
-    for unit, spellings in _SPELLINGS.items():
-        if re.search(rf"(?<![a-z])({spellings})(?![a-z])", text, re.I):
-            return unit
-    alone = (unit for unit, words in _ALONE.items() if re.fullmatch(words, text, re.I))
-    return next(alone, "cm-1" if "wavenumber" in text.lower() else "")
+    found = (unit for unit, pattern in _UNITS.items() if re.search(pattern, text, re.I))
+    return next(found, "cm-1" if "wavenumber" in text.lower() else "")
 
 
 class Bands(NamedTuple):

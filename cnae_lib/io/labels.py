@@ -12,7 +12,7 @@ from cnae_lib.io.messages import Ambiguous
 from cnae_lib.io.spectra import Hints
 
 WAVELENGTH = rf"wave\w*|wl|wvl|wn|lambda|λ|raman[ _]?shift|freq\w*|{UNIT}"
-_BAND = r"b|s[rt]_b|band|ch|chan|channel|r|w|x"
+_BAND = r"b|band|ch|chan|channel|r|w|x"
 _COLOUR = r"coastal|blue|green|yellow|red|red[ _-]?edge|re|v?nir|swir|[mt]ir|pan|cirrus"
 BAND_NAME = re.compile(rf"({_COLOUR})[ _-]?\d*", re.I)
 _KNOWN_PREFIX = re.compile(rf"{WAVELENGTH}|{_BAND}|", re.I)
@@ -34,7 +34,7 @@ class Labels(NamedTuple):
     is_band: np.ndarray
     bands: Bands
     strength: int
-    """How surely they name bands: 2 for wavelengths, 1 for the likes of "B4", and 0 for names."""
+    """How surely they name bands: 3 for Landsat's "SR_B4", 2 for wavelengths, 1 for "B4", or 0."""
 
     @classmethod
     def of_names(cls, texts: Sequence[str]) -> "Labels":
@@ -71,7 +71,7 @@ def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labe
             is_band |= [bool(prefix and by_name.fullmatch(text)) for text in texts]
             names = np.array(texts)[is_band].tolist() if prefix else None
             bands = Bands(int(is_band.sum()), names=names)
-            return Labels(is_band, bands, int(known and bool(prefix)))
+            return Labels(is_band, bands, 3 if prefix == "sr_b" else int(known and bool(prefix)))
     is_band = np.array([bool(BAND_NAME.fullmatch(text)) for text in texts], dtype=bool)
     names = np.array(texts)[is_band].tolist()
     # Visible colours alone could name dyes.
@@ -163,6 +163,13 @@ def spectra_in_rows(values: np.ndarray, hints: Hints, rows_usual: bool = False) 
     if lopsided and _roughness(tall) >= min(0.5, _roughness(tall.T)):
         return n > m
     raise which_way(n, m)
+
+
+def by_band_count(values: np.ndarray, hints: Hints) -> bool:
+    """Whether the rows, and not the columns, have as many values as the bands that are expected."""
+    if values.shape.count(hints.n_bands or 0) != 1:
+        raise which_way(*values.shape)
+    return values.shape[1] == hints.n_bands
 
 
 def are_ids(found: Labels, values: np.ndarray, headed: bool) -> bool:

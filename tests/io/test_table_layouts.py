@@ -265,3 +265,10 @@ def test_a_measure_beside_numbered_bands_is_left_out(read, frame, way):
     found = read("t.csv", spectra=way)
     assert_array_equal(found.values, frame)
     assert "pH" in found.warnings[0]
+
+
+@pytest.mark.parametrize("corner", ["", "id", "time"])
+def test_landsats_bands_outrank_times_that_rise_as_wavelengths_do(saved, scene, corner):
+    X = np.linspace(*scene.pure[:2, :6], 30).round(4)
+    series = pd.DataFrame(X, np.arange(30) / 2, [f"SR_B{m}" for m in range(2, 8)])
+    assert_array_equal(saved(series, index_label=corner).values, X)

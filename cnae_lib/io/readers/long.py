@@ -14,6 +14,8 @@ from cnae_lib.io.readers.block import Table
 from cnae_lib.io.readers.summaries import TOTAL
 from cnae_lib.io.spectra import Hints, Spectra, table_spectra
 
+UNHEADED_BANDS = "It has one value per row. Head the column of bands 'wavelength' or 'band'."
+
 
 def read_long(table: Table, hints: Hints) -> Spectra | None:
     """Return None unless a column of bands repeats. The other labels then name the sample."""
@@ -29,8 +31,8 @@ def read_long(table: Table, hints: Hints) -> Spectra | None:
     value = _value_column(table, axis, list(codes), varying, hints)
     keys = [j for j in codes if j not in (axis, value, *varying)]
     # A band that comes again under the same labels starts a repeated measurement.
-    repeat = codes.groupby([*keys, axis]).cumcount()
-    sample = codes.groupby([*keys, repeat], sort=False).ngroup().to_numpy()
+    codes["repeat"] = codes.groupby([*keys, axis], sort=False).cumcount().astype("int32")
+    sample = codes.groupby([*keys, "repeat"], sort=False).ngroup().to_numpy()
 
     first = np.unique(sample, return_index=True)[1]
     parts = [np.array(table.column(j), dtype=object)[first] for j in keys]
@@ -103,9 +105,7 @@ def _crossing_axis(table: Table, labels: pd.DataFrame) -> int | None:
     if not (crossing := [j for j in labels if labels[j].nunique() * others[j] == len(labels)]):
         return None
     if len(found := [j for j in crossing if _could_be_bands(table, j)]) != 1:
-        raise ValueError(
-            "It has one value per row. Head the column of bands 'wavelength' or 'band'."
-        )
+        raise ValueError(UNHEADED_BANDS)
     return found[0]
 
 

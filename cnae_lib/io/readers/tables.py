@@ -19,7 +19,7 @@ from cnae_lib.io.names import keys_of
 from cnae_lib.io.places import grid_among
 from cnae_lib.io.readers import columns
 from cnae_lib.io.readers.block import NoNumbers, Table, as_slice
-from cnae_lib.io.readers.long import read_long
+from cnae_lib.io.readers.long import UNHEADED_BANDS, read_long
 from cnae_lib.io.readers.summaries import TOTAL, count_summaries
 from cnae_lib.io.readers.text import ASSUMED, read_text
 from cnae_lib.io.spectra import Hints, Spectra, table_spectra
@@ -112,20 +112,12 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
         side = _Edge.of(table.column(key), table.numbers[:, key], values, corner, hints)
     in_rows, doubt = _in_rows(top, side, corner, values, hints), False
     if in_rows is None:
-        named_rows = side and not side.numeric and (top is None or (top.numeric and not top.named))
-        if side and named_rows and labels.could_be_channels(side.texts, values):
-            if values.shape.count(hints.n_bands or 0) != 1:
-                raise labels.which_way(*values.shape)
-            named_rows = False
-        in_rows = bool(named_rows) or labels.spectra_in_rows(values, hints)
-        doubt = (
-            len(values) > 1
-            and not hints.n_bands
-            and labels.in_no_order(values.T if in_rows else values)
-        )
+        in_rows = _in_rows_by_default(top, side, values, hints)
+        doubt = len(values) > 1 and labels.in_no_order(values.T if in_rows else values)
     read, edge = (_from_rows, top) if in_rows else (_from_columns, side)
     spectra = read(table, key, data, edge, hints)
-    if doubt and not (spectra.bands.wavelengths or labels.like_bands(spectra.bands.names or [])):
+    named = spectra.bands.wavelengths or labels.like_bands(spectra.bands.names or [])
+    if doubt and not (named or hints.n_bands):
         spectra.warnings.append(
             "Its labels leave its orientation open. To be sure, give --spectra."
         )
@@ -181,6 +173,8 @@ def _from_columns(
     axes = []
     if side and (not side.named or 3 * len(set(side.texts)) < 2 * len(side.texts)):
         check_one_run(side.numbers)
+        if side.labels.strength and not side.numeric and 2 * len(set(side.texts)) < len(side.texts):
+            raise ValueError(UNHEADED_BANDS)
     if key is not None and side and side.labels.bands.wavelengths:
         axes = [key, *columns.further_axes(table, key, data)]
         data[axes] = False
@@ -266,7 +260,7 @@ def _in_rows(
         return top.shared > side.shared
     across, down = (edge.labels.strength if edge else 0 for edge in (top, side))
     if top and side and columns.OF_BANDS.fullmatch(corner):
-        return across == 2 > down
+        return across > max(down, 1)
     # Plain rising numbers can be the samples' own, such as those of plots or of a filtered index.
     if side and side.numeric and down == 2 > across:
         if (signs := labels.signs_of_samples(side.numbers, values, across == 1)) == 1:
@@ -276,9 +270,7 @@ def _in_rows(
     if top and side and top.named and side.named and not across + down:
         if columns.OF_SAMPLES.fullmatch(corner) and not re.match("name|id", corner, re.I):
             return True
-        if values.shape.count(hints.n_bands or 0) != 1:
-            raise labels.which_way(*values.shape)
-        return None
+        return labels.by_band_count(values, hints)
     if top and side and columns.OF_SAMPLES.fullmatch(corner):
         if down > 1 and not across:  # The word could as well head the row of names.
             raise labels.which_way(*values.shape)
@@ -288,3 +280,12 @@ def _in_rows(
     if across:
         raise labels.which_way(*values.shape)
     return None
+
+
+def _in_rows_by_default(
+    top: _Edge | None, side: _Edge | None, values: np.ndarray, hints: Hints
+) -> bool:
+    """Names down the side alone mark the samples, unless channels are often so named."""
+    if not side or side.numeric or (top and (top.named or not top.numeric)):
+        return labels.spectra_in_rows(values, hints)
+    return not labels.could_be_channels(side.texts, values) or labels.by_band_count(values, hints)
