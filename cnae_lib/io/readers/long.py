@@ -31,7 +31,9 @@ def read_long(table: Table, hints: Hints) -> Spectra | None:
     value = _value_column(table, axis, list(codes), varying, hints)
     keys = [j for j in codes if j not in (axis, value, *varying)]
     # A band that comes again under the same labels starts a repeated measurement.
-    codes["repeat"] = codes.groupby([*keys, axis], sort=False).cumcount().astype("int32")
+    codes = codes[[*keys, axis]].assign(repeat=False)
+    if codes.duplicated().any():
+        codes["repeat"] = codes.groupby([*keys, axis]).cumcount()
     sample = codes.groupby([*keys, "repeat"], sort=False).ngroup().to_numpy()
 
     first = np.unique(sample, return_index=True)[1]
