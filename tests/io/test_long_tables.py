@@ -124,3 +124,11 @@ def test_names_of_bands_that_repeat_are_not_one_long_spectrum(read, refusal, lon
     assert "Head the column of bands" in refusal("t.csv")
     long.rename(columns={"wavelength": "band", "sample": "t"}).to_csv("t.csv", index=False)
     assert_array_equal(read("t.csv").values, scene.X[:15])
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1252"])
+def test_utf8_is_never_read_as_a_code_page(read, scene, encoding):
+    names = ["隘龄狠惧隘", *(f"mix {letter}" for letter in "bcdefgh")]
+    frame = pd.DataFrame(scene.X[:8, :10], names, range(400, 500, 10))
+    frame.rename_axis(index="sample", columns="wavelength").stack().rename("value").to_csv("t.csv")
+    assert read("t.csv", encoding=encoding).sample_names == names

@@ -25,9 +25,11 @@ def read_lines(path: Path, encoding: str | None) -> tuple[list[str], bool]:
     """Return the lines, and whether their code page was assumed."""
     check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "Save it as .npy.")
     pages = [encoding] if encoding else WESTERN
-    if not (found := from_path(path, cp_isolation=UNICODE + pages, threshold=np.inf).best()):
+    if not (found := from_path(path, cp_isolation=UNICODE + pages, threshold=np.inf)):
         raise ValueError(f"It is neither Unicode nor {encoding}. Give its code page as --encoding.")
-    name, found = found.encoding, None
+    # Its own ranking prefers a code page that garbles rare characters into common ones.
+    name = min(found, key=lambda match: match.encoding not in UNICODE).encoding
+    del found  # It holds the whole text.
     with path.open(encoding=name) as file:
         lines = [line.replace("\0", "").lstrip("\ufeff") for line in file]
     return lines, not encoding and name in WESTERN
