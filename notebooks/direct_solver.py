@@ -118,7 +118,7 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # \begin{pmatrix} H & E \\ E^\top & 0 \end{pmatrix} \begin{pmatrix} d \\ \mu \end{pmatrix} = \begin{pmatrix} 0 \\ \mathbf 1 \end{pmatrix} .
 # $$
 #
-# In the code, `held` is $E$, and `scores @ scores.T` is $C_Z$.
+# In the code, `scores @ scores.T` is $C_Z$.
 #
 # ```{literalinclude} ../cnae_lib/linearize/splines/per_channel.py
 # :pyobject: gauss_newton_step
@@ -165,9 +165,9 @@ pd.DataFrame(left).rename_axis("step").T.map(number)
 # %% [markdown]
 # Three more things make it a solver.
 #
-# - **A path.** $\lambda$ falls in steps, so the curves go from stiff to free, each solution starting from the last. We measure each one's distance from its plane [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep), where squashing cannot hide it, and keep the stiffest within 1% of the best.
+# - **A path.** $\lambda$ falls in steps, so the curves go from nearly straight to nearly unpenalised, each solution starting from the last. We measure each one's distance from its plane [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep), where a curve cannot lower it by compressing errors, and keep the smoothest within 1% of the best.
 # - **Monotonicity.** A step that makes a slope negative is projected back, by non-negative least squares.
-# - **Anchors.** The system's cost is cubic in the number of channels, so only $K + 6$ well-spread channels are solved together. Each other channel is then fitted to their scores on its own.
+# - **Pivots.** The system's cost is cubic in the number of channels, so only $K + 6$ channels, chosen by QR with column pivoting, are solved together. Each other channel is then fitted to their scores on its own.
 #
 # ## Time against accuracy
 
@@ -260,7 +260,7 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # ## What this shows, and what it does not
 #
 # On exact data the problem is easy, once it is posed in the right variables.
-# With noise, a curve on each channel is only part of the answer, and the anchors use only a few channels. [A later chapter](likelihood.ipynb) deals with that.
+# With noise, a curve on each channel is only part of the answer, and the pivots are only a few of the channels. [A later chapter](likelihood.ipynb) deals with that.
 #
 # Machine: {glue:text}`spline_machine`. Regenerate with `make reproduce ONLY="splines cost speed"`.
 

@@ -513,7 +513,7 @@ plt.show()
 # %% [markdown]
 # With 100 samples there is such a best width ({numref}`fig-width`).
 # At width 32 the violation is already far larger on new samples than in training, which is the overfitting that the theorem describes, and at 64 the curvature turns up.
-# From 128 the two violations are equal and large. That is another effect: [our trainer](trainer.ipynb) accepts only monotone curves, and there it returns stiff ones.
+# From 128 the two violations are equal and large. That is another effect: [our trainer](trainer.ipynb) accepts only monotone curves, and there it returns nearly straight ones.
 # With 1,600 samples, wider is better over the whole range that we tried.
 #
 # ## What this shows, and what it does not

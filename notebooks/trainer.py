@@ -162,7 +162,7 @@ assert cnae.residual_ > cnae.history_["residual"][0] / 3, "The updates gain litt
 # Worse, an encoder can lower {eq}`eq-residual` by flattening the ranges where the data fit badly.
 #
 # So progress is judged by the *misfit*: each sample's distance from the best plane of $K - 1$ dimensions, divided by $f_m'$ to bring it back to the data's own units.
-# The solved start tries curves from stiff (nearly straight) to free, and keeps the monotone ones with the least misfit.
+# The solved start tries curves from nearly straight to nearly unpenalised, and keeps the monotone ones with the least misfit.
 # Training stops after two updates in a row that fail to lower it by 5%, and returns the best monotone iterate.
 #
 # What remains is a noise floor. The fit reports it:

@@ -2,4 +2,4 @@
 
 
 class IdentifiabilityWarning(UserWarning):
-    """The data do not pin down the curves, so the result may not be a linear mixture."""
+    """The data do not determine the curves, so the result may not be a linear mixture."""

@@ -129,7 +129,7 @@ def solve_alm(
         means = float(loss.mean()), float(violation.double().square().mean())
         check_finite(*means)
         update = Update(number, *means, multipliers, rho)
-        halted = callback is not None and says_stop(callback(update))
+        halted = callback is not None and requests_stop(callback(update))
         if halted or update.violation < recipe.tol or perf_counter() > deadline:
             break
         rho = next_rho(rho, recipe)
@@ -180,20 +180,20 @@ def _run_adam(
     for _ in range(recipe.epochs):
         order = rng.permutation(n)
         adam.epoch(order, multipliers, rho)
-        # The last batch is a cheap screen. With no tolerance, the host never waits for the device.
+        # Test the last batch first, which is cheap. With tol = 0 the device is never synchronised.
         met = tol > 0 and adam.violation(order[last_batch:]) < tol and adam.violation(order) < tol
         if met or perf_counter() > deadline:
             return
 
 
 def _run_lbfgs(passes: Passes, recipe: Recipe, multipliers: Tensor, rho: float) -> None:
-    """Take full-batch steps. Each update changes the loss, so the memory starts afresh."""
+    """Take full-batch steps. Each update changes the loss, so the L-BFGS history is reset."""
     value = partial(passes.backpropagate, augmented_lagrangian, passes.samples, multipliers, rho)
     lbfgs.minimise(value, passes.weights, recipe.epochs)
 
 
-def says_stop(answer: object) -> bool:
-    """Only True does, so that a callback may end in any call, such as one that draws."""
+def requests_stop(answer: object) -> bool:
+    """Only True stops training, so that a callback may return anything else, such as a plot."""
     return answer is True or answer is np.True_
 
 

@@ -1,11 +1,11 @@
-"""What a finished CNAE fit says about itself: a table per channel, and warnings."""
+"""Diagnostics of a finished CNAE fit: a table per channel, and warnings."""
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
-from cnae_lib.linearize import doubt
+from cnae_lib.linearize import diagnostics
 from cnae_lib.linearize.cnae import measures
 from cnae_lib.linearize.cnae.fitted import Fitted
 from cnae_lib.linearize.cnae.problem import Autoencoder
@@ -14,14 +14,14 @@ from cnae_lib.linearize.cnae.segments import Layout, largest_segment
 from cnae_lib.linearize.cnae.training import Training
 from cnae_lib.linearize.warning import IdentifiabilityWarning
 
-# A rival set of curves is as good as the fit if its residual is within this factor of the fit's,
-# or is below the floor, where only the accuracy of the networks tells the two apart. That
-# matters only if the fit has moved the data.
+# A second solution (the column "rival") fits as well if its residual is within this factor of the
+# fit's, or is below the floor, which is the networks' approximation error. The latter matters only
+# if the fit has changed the data's subspace.
 RIVAL_FACTOR = 1.2
 RIVAL_FLOOR = 1e-6
 
 
-def review(
+def check_fit(
     training: Training, fitted: Fitted, samples: np.ndarray, rescale: bool
 ) -> tuple[pd.DataFrame, list[Warning]]:
     """Return the table of checks for a finished run, and what there is to warn of."""
@@ -33,17 +33,17 @@ def review(
     F, slopes = (values[layout.first_slots].cpu().numpy().T for values in (code, slope))
     X = samples[:, layout.channels]
     output = F * fitted.gain[layout.channels] if rescale else F
-    strays = doubt.stray_rows(F, slopes, K - 1) | doubt.folded_rows(X, F)
-    # A rival as good as the fit means little if stray rows have raised the fit's residual.
-    tied = table["rival"] < RIVAL_FACTOR * table["residual"] * (not strays.any())
+    outliers = diagnostics.outlier_rows(F, slopes, K - 1) | diagnostics.nonmonotone_rows(X, F)
+    # Outliers inflate the fit's residual, so a tie with a second solution then means little.
+    tied = table["rival"] < RIVAL_FACTOR * table["residual"] * (not outliers.any())
     exact = table["rival"] < RIVAL_FLOOR
-    if exact.any() and doubt.has_moved(X, output, K - 1):
+    if exact.any() and diagnostics.subspace_changed(X, output, K - 1):
         tied |= exact
     found = [
         convergence_warning(training),
         identifiability_warning(table, layout, n_distinct, K, training.recipe, tied)
-        or stray_warning(strays)
-        or doubt.noise_warning(X, output, K - 1, "" if rescale else "Try rescale=True."),
+        or outlier_warning(outliers)
+        or diagnostics.noise_warning(X, output, K - 1, "" if rescale else "Try rescale=True."),
     ]
     return table, [warning for warning in found if warning is not None]
 
@@ -88,10 +88,10 @@ def convergence_warning(training: Training) -> Warning | None:
 def identifiability_warning(
     checks: pd.DataFrame, layout: Layout, n_distinct: int, K: int, recipe: Recipe, tied: pd.Series
 ) -> Warning | None:
-    """Return the most basic reason, if any, why the data cannot pin down the curves."""
+    """Return the most basic reason, if any, why the curves are not identifiable."""
     longest = layout.mask.shape[1]
     unknowns = longest * (recipe.width + 1)
-    ambiguous, folded = checks.index[tied], checks.index[~checks["invertible"]]
+    ambiguous, not_invertible = checks.index[tied], checks.index[~checks["invertible"]]
     if longest > largest_segment(K):
         reason = (
             f"one constraint covers {longest} channels, but with {K} components it determines at "
@@ -104,13 +104,13 @@ def identifiability_warning(
         )
     elif len(ambiguous):
         reason = (
-            f"other curves fit {_name(ambiguous)} as well. The data may hold fewer than {K} "
+            f"other curves fit {_listed(ambiguous)} as well. The data may hold fewer than {K} "
             "components, or these channels may be nearly copies of each other or mostly noise. "
             "Check n_components, or put unlike channels together with segments."
         )
-    elif len(folded):
+    elif len(not_invertible):
         reason = (
-            f"the curve learned for {_name(folded)} is not invertible (see checks_). "
+            f"the curve learned for {_listed(not_invertible)} is not invertible (see checks_). "
             "Check n_components, or use the default preset."
         )
     else:
@@ -118,16 +118,16 @@ def identifiability_warning(
     return IdentifiabilityWarning(f"The data do not pin down the curves: {reason}")
 
 
-def stray_warning(strays: np.ndarray) -> Warning | None:
-    rows = np.flatnonzero(strays)
+def outlier_warning(outliers: np.ndarray) -> Warning | None:
+    rows = np.flatnonzero(outliers)
     if not len(rows):
         return None
     return IdentifiabilityWarning(
-        f"The curves may have been bent by {_name(rows, 'row')}, far off the surface on which the "
-        "other samples lie. If they are outliers, drop them and fit again."
+        f"The curves may have been bent by {_listed(rows, 'row')}, far off the surface on which "
+        "the other samples lie. If they are outliers, drop them and fit again."
     )
 
 
-def _name(items: pd.Index | np.ndarray, kind: str = "channel") -> str:
+def _listed(items: pd.Index | np.ndarray, kind: str = "channel") -> str:
     more = f" and {len(items) - 10} more" if len(items) > 10 else ""
     return f"{kind}(s) {', '.join(map(str, items[:10]))}{more}"

@@ -1,4 +1,4 @@
-"""Where the trainer runs, and in how large pieces."""
+"""Where the trainer runs, and in what block sizes."""
 
 from collections.abc import Callable
 
@@ -8,12 +8,12 @@ from torch import Tensor
 from cnae_lib.linearize.cnae.additions.fixed_scale import N_ANCHORS
 from cnae_lib.linearize.cnae.problem import Autoencoder
 
-# Values in a block's hidden layer. A CPU wants them in its cache. Any other device pays for each
-# operation that it launches, and wants as few as its memory allows.
+# Values in a block's hidden layer. On a CPU they should fit in the cache. Other devices have an
+# overhead for each kernel launch, so their blocks are as large as memory allows.
 CPU_BLOCK, ACCELERATOR_BLOCK = 2**18, 2**26
 # A CPU gets through a tensor of this size in about 100 microseconds. With smaller ones, a GPU would
 # spend its time on starting up and on launches. This is an estimate, which no GPU has checked.
-WORTH_A_GPU = 2**17
+MIN_GPU_VALUES = 2**17
 
 
 def block_values(device: torch.device) -> int:
@@ -25,7 +25,7 @@ def blocks(n: int, size: int) -> list[slice]:
 
 
 def block_size(model: Autoencoder, least: int = 4 * N_ANCHORS) -> int:
-    """Return the most samples to pass at once. In training, each block pays for the anchors."""
+    """Return the most samples to pass at once. Each training block also evaluates the anchors."""
     return max(least, block_values(model.mask.device) // model.encoder.output.numel())
 
 
@@ -35,10 +35,10 @@ def blockwise(model: Autoencoder, function: Callable[[Tensor], Tensor], x: Tenso
     return torch.cat([function(block) for block in x.split(block_size(model, 32), 1)], dim=-1)
 
 
-def find_device(name: str, values: int = WORTH_A_GPU) -> torch.device:
+def find_device(name: str, values: int = MIN_GPU_VALUES) -> torch.device:
     """Return the device called `name`. For "auto", `values` is the size of a step's tensors."""
     if name == "auto":
-        usable = values >= WORTH_A_GPU and torch.cuda.is_available() and is_available("cuda")
+        usable = values >= MIN_GPU_VALUES and torch.cuda.is_available() and is_available("cuda")
         return torch.device("cuda" if usable else "cpu")
     if not is_available(name):
         raise ValueError(

@@ -34,6 +34,6 @@ def choose(
 
 def _step_size(n: int, M: int, *, recipe: Recipe) -> int:
     """Return about how many values the largest tensor of one of torch's steps holds."""
-    if grid.suits(recipe, n):
+    if grid.applies(recipe, n):
         return M * max(n, grid.NODES_PER_UNIT * recipe.width**2)
     return M * recipe.width * (min(n, recipe.batch_size) if recipe.optimizer == "adam" else n)

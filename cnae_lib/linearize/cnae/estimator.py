@@ -29,7 +29,7 @@ from cnae_lib.linearize.cnae.progress import reporting
 from cnae_lib.linearize.cnae.recipes import PRESETS, Recipe
 from cnae_lib.linearize.cnae.segments import Segments, choose_segments
 from cnae_lib.linearize.cnae.training import Training
-from cnae_lib.linearize.cnae.warm_start import Resumptions, check_warm_start
+from cnae_lib.linearize.cnae.warm_start import SolverStates, check_warm_start
 
 _OVERRIDES = ("width", "depth", "activation", "optimizer", "rho", "rho_growth", "max_updates")
 
@@ -79,7 +79,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         among ``torch.get_num_threads()`` threads, whose number changes none of its steps.
     device : str
         A torch device, such as "cpu" or "cuda:1". "auto" takes a CUDA GPU if there is one that
-        works, unless the problem is too small to gain from it. A fitted model rests on the CPU, so
+        works, unless the problem is too small to gain from it. A fitted model is on the CPU, so
         its pickle opens anywhere, and it transforms there if its device is missing.
     verbose : bool, optional
         Whether to show a progress bar. By default it shows only in a terminal.
@@ -118,7 +118,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ConvergenceWarning
         If training was still improving when it stopped.
     IdentifiabilityWarning
-        If the data cannot pin down the curves, if noise may have made the output worse than the
+        If the data do not determine the curves, if noise may have made the output worse than the
         data, or if a few samples lie far off the others' surface.
 
     References
@@ -135,7 +135,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     True
     """
 
-    _resumptions: Resumptions
+    _solver_states: SolverStates
     _fitted: Fitted
     recipe_: Recipe
     segments_: list[list[int]]
@@ -208,9 +208,9 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
         if warm:
             check_warm_start(self.recipe_, recipe, self.segments_ == segments)
-            curves, resumptions = self._fitted.widened(samples), self._resumptions
+            curves, states = self._fitted.with_extended_range(samples), self._solver_states
         else:
-            curves, resumptions = Fitted.drawn(samples, segments, recipe, rng), Resumptions()
+            curves, states = Fitted.initial(samples, segments, recipe, rng), SolverStates()
         model = curves.model.to(device)
         training = Training(model, curves.slots(samples), self.n_components, recipe)
 
@@ -218,13 +218,13 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         with reporting(training, self.verbose, callback, snapshot) as report:
             if not warm:
                 training.start(rng)
-            training.run(engine, resumptions.find(samples, recipe), rng, deadline, report)
+            training.run(engine, states.find(samples, recipe), rng, deadline, report)
 
         curves = curves.finished(samples, training.curves.code)
-        self._adopt(curves, recipe, training.history(), training.kept)
-        self._resumptions = Resumptions.of(samples, recipe, training.resumption)
+        self._set_fitted(curves, recipe, training.history(), training.kept)
+        self._solver_states = SolverStates.of(samples, recipe, training.state)
         self.stop_reason_ = training.stop_reason
-        self.checks_, found = checks.review(training, curves, samples, self.rescale)
+        self.checks_, found = checks.check_fit(training, curves, samples, self.rescale)
         for warning in found:
             warnings.warn(warning, stacklevel=2)
         return self
@@ -244,7 +244,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self, "history_")
         samples = estimator_input(self, X, fitting=False)
-        F = self._placed(samples).encode(samples)
+        F = self._on_device(samples).encode(samples)
         return F * self._fitted.gain if self.rescale else F
 
     def inverse_transform(self, F: ArrayLike) -> np.ndarray:
@@ -262,7 +262,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self, "history_")
         code = with_columns(F, "F", self.n_features_in_, "channels")
-        return self._placed(code).decode(code / self._fitted.gain if self.rescale else code)
+        return self._on_device(code).decode(code / self._fitted.gain if self.rescale else code)
 
     def save(self, path: str | PathLike) -> None:
         """Write the fitted model to one .npz file, which holds no pickle.
@@ -314,8 +314,8 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             model = cls(**settings | {"device": device})
             history = pd.DataFrame(groups["history"]).rename_axis("update")
             curves = Fitted.from_arrays(groups, header["segments"], recipe)
-            model._adopt(curves, recipe, history, int(history["kept"].argmax()))
-            model._resumptions, model.n_features_in_ = Resumptions(), len(curves.shift)
+            model._set_fitted(curves, recipe, history, int(history["kept"].argmax()))
+            model._solver_states, model.n_features_in_ = SolverStates(), len(curves.shift)
             if header["channel_names"] is not None:
                 model.feature_names_in_ = np.array(header["channel_names"], dtype=object)
             if header["stop_reason"] is not None:
@@ -323,13 +323,13 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 model.checks_ = pd.DataFrame(groups["checks"]).set_index("channel")
         return model
 
-    def _adopt(self, curves: Fitted, recipe: Recipe, history: pd.DataFrame, kept: int) -> None:
+    def _set_fitted(self, curves: Fitted, recipe: Recipe, history: pd.DataFrame, kept: int) -> None:
         self._fitted, self.recipe_, self.segments_ = curves, recipe, curves.segments
         self.ignored_channels_ = np.setdiff1d(range(len(curves.shift)), curves.layout.channels)
         self.history_ = history.assign(kept=history.index == history.index[kept])
         self.residual_ = float(history["residual"].iloc[kept])
 
-    def _placed(self, values: np.ndarray) -> Fitted:
+    def _on_device(self, values: np.ndarray) -> Fitted:
         name = self.device if self.device == "auto" or devices.is_available(self.device) else "cpu"
         return self._fitted.on(devices.find_device(name, values.size))
 
@@ -338,14 +338,14 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         now, curves = copy(self), curves.finished(samples, training.curves.code)
         for name in {"checks_", "stop_reason_"} & set(vars(now)):
             delattr(now, name)
-        now._adopt(curves, training.recipe, training.history(), -1)
-        now._resumptions = Resumptions()
+        now._set_fitted(curves, training.recipe, training.history(), -1)
+        now._solver_states = SolverStates()
         return now
 
     def _segments(self, samples: np.ndarray) -> list[list[int]]:
         K = self.n_components
-        cure = "With two sources any curves fit: use a linear method, such as MVES."
-        check_count(K, "n_components", 3, cure)
+        advice = "With two sources any curves fit: use a linear method, such as MVES."
+        check_count(K, "n_components", 3, advice)
         check_size(samples, K, K + 10)
         varying = np.flatnonzero(~constant_channels(samples))
         return choose_segments(self.segments, varying, samples.shape[1], K)

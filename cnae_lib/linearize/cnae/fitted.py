@@ -27,18 +27,18 @@ class Fitted:
     """The networks see (x - shift) / scale. A constant channel's shift is its value."""
     scale: np.ndarray
     gain: np.ndarray
-    """The factor that gives f the spread of the training data."""
+    """The factor that gives f the standard deviation of the training data."""
     seen: np.ndarray
     """Inputs of each slot that span its training range. Outside it, the curves are straight."""
 
     @classmethod
-    def drawn(
+    def initial(
         cls, X: np.ndarray, segments: list[list[int]], recipe: Recipe, rng: np.random.RandomState
     ) -> Self:
         """Return random networks for the samples `X`, on the CPU."""
         constant, ones = constant_channels(X), np.ones(X.shape[1])
         shift = np.where(constant, X[0], X.mean(axis=0) if recipe.standardize else 0)
-        scale = _spread(X) if recipe.standardize else ones
+        scale = _std(X) if recipe.standardize else ones
         layout, dtype = Layout(segments), getattr(torch, recipe.dtype)
         x = torch.as_tensor(
             ((X - shift) / scale).T[layout.slot_channels], dtype=dtype, device="cpu"
@@ -74,14 +74,14 @@ class Fitted:
             return self
         return replace(self, model=deepcopy(self.model).to(device))
 
-    def widened(self, X: np.ndarray) -> Self:
-        """Return a copy to train further on `X`, whose training range takes in those samples."""
+    def with_extended_range(self, X: np.ndarray) -> Self:
+        """Return a copy to train further on `X`, whose training range includes those samples."""
         ends = torch.stack(self.slots(X).aminmax(dim=1), dim=1).numpy()
         return replace(self, model=deepcopy(self.model), seen=np.hstack([self.seen, ends]))
 
     def finished(self, X: np.ndarray, code: Tensor) -> Self:
         """Return a copy on the CPU, with the gain for the training samples `X` and their `code`."""
-        gain = _spread(X) / _spread(self.channels(code))
+        gain = _std(X) / _std(self.channels(code))
         model = deepcopy(self.model).cpu()
         model.zero_grad()
         return replace(self, model=model, gain=gain)
@@ -131,11 +131,11 @@ def _autoencoder(
     return (FixedScale if recipe.fix_scale else Autoencoder)(x, layout.mask, recipe, rng)
 
 
-def _spread(X: np.ndarray) -> np.ndarray:
+def _std(X: np.ndarray) -> np.ndarray:
     """Return each column's standard deviation, or 1 if it is constant."""
     constant = constant_channels(X)
     # Dividing by the range first keeps the squares from overflowing or vanishing.
-    reach = np.where(constant, 1, np.ptp(X, axis=0))
+    span = np.where(constant, 1, np.ptp(X, axis=0))
     unit = X - X.mean(axis=0)
-    unit /= reach
-    return np.where(constant, 1, reach * np.sqrt(np.einsum("nm,nm->m", unit, unit) / len(X)))
+    unit /= span
+    return np.where(constant, 1, span * np.sqrt(np.einsum("nm,nm->m", unit, unit) / len(X)))

@@ -9,7 +9,7 @@ from torch import Tensor
 from cnae_lib.linearize.cnae.devices import block_size, block_values, blocks, blockwise
 from cnae_lib.linearize.cnae.problem import Autoencoder
 
-# A curve counts as monotone if it runs the wrong way at no more than this share of the samples.
+# A curve counts as monotone if it has a reversed slope at no more than this share of the samples.
 MAX_REVERSED = 0.01
 
 
@@ -58,25 +58,25 @@ def misfit(model: Autoencoder, x: Tensor, curves: Trace, K: int) -> float:
     """Return the share of the data's variance that lies off the learned surface.
 
     The code of a true mixture lies in a plane of K - 1 dimensions. A sample's distance from that
-    plane is divided by f', channel by channel, which carries it back to the units of the
-    standardised data. So an f that hides errors by squashing them gains nothing, and a
+    plane is divided by f', channel by channel, which converts it to the units of the
+    standardised data. So f cannot lower the misfit by compressing errors, and a
     channel whose curve is constant counts as wholly off the surface.
     """
-    live = model.mask.flatten(0, 1)
-    spread = curves.code.std(dim=1, keepdim=True)
-    flat = spread == 0
-    spread = spread.masked_fill(flat, 1)
-    code = (curves.code - curves.code.mean(dim=1, keepdim=True)).mul_(live / spread)
-    weight = live / (curves.slope * (x.std(dim=1, keepdim=True) / spread)).square_().add_(1e-6)
+    active = model.mask.flatten(0, 1)
+    std = curves.code.std(dim=1, keepdim=True)
+    flat = std == 0
+    std = std.masked_fill(flat, 1)
+    code = (curves.code - curves.code.mean(dim=1, keepdim=True)).mul_(active / std)
+    weight = active / (curves.slope * (x.std(dim=1, keepdim=True) / std)).square_().add_(1e-6)
     axes = _leading_axes(code, K - 1)
     products = (axes[:, :, None] * axes[:, None, :]).flatten(1)
-    total = (live * flat).sum().double() * x.shape[1]
+    total = (active * flat).sum().double() * x.shape[1]
     for block in blocks(x.shape[1], max(256, block_values(x.device) // (len(x) + K * K))):
         f, w = code[:, block], weight[:, block]
         normal = (w.T @ products).unflatten(1, (K - 1, -1))
         scores = torch.linalg.solve_ex(normal, (w * f).T @ axes).result
         total += (f - axes @ scores.T).square_().mul_(w).sum()
-    return float(total / (live.sum() * x.shape[1]))
+    return float(total / (active.sum() * x.shape[1]))
 
 
 def _leading_axes(code: Tensor, count: int) -> Tensor:
@@ -87,9 +87,9 @@ def _leading_axes(code: Tensor, count: int) -> Tensor:
 
 
 def rival_residual(model: Autoencoder, code: Tensor) -> Tensor:
-    """Return, for each segment, how nearly a further bending of f also sums to a constant.
+    """Return, for each segment, the residual of the best second solution that is nonlinear in f.
 
-    The bends are polynomials of degree 2 to 5 in each channel's code, with variances that sum to
+    Its curves are polynomials of degree 2 to 5 in each channel's code, with variances that sum to
     one, and any linear terms may be added. If the least variance of their sum is as small as the
     fit's own residual, the data cannot tell the two solutions apart.
     """
@@ -104,10 +104,10 @@ def rival_residual(model: Autoencoder, code: Tensor) -> Tensor:
     # distinct values cannot support, become independent of everything else.
     moments = moments + 1e-12 * torch.eye(5 * L, dtype=code.dtype, device=code.device)
     whitener = torch.linalg.inv(torch.linalg.cholesky(within_slots(moments, L)))
-    # A block of the inverse is the inverse covariance of the bends, given the linear terms.
+    # A block of the inverse is the precision of the nonlinear terms, given the linear terms.
     precision = torch.linalg.inv(whitener @ moments @ whitener.mT).view(P, L, 5, L, 5)
-    bends = precision[:, :, 1:, :, 1:].reshape(P, 4 * L, 4 * L)
-    return 1 / torch.linalg.eigvalsh(bends)[:, -1]
+    nonlinear = precision[:, :, 1:, :, 1:].reshape(P, 4 * L, 4 * L)
+    return 1 / torch.linalg.eigvalsh(nonlinear)[:, -1]
 
 
 def segment_covariance(model: Autoencoder, basis: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

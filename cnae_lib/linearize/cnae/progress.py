@@ -1,4 +1,4 @@
-"""The progress bar and the user's callback, which both hear of every multiplier update."""
+"""The progress bar and the user's callback, which both run after every multiplier update."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -9,7 +9,7 @@ Segments = str | Sequence[Sequence[int]] | None
 
 
 def largest_segment(K: int) -> int:
-    """Return the most channels that one constraint can pin down (Theorems 2 and 3)."""
+    """Return the most channels that one constraint can identify (Theorems 2 and 3)."""
     return K * (K - 1) // 2
 
 
@@ -69,5 +69,5 @@ class Layout:
         self.mask = np.arange(lengths.max()) < lengths[:, None]
         padded = [np.resize(segment, lengths.max()) for segment in segments]
         self.slot_channels = np.concatenate(padded)
-        # Padding repeats earlier slots, so a channel's first copy is always a live one.
+        # Padding repeats earlier slots, so a channel's first copy is never padding.
         self.channels, self.first_slots = np.unique(self.slot_channels, return_index=True)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cnae_lib.linearize.cnae.recipes import Recipe
-from cnae_lib.linearize.cnae.training import Resumption
+from cnae_lib.linearize.cnae.training import SolverState
 
 # The settings that shape the networks.
 _SHAPE = ("width", "depth", "activation", "standardize", "fix_scale", "dtype")
@@ -23,15 +23,15 @@ def check_warm_start(before: Recipe, now: Recipe, same_segments: bool) -> None:
         )
 
 
-class Resumptions(dict[tuple[str, float], Resumption]):
-    """Multipliers belong to samples, so they go on only with the same samples and first rho."""
+class SolverStates(dict[tuple[str, float], SolverState]):
+    """There is a multiplier per sample, so a state is reused only for the same samples and rho."""
 
     @classmethod
-    def of(cls, samples: np.ndarray, recipe: Recipe, last: Resumption) -> Self:
+    def of(cls, samples: np.ndarray, recipe: Recipe, last: SolverState) -> Self:
         return cls({_key(samples, recipe): last.on_cpu()})
 
-    def find(self, samples: np.ndarray, recipe: Recipe) -> Resumption:
-        fresh = Resumption(None, recipe.rho)
+    def find(self, samples: np.ndarray, recipe: Recipe) -> SolverState:
+        fresh = SolverState(None, recipe.rho)
         return self.get(_key(samples, recipe), fresh) if self else fresh
 
 

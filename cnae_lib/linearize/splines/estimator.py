@@ -15,7 +15,7 @@ from cnae_lib._validation import (
     estimator_input,
     with_columns,
 )
-from cnae_lib.linearize.doubt import noise_warning, stray_rows
+from cnae_lib.linearize.diagnostics import noise_warning, outlier_rows
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.families import (
     LEAST_SAMPLES,
@@ -60,7 +60,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ignored_channels_ : array of int
         Constant channels. They take no part, and their output is zero.
     outliers_ : array of int
-        Rows that were left out, because they lie far off the surface of the others and would bend
+        Rows that were left out, because they lie far off the surface of the others and would bias
         the curves. None are if `shared`.
 
     Warns
@@ -119,15 +119,15 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             check_size(shuffled, K, K + 6)
             self._curves = choose_curves(shuffled, K - 1, ["shared"], False).surface.curves
         else:
-            self._curves, kept = _fit_without_strays(Z, K - 1)
+            self._curves, kept = _fit_without_outliers(Z, K - 1)
         F = self._curves(Z[kept])
         if not self.shared:
             warn_if_few(distinct := len(distinct_rows(thin_channels(Z, 20))))
             X_kept = samples[kept][:, self._units.varying]
             if distinct >= LEAST_SAMPLES["per_channel"] and (
-                doubt := noise_warning(X_kept, F, K - 1)
+                warning := noise_warning(X_kept, F, K - 1)
             ):
-                warnings.warn(doubt, stacklevel=2)
+                warnings.warn(warning, stacklevel=2)
         self.outliers_ = np.flatnonzero(~kept)
         F -= F.mean(axis=0)
         axes = leading_axes(F, K - 1)
@@ -172,24 +172,24 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._units.original(self._curves.inverse(code[:, self._units.varying]))
 
 
-def _fit_without_strays(Z: np.ndarray, rank: int) -> tuple[Curves, np.ndarray]:
+def _fit_without_outliers(Z: np.ndarray, rank: int) -> tuple[Curves, np.ndarray]:
     """Return the curves, and which rows they were fitted to.
 
-    Each round judges every row again: a far stray can hide a nearer one, and can bend the curves
-    away from sound rows. A value far outside its channel's range can keep the curves straight, so
-    that nothing looks stray. The search starts without such rows if the others then fit far better.
+    Each round tests every row again, since a gross outlier can mask a smaller one, or make inliers
+    look like outliers. A high-leverage value can force the curves to be linear, so that no residual
+    stands out. The search starts without such rows if that halves the misfit of the others.
     """
     kept = np.ones(len(Z), dtype=bool)
     curves = fit_channels(Z, rank, knots_for(len(Z)))
     low, high = np.quantile(Z, [0.02, 0.98], axis=0)
-    tame = np.all((np.abs(Z - (low + high) / 2) <= 2 * (high - low)) | (low == high), axis=1)
-    if 0.5 < tame.mean() < 1 and not constant_channels(Z[tame]).any():
-        rival = fit_channels(Z[tame], rank, knots_for(tame.sum()))
-        if misfit(rival, Z[tame], rank) < misfit(curves, Z[tame], rank) / 2:
-            kept, curves = tame, rival
+    in_range = np.all((np.abs(Z - (low + high) / 2) <= 2 * (high - low)) | (low == high), axis=1)
+    if 0.5 < in_range.mean() < 1 and not constant_channels(Z[in_range]).any():
+        trimmed = fit_channels(Z[in_range], rank, knots_for(in_range.sum()))
+        if misfit(trimmed, Z[in_range], rank) < misfit(curves, Z[in_range], rank) / 2:
+            kept, curves = in_range, trimmed
     for _ in range(4):
-        near = ~stray_rows(curves(Z), curves.slope(Z) * Z[kept].std(axis=0), rank, kept)
-        if np.array_equal(near, kept) or constant_channels(Z[near]).any():
+        inliers = ~outlier_rows(curves(Z), curves.slope(Z) * Z[kept].std(axis=0), rank, kept)
+        if np.array_equal(inliers, kept) or constant_channels(Z[inliers]).any():
             break
-        kept, curves = near, fit_channels(Z[near], rank, knots_for(near.sum()))
+        kept, curves = inliers, fit_channels(Z[inliers], rank, knots_for(inliers.sum()))
     return curves, kept

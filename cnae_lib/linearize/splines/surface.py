@@ -1,4 +1,4 @@
-"""The bent plane on which a mixture lies, and the choice among such surfaces on held-out data."""
+"""The manifold on which a mixture lies, and the choice among such surfaces by cross-validation."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
@@ -16,24 +16,24 @@ def leading_axes(F: np.ndarray, rank: int) -> np.ndarray:
 
 
 def weighted_scores(F: np.ndarray, axes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Fit each row of `F` by the rows of `axes`, with weights of its own."""
+    """Regress each row of `F` on the rows of `axes`, by least squares with that row's weights."""
     normal = (weights @ (axes.T[:, :, None] * axes.T[:, None]).reshape(axes.shape[1], -1)).reshape(
         len(F), len(axes), -1
     )
-    # Weights can span so many powers of ten that rounding leaves a direction undetermined.
+    # A small ridge, since weights of very different sizes make the normal equations singular.
     normal += 1e-14 * normal.trace(axis1=1, axis2=2)[:, None, None] * np.eye(len(axes))
     return np.linalg.solve(normal, ((weights * F) @ axes.T)[..., None])[..., 0]
 
 
-def whiteness(misses: np.ndarray, rank: int) -> float:
+def whiteness(residuals: np.ndarray, rank: int) -> float:
     """Return about 1 if the (n, M) distances from a plane are independent Gaussian noise.
 
     The sum of squares of such noise hardly varies from sample to sample. Variable materials and
     outliers make it vary, which gives a value near zero.
     """
-    sizes = np.sum(misses**2 / (np.mean(misses**2, axis=0) + 1e-30), axis=1)
-    freedom = max(misses.shape[1] - rank, 1)
-    return float(min(1, 2 * sizes.mean() ** 2 / (sizes.var() + 1e-30) / freedom))
+    squared_norms = np.sum(residuals**2 / (np.mean(residuals**2, axis=0) + 1e-30), axis=1)
+    dof = max(residuals.shape[1] - rank, 1)
+    return float(min(1, 2 * squared_norms.mean() ** 2 / (squared_norms.var() + 1e-30) / dof))
 
 
 class Surface(NamedTuple):
@@ -42,17 +42,18 @@ class Surface(NamedTuple):
     curves: Curves
     origin: np.ndarray
     axes: np.ndarray
-    through_zero: bool
+    brightness: bool
+    """Whether each sample has a brightness of its own. The plane then passes through zero."""
 
     @classmethod
-    def fit(cls, curves: Curves, X: np.ndarray, rank: int, through_zero: bool = False) -> Self:
+    def fit(cls, curves: Curves, X: np.ndarray, rank: int, brightness: bool = False) -> Self:
         """Find the plane, after scaling the curves so that errors keep about their size in `X`."""
         typical = np.mean(curves.slope(X) ** -2.0, axis=0) ** -0.5
         typical = typical if len(curves.knots) > 1 else typical.mean(keepdims=True)
         zero = curves(np.zeros_like(X[:1]))[0, : len(typical)]
         curves = curves.rescaled(zero, typical)
         F = curves(X)
-        if through_zero:  # Dark and bright samples have an equal say.
+        if brightness:  # Rows of unit length give dark and bright samples equal weight.
             return cls(curves, np.zeros(X.shape[1]), leading_axes(normalize(F), rank), True)
         return cls(curves, F.mean(axis=0), leading_axes(F - F.mean(axis=0), rank), False)
 
@@ -65,14 +66,14 @@ class Surface(NamedTuple):
 
     def errors(self, X: np.ndarray) -> np.ndarray:
         """Return each sample's mean squared distance from the surface, in the units of `X`."""
-        scores, least = (self.curves(X) - self.origin) @ self.axes.T, np.full(len(X), np.inf)
+        scores, smallest = (self.curves(X) - self.origin) @ self.axes.T, np.full(len(X), np.inf)
         for _ in range(1 if self.curves.straight else 3):  # Gauss-Newton steps along the surface.
             nearest = self.curves.inverse(self.origin + scores @ self.axes)
-            least = np.minimum(least, np.mean((X - nearest) ** 2, axis=1))
+            smallest = np.minimum(smallest, np.mean((X - nearest) ** 2, axis=1))
             slopes = self.curves.slope(nearest)
             scores = scores + weighted_scores((X - nearest) * slopes, self.axes, slopes**-2.0)
         # Where samples have a brightness of their own, each one's error is relative to it.
-        return least / (np.mean(X**2, axis=1) + 1e-6 if self.through_zero else 1)
+        return smallest / (np.mean(X**2, axis=1) + 1e-6 if self.brightness else 1)
 
 
 def held_out_errors(
@@ -87,14 +88,14 @@ def held_out_errors(
     }
 
 
-def simplest_good_enough(errors: Mapping[str, np.ndarray]) -> str:
+def one_standard_error_rule(errors: Mapping[str, np.ndarray]) -> str:
     """Return the first candidate whose mean error is within one standard error of the best.
 
-    The data must have a spread near one, so that errors of 1e-20 are rounding.
+    The data must have a standard deviation near one, so that errors of 1e-20 are rounding.
 
-    >>> simplest_good_enough({"simple": np.array([2.2, 2.2]), "rich": np.array([1.0, 3.0])})
+    >>> one_standard_error_rule({"simple": np.array([2.2, 2.2]), "rich": np.array([1.0, 3.0])})
     'simple'
     """
     best = min(errors.values(), key=np.mean)
-    enough = best.mean() + best.std(ddof=1) / np.sqrt(len(best)) + 1e-20
-    return next(name for name, values in errors.items() if values.mean() <= enough)
+    threshold = best.mean() + best.std(ddof=1) / np.sqrt(len(best)) + 1e-20
+    return next(name for name, values in errors.items() if values.mean() <= threshold)

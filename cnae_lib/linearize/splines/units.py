@@ -20,12 +20,12 @@ class Units(NamedTuple):
         """With `common`, all channels share one shift and scale, as a shared curve needs."""
         varying = ~constant_channels(X)
         # Dividing by the range first keeps the squares from overflowing or vanishing.
-        reach = np.where(varying, np.ptp(X, axis=0), 1)
-        shift, scale = X.mean(axis=0), reach * ((X - X[0]) / reach).std(axis=0)
+        span = np.where(varying, np.ptp(X, axis=0), 1)
+        shift, scale = X.mean(axis=0), span * ((X - X[0]) / span).std(axis=0)
         if common:
-            top = scale.max()
+            largest = scale.max()
             shift[:] = 0 if keep_zero else shift[varying].mean()
-            scale[:] = top * np.sqrt(np.mean((scale[varying] / top) ** 2))
+            scale[:] = largest * np.sqrt(np.mean((scale[varying] / largest) ** 2))
         return cls(varying, np.where(varying, shift, X[0]), np.where(varying, scale, 1))
 
     def standard(self, X: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def test_auto_takes_the_cpu_when_the_gpu_is_there_but_does_not_work(monkeypatch)
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", broken)
-    monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
+    monkeypatch.setattr(devices, "MIN_GPU_VALUES", 0)
     assert_array_equal(quick("auto").fit_transform(X), quick().fit_transform(X))
 
 

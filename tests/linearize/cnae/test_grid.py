@@ -42,12 +42,12 @@ def test_the_grid_costs_no_accuracy(monkeypatch):
         return subspace_distance(DATA.S, model.fit_transform(DATA.X))
 
     fast = dist()
-    monkeypatch.setattr(grid, "suits", lambda recipe, n: False)
+    monkeypatch.setattr(grid, "applies", lambda recipe, n: False)
     assert fast == pytest.approx(dist(), rel=0.05)
 
 
 def test_the_papers_presets_never_use_it():
-    assert [name for name, recipe in PRESETS.items() if grid.suits(recipe, 10**6)] == ["default"]
+    assert [name for name, recipe in PRESETS.items() if grid.applies(recipe, 10**6)] == ["default"]
 
 
 def test_the_quick_tanh_is_tanh():

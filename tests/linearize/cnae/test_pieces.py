@@ -207,9 +207,9 @@ def test_neither_threads_nor_the_size_of_the_calls_change_a_bit(monkeypatch):
         return CNAE(3, preset=BRIEF, depth=2, random_state=0).fit(wide).transform(wide)
 
     expected = weights(1)
-    monkeypatch.setattr(engine, "WORTH_THREADS", 0)
+    monkeypatch.setattr(engine, "MIN_THREADED_WORK", 0)
     assert_array_equal(weights(3), expected)
-    monkeypatch.setattr(engine, "MOST_WORK", 1)
+    monkeypatch.setattr(engine, "MAX_WORK", 1)
     assert_array_equal(weights(2), expected)
 
 
@@ -249,7 +249,7 @@ def test_ctrl_c_is_heard_between_calls_of_bounded_work(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         CNAE(3, preset=recipe).fit(X[:, :3])
     (count,) = tasks
-    assert count * 6 * 2 * 128**2 <= engine.MOST_WORK
+    assert count * 6 * 2 * 128**2 <= engine.MAX_WORK
 
 
 class TestChoice:

@@ -1,7 +1,7 @@
 """An autoencoder whose code cannot shrink: within each segment, the variances of f sum to one.
 
-The mean and variance of a scalar function follow from its values at the quantiles of its input. We
-call those quantiles *anchors*. So the scale of f needs no pass over the data.
+The mean and variance of a scalar function follow from its values at the quantiles of its input. The
+*anchors* are those quantiles, used as quadrature nodes. So the scale needs no pass over the data.
 """
 
 import numpy as np
@@ -37,14 +37,14 @@ class FixedScale(Autoencoder):
         self.register_buffer("anchor_weights", x.new_tensor(weights / weights.sum())[:, None])
 
     def curves(self) -> tuple[Curves, Curves]:
-        mean, gain, centre, spread = self.scale()
+        mean, gain, centre, std = self.scale()
         return (
             lambda x: (self.encoder(x) - mean) * gain + centre,
-            lambda code: self.decoder((code - centre) / spread),
+            lambda code: self.decoder((code - centre) / std),
         )
 
     def scale(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Return each encoder's mean output, the gain on it, and the mean and spread of f."""
+        """Return each encoder's mean output and gain, and the mean and standard deviation of f."""
         raw = self.encoder(self.anchors)
         mean = raw @ self.anchor_weights
         variance = (raw - mean).square() @ self.anchor_weights + 1e-30

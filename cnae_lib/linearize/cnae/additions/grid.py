@@ -1,6 +1,6 @@
 """Evaluate a smooth function of each channel at a few nodes, and interpolate to the samples.
 
-Every network here has one input, and the samples never move. So the weights of the interpolation
+Every network here has one input, and the samples are fixed. So the weights of the interpolation
 are worked out once, and a sample then costs four multiplications, however wide the network is.
 """
 
@@ -17,7 +17,7 @@ from cnae_lib.linearize.cnae.recipes import Recipe
 NODES_PER_UNIT = 4
 
 
-def cuts(x: Tensor, width: int, per_unit: int = 1) -> Tensor:
+def interval_edges(x: Tensor, width: int, per_unit: int = 1) -> Tensor:
     """Cut each row's range into one interval per unit, halfway between even and by quantile.
 
     Each interval is cut again into `per_unit` parts. Returns their edges, one row per row of `x`.
@@ -25,15 +25,15 @@ def cuts(x: Tensor, width: int, per_unit: int = 1) -> Tensor:
     ordered = x.double().sort(dim=1).values
     steps = ordered.diff(dim=1)
     distinct = (steps > 1e-9 * steps.sum(dim=1, keepdim=True)).double()
-    # A unit in a gap between samples would be free to wiggle, so a gap counts for at most an
-    # eighth of an interval. Trimming an outlier's gap enlarges the others' shares: hence thrice.
+    # No data constrain a unit in a gap between samples, so a gap counts for at most an eighth of
+    # an interval. Clipping one gap enlarges the others' shares, so it is done three times.
     for _ in range(3):
         steps = _shares(steps).clamp(max=1 / (8 * width))
-    path = pad((_shares(steps) + _shares(distinct)).cumsum(dim=1), (1, 0))
-    marks = path[:, -1:] * path.new_tensor(np.linspace(0, 1, per_unit * width + 1))
-    right = torch.searchsorted(path, marks).clamp(1, x.shape[1] - 1)
-    before, after = path.gather(1, right - 1), path.gather(1, right)
-    fraction = (marks - before) / (after - before).clamp(min=1e-300)
+    cumulative = pad((_shares(steps) + _shares(distinct)).cumsum(dim=1), (1, 0))
+    targets = cumulative[:, -1:] * cumulative.new_tensor(np.linspace(0, 1, per_unit * width + 1))
+    right = torch.searchsorted(cumulative, targets).clamp(1, x.shape[1] - 1)
+    before, after = cumulative.gather(1, right - 1), cumulative.gather(1, right)
+    fraction = (targets - before) / (after - before).clamp(min=1e-300)
     return ordered.gather(1, right - 1).lerp(ordered.gather(1, right), fraction)
 
 
@@ -41,7 +41,7 @@ def _shares(values: Tensor) -> Tensor:
     return values / values.sum(dim=1, keepdim=True).clamp(min=1e-300)
 
 
-def suits(recipe: Recipe, n: int) -> bool:
+def applies(recipe: Recipe, n: int) -> bool:
     """Say whether a grid is accurate and saves work. It never is for the papers' presets.
 
     The units must be smooth and spread along the range as the nodes are, the differences between
@@ -60,11 +60,11 @@ class Grid:
     stencils : (5, slots, n) Tensor
         For each sample, the first of the four nodes around it, and then their weights.
     shares : (slots, G) Tensor
-        The share of the samples that each node stands for, to take means with.
+        Quadrature weights: the share of the samples that each node stands for.
     """
 
     def __init__(self, x: Tensor, width: int) -> None:
-        nodes = cuts(x, width, NODES_PER_UNIT)
+        nodes = interval_edges(x, width, NODES_PER_UNIT)
         G = nodes.shape[1]
         # Values that differ by rounding alone would give nodes that coincide.
         even = nodes[:, :1].lerp(nodes[:, -1:], x.new_tensor(np.linspace(0, 1, G)))
@@ -72,17 +72,17 @@ class Grid:
 
         cell = (torch.searchsorted(nodes, x.contiguous()) - 1).clamp(0, G - 2)
         first = (cell - 1).clamp(0, G - 4)
-        around = [nodes.gather(1, first + k) for k in range(4)]
+        neighbours = [nodes.gather(1, first + k) for k in range(4)]
         self.stencils = x.new_empty(5, *x.shape)
         self.stencils[0] = first
-        for k, node in enumerate(around):  # Lagrange's formula.
-            others = around[:k] + around[k + 1 :]
+        for k, node in enumerate(neighbours):  # Lagrange's formula.
+            others = neighbours[:k] + neighbours[k + 1 :]
             self.stencils[k + 1] = prod((x - other) / (node - other) for other in others)
 
         left, right = nodes.gather(1, cell), nodes.gather(1, cell + 1)
-        along = ((x - left) / (right - left)).clamp(0, 1)
-        counts = torch.zeros_like(nodes).scatter_add(1, cell, 1 - along)
-        self.shares = counts.scatter_add(1, cell + 1, along) / x.shape[1]
+        fraction_of_cell = ((x - left) / (right - left)).clamp(0, 1)
+        counts = torch.zeros_like(nodes).scatter_add(1, cell, 1 - fraction_of_cell)
+        self.shares = counts.scatter_add(1, cell + 1, fraction_of_cell) / x.shape[1]
 
 
 class OnGrid(nn.Module):
@@ -95,14 +95,14 @@ class OnGrid(nn.Module):
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         model, nodes, (f, q) = self.model, self.grid.nodes, self.model.curves()
         code = f(nodes)
-        # The loss couples no channels, so the nodes give its mean, which each sample is charged.
+        # The loss is separable by channel, so quadrature gives its mean. Each sample reports that.
         errors = (q(code) - nodes).square() * self.grid.shares
         violation = model.violation(interpolate(code, rows.permute(1, 2, 0)))
         return model.by_segment(errors).sum().expand(len(rows)), violation.T
 
 
 def interpolate(values: Tensor, stencils: Tensor) -> Tensor:
-    """Carry (slots, G) `values` at the nodes to the samples of the (5, slots, n) `stencils`."""
+    """Interpolate the (slots, G) `values` to the samples of the (5, slots, n) `stencils`."""
     first = stencils[0].long()
     result = values.gather(1, first).mul_(stencils[1])
     for k in range(1, 4):

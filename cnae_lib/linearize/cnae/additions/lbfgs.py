@@ -1,6 +1,6 @@
 """L-BFGS that keeps its vectors on the device.
 
-torch's own makes the host read two numbers per remembered step at every iteration, and has absolute
+torch's own makes the host read two numbers per stored step at every iteration, and has absolute
 thresholds under which a small loss does not move. This one reads once per evaluation of the loss,
 and does not depend on the loss's scale.
 """
@@ -13,9 +13,8 @@ import torch
 from torch import Tensor, nn
 
 MEMORY = 100
-# Wolfe's conditions: a step must gain this share of what the slope promises, and must leave at
-# most this share of the slope.
-SUFFICIENT_GAIN, SLOPE_LEFT = 1e-4, 0.9
+# The constants c1 and c2 of the Wolfe conditions.
+SUFFICIENT_DECREASE, CURVATURE = 1e-4, 0.9
 MAX_TRIES = 20
 
 
@@ -30,34 +29,34 @@ def minimise(backpropagate: Callable[[], Tensor], weights: list[nn.Parameter], s
     """Lower the loss that `backpropagate` returns, by moving the `weights` whose grad it sets."""
     sizes = [weight.numel() for weight in weights]
 
-    def move(position: Tensor) -> None:
+    def set_weights(position: Tensor) -> None:
         for weight, part in zip(weights, position.split(sizes), strict=True):
             weight.copy_(part.view_as(weight))
 
-    def visit(position: Tensor) -> _Point:
-        move(position)
+    def evaluate(position: Tensor) -> _Point:
+        set_weights(position)
         value = backpropagate()
         parts = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
         return _Point(position, value, torch.cat([part.flatten() for part in parts]))
 
-    here = visit(torch.cat([weight.flatten() for weight in weights]))
-    moves, changes = here.position.new_empty(2, min(steps, MEMORY), sum(sizes))
-    # The first step would take a straight loss to zero, but is at most of unit length.
-    size = here.gradient.norm()
-    length = (here.value.abs() / size).clamp(min=torch.finfo(size.dtype).eps ** 0.5, max=1)
-    direction = -length / size * here.gradient
+    current = evaluate(torch.cat([weight.flatten() for weight in weights]))
+    past_steps, changes = current.position.new_empty(2, min(steps, MEMORY), sum(sizes))
+    # The first step would take the linearised loss to zero, but is at most of unit length.
+    size = current.gradient.norm()
+    length = (current.value.abs() / size).clamp(min=torch.finfo(size.dtype).eps ** 0.5, max=1)
+    direction = -length / size * current.gradient
     for step in range(steps):
-        there = _line_search(visit, here, direction)
-        if there is None:
+        trial = _line_search(evaluate, current, direction)
+        if trial is None:
             break
         if step >= MEMORY:
-            moves, changes = moves.roll(-1, 0), changes.roll(-1, 0)
-        known = min(step + 1, MEMORY)
-        moves[known - 1] = there.position - here.position
-        changes[known - 1] = there.gradient - here.gradient
-        here = there
-        direction = -inverse_hessian_times(here.gradient, moves[:known], changes[:known])
-    move(here.position)
+            past_steps, changes = past_steps.roll(-1, 0), changes.roll(-1, 0)
+        stored = min(step + 1, MEMORY)
+        past_steps[stored - 1] = trial.position - current.position
+        changes[stored - 1] = trial.gradient - current.gradient
+        current = trial
+        direction = -inverse_hessian_times(current.gradient, past_steps[:stored], changes[:stored])
+    set_weights(current.position)
 
 
 def inverse_hessian_times(g: Tensor, S: Tensor, Y: Tensor) -> Tensor:
@@ -74,32 +73,32 @@ def inverse_hessian_times(g: Tensor, S: Tensor, Y: Tensor) -> Tensor:
 
 
 def _line_search(
-    visit: Callable[[Tensor], _Point], here: _Point, direction: Tensor
+    evaluate: Callable[[Tensor], _Point], current: _Point, direction: Tensor
 ) -> _Point | None:
     """Return a point along `direction` that meets Wolfe's conditions, or None at a minimum."""
     t, low, high, high_value = 1.0, 0.0, inf, inf
-    start = [here.value, here.gradient @ direction]
+    start = [current.value, current.gradient @ direction]
     for _ in range(MAX_TRIES):
-        there = visit(here.position + t * direction)
-        numbers = torch.stack([*start, there.value, there.gradient @ direction])
+        trial = evaluate(current.position + t * direction)
+        numbers = torch.stack([*start, trial.value, trial.gradient @ direction])
         first_value, first_slope, value, slope = numbers.cpu().tolist()
         if low == 0:
             low_value, low_slope = first_value, first_slope
-        # What is left to gain may be lost in rounding, and at an exact minimum the slope is NaN.
+        # Stop if the predicted decrease is below rounding error, or NaN as at an exact minimum.
         if not -first_slope * t > torch.finfo(numbers.dtype).eps * abs(first_value):
             return None
-        if not (value <= first_value + SUFFICIENT_GAIN * t * first_slope and isfinite(slope)):
+        if not (value <= first_value + SUFFICIENT_DECREASE * t * first_slope and isfinite(slope)):
             high, high_value = t, value
-        elif slope < SLOPE_LEFT * first_slope:
+        elif slope < CURVATURE * first_slope:
             low, low_value, low_slope = t, value, slope
         else:
-            return there
+            return trial
         if high == inf:
             t *= 4
         else:
-            # Go to the least point of the parabola through both ends, but well inside them.
-            promised = -low_slope * (high - low)
-            excess = high_value - low_value + promised
-            share = promised / (2 * excess) if excess > 0 else 0
+            # Quadratic interpolation, safeguarded to stay inside the bracket.
+            predicted = -low_slope * (high - low)
+            excess = high_value - low_value + predicted
+            share = predicted / (2 * excess) if excess > 0 else 0
             t = low + (high - low) * min(max(share, 0.1), 0.9)
     return None

@@ -14,23 +14,23 @@ from torch.nn.functional import pad
 
 from cnae_lib.linearize.cnae import measures
 from cnae_lib.linearize.cnae.additions.fixed_scale import FixedScale
-from cnae_lib.linearize.cnae.additions.grid import Grid, cuts, interpolate
+from cnae_lib.linearize.cnae.additions.grid import Grid, interpolate, interval_edges
 from cnae_lib.linearize.cnae.devices import block_size, blocks
 from cnae_lib.linearize.cnae.networks import ScalarNetworks
 from cnae_lib.linearize.cnae.problem import Autoencoder
 
-# Weights of the penalty on bending, from straight lines to almost free curves.
-STIFFNESS = (1e6, *(10.0**-power for power in range(13)))
-# How far a unit's input changes across its own interval. Units that overlap more draw smoother
-# curves but are closer to dependent, which a solve minds less than gradient steps do.
-TRAINED_REACH, SOLVED_REACH = 0.35, 0.32
+# Weights of the ridge penalty on the hidden units, from linear curves to almost unpenalised ones.
+SMOOTHING = (1e6, *(10.0**-power for power in range(13)))
+# The change in a unit's pre-activation across its own interval. A smaller one gives smoother curves
+# but worse conditioning, which harms a direct solve less than it does gradient descent.
+TRAINED_SPAN, SOLVED_SPAN = 0.35, 0.32
 
 
 @torch.no_grad()
 def spread_start(model: Autoencoder, x: Tensor) -> None:
     """Lay the units along each channel's range, and start close to the identity."""
     for networks in (model.encoder, model.decoder):
-        _spread(networks, x, TRAINED_REACH)
+        _place_units(networks, x, TRAINED_SPAN)
         networks.output.mul_(0.1)
         networks.slope.fill_(1)
 
@@ -41,8 +41,8 @@ def eigenvector_start(
 ) -> None:
     """Solve the encoder's output layer, then the decoder's.
 
-    Of the encoders from stiff to free, the one with the least misfit is kept. A segment whose
-    curves turn back at some stiffness keeps its last monotone ones.
+    Along the regularization path, the encoder with the least misfit is kept. A segment whose
+    curves are not monotone at some penalty weight keeps its last monotone ones.
     """
 
     def trace() -> measures.Trace:
@@ -51,33 +51,33 @@ def eigenvector_start(
         at_nodes = measures.trace(model, grid.nodes)
         return measures.Trace(*(interpolate(values, grid.stencils) for values in at_nodes))
 
-    _spread(model.encoder, x, SOLVED_REACH)
+    _place_units(model.encoder, x, SOLVED_SPAN)
     candidates = []
     kept = None
     for weights in _eigenvectors(model, x, rng):
         _set_output(model.encoder, weights.flatten(0, 1))
         curves = trace()
-        turns = model.by_segment(measures.reversed_share(curves.slope)[:, None])
-        folded = turns.amax(dim=1, keepdim=True) > measures.MAX_REVERSED
-        kept = weights if kept is None else torch.where(folded, kept, weights)
-        if folded.any():
+        reversed_shares = model.by_segment(measures.reversed_share(curves.slope)[:, None])
+        nonmonotone = reversed_shares.amax(dim=1, keepdim=True) > measures.MAX_REVERSED
+        kept = weights if kept is None else torch.where(nonmonotone, kept, weights)
+        if nonmonotone.any():
             _set_output(model.encoder, kept.flatten(0, 1))
             curves = trace()
         candidates.append((measures.misfit(model, x, curves, K), kept))
-    # Bending must pay for itself: among near ties, the stiffest wins.
-    enough = 1.01 * min(value for value, _ in candidates) + 1e-14
-    _set_output(model.encoder, next(w for value, w in candidates if value <= enough).flatten(0, 1))
+    # Take the smoothest curves whose misfit is within 1% of the least.
+    cutoff = 1.01 * min(value for value, _ in candidates) + 1e-14
+    _set_output(model.encoder, next(w for value, w in candidates if value <= cutoff).flatten(0, 1))
 
     model.level.sub_(model.violation(trace().code).mean(dim=1)[:, None, None])
-    _, _, centre, spread = model.scale()
+    _, _, centre, std = model.scale()
     code = trace().code.to(x.dtype)
-    _solve_decoder(model, (code - centre) / spread, x)
+    _solve_decoder(model, (code - centre) / std, x)
 
 
-def _spread(networks: ScalarNetworks, x: Tensor, reach: float) -> None:
-    """Give each unit one interval of `x` to bend in, across which its input changes by `reach`."""
-    edges = cuts(x, networks.output.shape[-1])
-    gain = reach / edges.diff(dim=1).clamp(min=1e-6)
+def _place_units(networks: ScalarNetworks, x: Tensor, span: float) -> None:
+    """Centre each unit on one interval of `x`, across which its input changes by `span`."""
+    edges = interval_edges(x, networks.output.shape[-1])
+    gain = span / edges.diff(dim=1).clamp(min=1e-6)
     networks.weights[0].copy_(gain[..., None])
     networks.biases[0].copy_((-gain * (edges[:, 1:] + edges[:, :-1]) / 2)[..., None])
     for weight, bias in zip(networks.weights[1:], networks.biases[1:], strict=True):
@@ -97,27 +97,27 @@ def _set_output(networks: ScalarNetworks, coefficients: Tensor) -> None:
 
 
 def _eigenvectors(model: Autoencoder, x: Tensor, rng: np.random.RandomState) -> Iterator[Tensor]:
-    """Yield, for each stiffness, the (segments, slots, 1 + width) weights w that minimise
+    """Yield, for each `smoothing`, the (segments, slots, 1 + width) weights w that minimise
 
-    (Var(sum of f) + stiffness * |weights of the units|^2) / sum of Var(f).
+    (Var(sum of f) + smoothing * |weights of the units|^2) / sum of Var(f).
     """
     P, L, _ = model.mask.shape
     joint = measures.segment_covariance(model, partial(_basis, model.encoder), x)
     separate = measures.within_slots(joint, L)
     linear = pad(model.mask.double(), (0, joint.shape[1] // L - 1)).flatten(1)
     w = (linear * joint.new_tensor(rng.standard_normal(linear.shape)))[..., None]
-    for stiffness in STIFFNESS:
-        # Inverse iteration from the last solution. The small shift keeps the matrix regular, and
-        # keeps every channel in play when several solutions are exact.
-        penalty = torch.diag_embed(stiffness * (1 - linear))
+    for smoothing in SMOOTHING:
+        # Inverse iteration on A w = lambda B w, from the last solution. The small shift keeps the
+        # matrix regular, and keeps every channel's weights nonzero if several solutions are exact.
+        penalty = torch.diag_embed(smoothing * (1 - linear))
         factors = torch.linalg.lu_factor(joint + penalty + 1e-8 * separate)
-        pulled = separate @ w
+        Bw = separate @ w
         for step in range(30):
-            before, w = w, torch.linalg.lu_solve(*factors, pulled)
-            pulled = separate @ w
-            size = (w.mT @ pulled).sqrt()
-            w, pulled = w / size, pulled / size
-            # Looking makes the host wait for the device, so it looks at every third step alone.
+            before, w = w, torch.linalg.lu_solve(*factors, Bw)
+            Bw = separate @ w
+            size = (w.mT @ Bw).sqrt()
+            w, Bw = w / size, Bw / size
+            # The test for convergence synchronises with the device, so it runs every third step.
             if step % 3 == 2 and ((w - before).mT @ separate @ (w - before)).max() < 1e-16:
                 break
         # The overall sign is free: let the first channel of each segment rise.
@@ -126,7 +126,7 @@ def _eigenvectors(model: Autoencoder, x: Tensor, rng: np.random.RandomState) -> 
 
 
 def _solve_decoder(model: Autoencoder, code: Tensor, x: Tensor) -> None:
-    _spread(model.decoder, code, SOLVED_REACH)
+    _place_units(model.decoder, code, SOLVED_SPAN)
     n = x.shape[1]
     gram = cross = x.new_zeros((), dtype=torch.float64)
     for block in blocks(n, block_size(model)):

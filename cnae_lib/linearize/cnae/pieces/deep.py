@@ -39,18 +39,18 @@ def _feed(state: ndarray, row: ndarray, bias: ndarray, a: float, c: float, sign:
 
     A unit left with no active input gets exactly its bias, or rounding could turn it on.
     """
-    slopes, intercepts, fed, zero = state[0], state[1], state[2], row.dtype.type(0)
+    slopes, intercepts, active_inputs, zero = state[0], state[1], state[2], row.dtype.type(0)
     for j in range(len(row)):
-        weight, alone = sign * row[j], bias[j]
+        weight, own_bias = sign * row[j], bias[j]
         slope, intercept = slopes[j] + a * weight, intercepts[j] + c * weight
-        active = fed[j] + (sign if weight != 0 else zero)
+        active = active_inputs[j] + (sign if weight != 0 else zero)
         slopes[j] = slope if active > 0 else zero
-        intercepts[j] = intercept if active > 0 else alone
-        fed[j] = active
+        intercepts[j] = intercept if active > 0 else own_bias
+        active_inputs[j] = active
 
 
 @compiled
-def _through(row: ndarray, on: ndarray, W: ndarray, active: ndarray, out: ndarray) -> None:
+def _masked_product(row: ndarray, on: ndarray, W: ndarray, active: ndarray, out: ndarray) -> None:
     """Set `out` to (on * row) @ W, from the active rows alone and eight at a time."""
     count, R = 0, len(row)
     for j in range(R):
@@ -95,12 +95,12 @@ def tabulate(net: ndarray, shape: Shape, low: float, high: float, work: Work, k:
     """
     R, one = shape.width, net.dtype.type(1)
     w, b, W2, b2, W3, b3, v = _layers(net, shape)
-    state, times, through = work.scratch[:12].reshape(3, 4, R), work.scratch[12], work.scratch[13]
-    leaving, table, units = work.scratch[14:], work.tables[k], work.units[k, 0]
+    state, times, product = work.scratch[:12].reshape(3, 4, R), work.scratch[12], work.scratch[13]
+    outgoing, table, units = work.scratch[14:], work.tables[k], work.units[k, 0]
     for block in range(0, R, 8):  # The transpose, so that the weights leaving a unit lie together.
         for j in range(R):
             for i in range(block, min(block + 8, R)):
-                leaving[j, np.uint64(i)] = W3[np.uint64(i), j]
+                outgoing[j, np.uint64(i)] = W3[np.uint64(i), j]
     state[:] = 0
     for j in range(R):
         state[1, 1, j], state[2, 1, j] = b2[j], b3[j]
@@ -115,7 +115,7 @@ def tabulate(net: ndarray, shape: Shape, low: float, high: float, work: Work, k:
                 state[layer, 3, i], units[flips] = 1, layer * R + i
                 flips += 1
                 if layer < 2:
-                    row, bias = (leaving[i], b3) if layer else (W2[i], b2)
+                    row, bias = (outgoing[i], b3) if layer else (W2[i], b2)
                     _feed(state[layer + 1], row, bias, a, c, one)
 
     first = second = third = (net.dtype.type(np.inf), np.int32(0))
@@ -145,12 +145,12 @@ def tabulate(net: ndarray, shape: Shape, low: float, high: float, work: Work, k:
         state[layer, 3, i] += sign
         a, c = state[layer, 0, i], state[layer, 1, i]
         if layer == 1:
-            _feed(state[2], leaving[i], b3, a, c, sign)
+            _feed(state[2], outgoing[i], b3, a, c, sign)
         elif layer == 0:
             _feed(state[1], W2[i], b2, a, c, sign)
-            _through(W2[i], state[1, 3], leaving, work.units[k, 1], through)
-            add(state[2, 0], sign * a, through)
-            add(state[2, 1], sign * c, through)
+            _masked_product(W2[i], state[1, 3], outgoing, work.units[k, 1], product)
+            add(state[2, 0], sign * a, product)
+            add(state[2, 1], sign * c, product)
 
 
 @compiled
@@ -172,9 +172,8 @@ def differentiate(net: ndarray, shape: Shape, work: Work, k: int) -> None:
     # After the flips come all 3 R units once more, to turn off those that are still on.
     for flip in range(before + count + 3 * R + 1):
         if before <= flip <= before + count:
-            p = (
-                flip - before
-            )  # This piece holds what lies beyond its kink, but not beyond the next.
+            # This piece holds the samples between its kink and the next.
+            p = flip - before
             G0, G1 = sums[0, p] - sums[0, p + 1], sums[1, p] - sums[1, p + 1]
             T += G0
             for j in range(R):

@@ -19,8 +19,8 @@ from cnae_lib.linearize.cnae.problem import Autoencoder
 from cnae_lib.linearize.cnae.recipes import Recipe
 
 # A compiled call cannot be interrupted, so it gets about this many samples and weights to visit,
-# which takes some hundredths of a second. With fewer than the second number, threads do not pay.
-MOST_WORK, WORTH_THREADS = 2**24, 2**17
+# which takes some hundredths of a second. Below the second number, one thread is faster.
+MAX_WORK, MIN_THREADED_WORK = 2**24, 2**17
 
 
 class Pieces(nn.Module, Adam):
@@ -50,8 +50,8 @@ class Pieces(nn.Module, Adam):
         )
         self.work_per_task = 2 * slots[1] * (self.batch_size + state.shape[-1])
         threads = min(torch.get_num_threads(), slots[0])
-        room = 16 + recipe.width * (1 if recipe.depth == 1 else 2 * recipe.depth)
-        self.memory = [allocate(self.problem, self.batch_size, room) for _ in range(threads)]
+        capacity = 16 + recipe.width * (1 if recipe.depth == 1 else 2 * recipe.depth)
+        self.memory = [allocate(self.problem, self.batch_size, capacity) for _ in range(threads)]
         self.pool = ThreadPoolExecutor(threads)
 
     def epoch(self, order: np.ndarray, multipliers: Tensor, rho: float) -> None:
@@ -78,7 +78,7 @@ class Pieces(nn.Module, Adam):
         if not mode:
             for weight, view in self.views:
                 weight.copy_(view)
-            # A unit whose weights are NaN counts as off, so the outputs alone would not tell.
+            # A unit whose weights are NaN counts as off, so the outputs alone would not show it.
             check_finite(self.problem.state[:, :, :, 0].sum(dtype=float))
         return super().train(mode)
 
@@ -92,7 +92,7 @@ class Pieces(nn.Module, Adam):
     def _run(self, kernel: Callable[..., int], order: np.ndarray, *rest: object) -> None:
         """Do all of `kernel`'s tasks. Segments are independent, so threads change no result."""
         segments, batches = len(self.problem.x), -(-len(order) // self.batch_size)
-        large = segments * batches * self.work_per_task > WORTH_THREADS
+        large = segments * batches * self.work_per_task > MIN_THREADED_WORK
         threads = len(self.memory) if large else 1
         arguments = order.astype(np.uint64), self.batch_size, *rest
         edges = [segments * thread // threads * batches for thread in range(threads + 1)]
@@ -100,7 +100,7 @@ class Pieces(nn.Module, Adam):
 
         def advance(thread: int) -> None:
             work, first = self.memory[thread], reached[thread]
-            last = min(ends[thread], first + max(1, MOST_WORK // self.work_per_task))
+            last = min(ends[thread], first + max(1, MAX_WORK // self.work_per_task))
             reached[thread] = kernel(self.problem, work, first, last, *arguments)
             if reached[thread] < last:
                 self.memory[thread] = allocate(
@@ -114,10 +114,10 @@ class Pieces(nn.Module, Adam):
                 other.result()
 
 
-def allocate(problem: steps.Problem, batch_size: int, room: int) -> Work:
-    """Return the memory for one thread, with `room` for that many flips in each network."""
+def allocate(problem: steps.Problem, batch_size: int, capacity: int) -> Work:
+    """Return the memory for one thread, whose tables hold `capacity` kinks for each network."""
     (depth, width), slots = problem.shape, problem.x.shape[1]
-    n = _whole_lines(batch_size + len(problem.anchor_weights))
+    n = _cache_aligned(batch_size + len(problem.anchor_weights))
 
     def zeros(*shape: int, dtype: DTypeLike = problem.x.dtype) -> np.ndarray:
         size = prod(shape) * np.dtype(dtype).itemsize  # torch aligns memory for SIMD.
@@ -127,18 +127,18 @@ def allocate(problem: steps.Problem, batch_size: int, room: int) -> Work:
         inputs=zeros(2 * slots, n),
         outputs=zeros(2 * slots, n),
         slopes=zeros(2 * slots, n),
-        tables=zeros(2 * slots, 3, room),
-        units=zeros(2 * slots, 2, room, dtype=np.uint32),
+        tables=zeros(2 * slots, 3, capacity),
+        units=zeros(2 * slots, 2, capacity, dtype=np.uint32),
         counts=zeros(2 * slots, 2, dtype=np.int64),
         scale=zeros(slots + 1, 2),
         per_sample=zeros(3, n),
-        sums=zeros(2, room),
+        sums=zeros(2, capacity),
         gradient=zeros(problem.state.shape[-1]),
         scratch=zeros(14 + width * (depth > 1), width),
     )
 
 
-def _whole_lines(count: int) -> int:
+def _cache_aligned(count: int) -> int:
     """Round up to whole cache lines, so that every row of an array is aligned too."""
     return -(-count // 16) * 16
 
@@ -148,7 +148,7 @@ def _flatten(model: Autoencoder, recipe: Recipe) -> tuple[Tensor, list[tuple[Ten
     """Return the kernels' state, and each of the model's weights beside its place there."""
     start = 2 * recipe.width * (recipe.depth == 2)  # After the identity that `deep` puts first.
     size = start + sum(weight[0].numel() for weight in model.encoder.parameters()) + 1
-    state = model.mask.new_zeros(model.mask.numel(), 2, 3, _whole_lines(size))
+    state = model.mask.new_zeros(model.mask.numel(), 2, 3, _cache_aligned(size))
     state[:, :, 0, 0] = 1
     views = list(_views(model, state[:, :, 0], start))
     for weight, view in views:

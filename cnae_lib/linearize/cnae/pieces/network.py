@@ -46,8 +46,11 @@ def backward(net: ndarray, shape: Shape, work: Work, k: int, g: ndarray) -> None
 
 
 @compiled
-def adam(state: ndarray, gradient: ndarray, size: float, unbias: float) -> None:
-    """Take torch's step. The rows of `state` are the weights and their two moments."""
+def adam(state: ndarray, gradient: ndarray, size: float, correction: float) -> None:
+    """Take torch's step. The rows of `state` are the weights and their two moments.
+
+    `size` includes the first moment's bias correction, and `correction` is that of the second.
+    """
     real, net, mean, square = gradient.dtype.type, state[0], state[1], state[2]
     for j in range(len(gradient)):
         g = gradient[j]
@@ -55,4 +58,4 @@ def adam(state: ndarray, gradient: ndarray, size: float, unbias: float) -> None:
         # A dead unit's moments decay, and arithmetic on subnormal numbers is slow.
         mean[j] = real(0) if abs(m) < real(1e-30) else m
         square[j] = real(0) if s < real(1e-35) else s
-        net[j] -= real(size) * m / (np.sqrt(s) * real(unbias) + real(1e-8))
+        net[j] -= real(size) * m / (np.sqrt(s) * real(correction) + real(1e-8))

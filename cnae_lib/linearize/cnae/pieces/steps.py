@@ -65,37 +65,40 @@ def _forward(problem: Problem, p: int, rows: ndarray, work: Work, decode: bool |
 
 
 @compiled
-def _step(problem: Problem, p: int, n: int, work: Work, size: float, unbias: float) -> None:
-    """Differentiate the mean Lagrangian of the `n` samples in `work`, and move the weights."""
+def _step(problem: Problem, p: int, n: int, work: Work, size: float, correction: float) -> None:
+    """Differentiate the mean Lagrangian of the `n` samples in `work`, and update the weights.
+
+    A name d_y holds the derivative of the Lagrangian with respect to y.
+    """
     real, weights, shape = problem.x.dtype.type, problem.anchor_weights, problem.shape
-    c, by_c, g = work.per_sample[0], work.per_sample[1], work.per_sample[2]
-    gain, level, by_level, by_gain = work.scale[-1, 0], work.scale[-1, 1], real(0), real(0)
+    c, d_c, g = work.per_sample[0], work.per_sample[1], work.per_sample[2]
+    gain, level, d_level, d_gain = work.scale[-1, 0], work.scale[-1, 1], real(0), real(0)
     for i in range(n):
-        by_level, by_gain = by_level + by_c[i], by_gain + by_c[i] * (c[i] - level)
+        d_level, d_gain = d_level + d_c[i], d_gain + d_c[i] * (c[i] - level)
     for m in range(problem.lengths[p]):
         encoder, decoder = problem.state[p, m, 0], problem.state[p, m, 1]
-        x, z, rebuilt = work.inputs[2 * m], work.inputs[2 * m + 1], work.outputs[2 * m + 1]
+        x, z, reconstruction = work.inputs[2 * m], work.inputs[2 * m + 1], work.outputs[2 * m + 1]
         for i in range(n):
-            g[i] = real(2 / n) * (rebuilt[i] - x[i])
+            g[i] = real(2 / n) * (reconstruction[i] - x[i])
         backward(decoder[0], shape, work, 2 * m + 1, g[:n])
         work.gradient[SLOPE] *= problem.linear_term
-        adam(decoder, work.gradient, size, unbias)
+        adam(decoder, work.gradient, size, correction)
 
         slope = work.slopes[2 * m + 1]
-        inverse, by_mean, by_spread = real(1) / work.scale[m, 1], real(0), real(0)
+        inverse, d_mean, d_std = real(1) / work.scale[m, 1], real(0), real(0)
         for i in range(n):
-            by_output = g[i] * slope[i] * inverse
-            g[i] = by_output + gain * by_c[i]
-            by_mean, by_spread = by_mean - g[i], by_spread - by_output * z[i]
+            d_output = g[i] * slope[i] * inverse
+            g[i] = d_output + gain * d_c[i]
+            d_mean, d_std = d_mean - g[i], d_std - d_output * z[i]
         # The fixed scale depends on the encoder's output at the anchors.
-        by_deviation = by_spread * inverse - by_gain * gain * gain
+        d_deviation = d_std * inverse - d_gain * gain * gain
         for i in range(len(weights)):
             deviation = work.outputs[2 * m, n + i] - work.scale[m, 0]
-            g[n + i] = weights[i] * (by_mean + by_deviation * deviation)
+            g[n + i] = weights[i] * (d_mean + d_deviation * deviation)
         backward(encoder[0], shape, work, 2 * m, g[: n + len(weights)])
         work.gradient[SLOPE] *= problem.linear_term
-        work.gradient[LEVEL] = by_level if len(weights) and m == 0 else 0
-        adam(encoder, work.gradient, size, unbias)
+        work.gradient[LEVEL] = d_level if len(weights) and m == 0 else 0
+        adam(encoder, work.gradient, size, correction)
 
 
 @cached
@@ -116,14 +119,14 @@ def train(
     Segments share no weight, so each takes all its batches in turn, while it is in the cache.
     """
     real, batches = problem.x.dtype.type, -(-len(order) // batch_size)
-    c, by_c = work.per_sample[0], work.per_sample[1]
+    c, d_c = work.per_sample[0], work.per_sample[1]
     for task in range(first, last):
         p, batch = divmod(task, batches)
         rows, t = order[batch * batch_size : (batch + 1) * batch_size], steps_taken + batch + 1.0
         if not _forward(problem, p, rows, work, np.bool_(True)):  # A literal would compile anew.
             return task
         for i in range(len(rows)):
-            by_c[i] = real(1 / len(rows)) * (multipliers[rows[i], p] + real(rho) * c[i])
+            d_c[i] = real(1 / len(rows)) * (multipliers[rows[i], p] + real(rho) * c[i])
         _step(problem, p, len(rows), work, learning_rate / (1 - 0.9**t), (1 - 0.999**t) ** -0.5)
     return last
 

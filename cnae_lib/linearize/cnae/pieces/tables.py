@@ -1,7 +1,7 @@
 """A piecewise linear function as a table of kinks: its values, and the sums for its gradient.
 
-A ReLU network with one input has a *kink* wherever a unit turns on or off, and is linear on the
-pieces between. As in torch, a unit whose input is exactly zero is off.
+A ReLU network with one input has a *kink* (a breakpoint) wherever a unit *flips* on or off, and is
+linear on the pieces between. As in torch, a unit whose input is exactly zero is off.
 
 A table has a column for each kink t: its place, and the change that it makes to the slope and to
 the intercept at every x >= t. Column 0 holds the first piece, as a kink at minus infinity. Samples
@@ -45,7 +45,7 @@ class Work(NamedTuple):
     """A row for each slot: its encoder's mean and standard deviation at the anchors. Then one row
     with the segment's gain and level. Without a fixed scale they are (0, 1) and (1, -1)."""
     per_sample: ndarray
-    """Three rows: the violation, the derivative by it, and the derivative g by an output."""
+    """Three rows: the violation, the gradient in it, and the gradient g in a network's output."""
     sums: ndarray
     """Two rows, G0 and G1: the sums of g and of g x over the samples at or beyond each kink."""
     gradient: ndarray

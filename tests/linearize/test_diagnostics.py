@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from cnae_lib import CNAE, SplineLinearizer
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.linearize import IdentifiabilityWarning
-from cnae_lib.linearize.doubt import slack
+from cnae_lib.linearize.diagnostics import subspace_uncertainty
 from cnae_lib.metrics import subspace_distance
 
 S = np.random.default_rng(0).dirichlet(np.ones(3), 1000)
@@ -30,12 +30,12 @@ def test_a_noisy_fit_that_helps_is_silent(model):
     assert subspace_distance(data.S, model.fit_transform(data.X)) < 0.1
 
 
-def test_the_slack_follows_the_noise_and_the_likeness_of_the_channels():
-    unlike = slack(S + NOISE, 2)
-    assert slack(S + NOISE / 10, 2) == pytest.approx(unlike / 10, rel=0.02)
-    assert slack(S @ ALIKE + NOISE, 2) > 10 * unlike
-    assert slack(S @ ALIKE, 2) < 1e-4
-    assert slack(5 - 1e9 * (S + NOISE)[:, ::-1], 2) == pytest.approx(unlike)
+def test_the_uncertainty_follows_the_noise_and_the_likeness_of_the_channels():
+    unlike = subspace_uncertainty(S + NOISE, 2)
+    assert subspace_uncertainty(S + NOISE / 10, 2) == pytest.approx(unlike / 10, rel=0.02)
+    assert subspace_uncertainty(S @ ALIKE + NOISE, 2) > 10 * unlike
+    assert subspace_uncertainty(S @ ALIKE, 2) < 1e-4
+    assert subspace_uncertainty(5 - 1e9 * (S + NOISE)[:, ::-1], 2) == pytest.approx(unlike)
 
 
 def spoiled(size):
