@@ -35,8 +35,9 @@ def read(path: str | PathLike, kind: str, newest: int, build: Callable[[Header, 
         try:
             with np.load(file, allow_pickle=False) as archive:
                 header = json.loads(archive["header"].item())
-                if header.get("kind", kind) != kind:
-                    raise TypeError(f"It holds a {header['kind']}.")
+                # A CNAE's file names its kind under "format", and an Unmixer's need not name it.
+                if (found := header.get("kind", header.get("format", "Unmixer"))) != kind:
+                    raise TypeError(f"It holds a {found}.")
                 if not (version := header["version"]) > newest:
                     return build(header, dict(archive))
         except MemoryError:

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike
 from time import perf_counter
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -273,7 +273,9 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             Used as it is given. A RandomState object given as the seed is not saved.
         """
         check_is_fitted(self, "history_")
-        settings = self.get_params()
+        settings = self.get_params() | {"device": str(self.device)}
+        if not isinstance(self.segments, str | None):
+            settings["segments"] = [list(segment) for segment in self.segments]
         if isinstance(self.preset, Recipe):
             settings["preset"] = asdict(self.preset)
         if isinstance(self.random_state, np.random.RandomState):
@@ -307,20 +309,23 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             The fitted model.
         """
         devices.find_device(device)
-        with storage.read(path) as (header, groups):
-            settings, recipe = header["settings"], Recipe(**header["recipe"])
-            if isinstance(settings["preset"], dict):
-                settings["preset"] = Recipe(**settings["preset"])
-            model = cls(**settings | {"device": device})
-            history = pd.DataFrame(groups["history"]).rename_axis("update")
-            curves = Fitted.from_arrays(groups, header["segments"], recipe)
-            model._set_fitted(curves, recipe, history, int(history["kept"].argmax()))
-            model._solver_states, model.n_features_in_ = SolverStates(), len(curves.shift)
-            if header["channel_names"] is not None:
-                model.feature_names_in_ = np.array(header["channel_names"], dtype=object)
-            if header["stop_reason"] is not None:
-                model.stop_reason_ = header["stop_reason"]
-                model.checks_ = pd.DataFrame(groups["checks"]).set_index("channel")
+        return storage.read(path, partial(cls._from_saved, device))
+
+    @classmethod
+    def _from_saved(cls, device: str, header: dict[str, Any], groups: storage.Groups) -> Self:
+        settings, recipe = header["settings"], Recipe(**header["recipe"])
+        if isinstance(settings["preset"], dict):
+            settings["preset"] = Recipe(**settings["preset"])
+        model = cls(**settings | {"device": device})
+        history = pd.DataFrame(groups["history"]).rename_axis("update")
+        curves = Fitted.from_arrays(groups, header["segments"], recipe)
+        model._set_fitted(curves, recipe, history, int(history["kept"].argmax()))
+        model._solver_states, model.n_features_in_ = SolverStates(), len(curves.shift)
+        if header["channel_names"] is not None:
+            model.feature_names_in_ = np.array(header["channel_names"], dtype=object)
+        if header["stop_reason"] is not None:
+            model.stop_reason_ = header["stop_reason"]
+            model.checks_ = pd.DataFrame(groups["checks"]).set_index("channel")
         return model
 
     def _set_fitted(self, curves: Fitted, recipe: Recipe, history: pd.DataFrame, kept: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.exceptions import NotFittedError
@@ -74,6 +75,7 @@ def test_a_warm_start_that_cannot_work_is_refused_and_loses_nothing(change, data
     [
         {"preset": "default", "max_updates": np.int64(1), "rescale": True},
         {"preset": replace(PRESETS["authors_demo"], width=4, epochs=1, max_updates=1)},
+        {"segments": [{0, 1, 2}, (2, 3, 4)], "device": torch.device("cpu")},
         {"segments": [range(4), np.array([1, 3, 4])], "random_state": np.random.RandomState(0)},
     ],
 )
@@ -113,7 +115,7 @@ def test_files_that_cannot_be_read_say_why(tmp_path):
 
     newer = json.dumps(json.loads(arrays["header"].item()) | {"version": 3})
     np.savez(path, **arrays | {"header": newer})
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         CNAE.load(path)
     for spoil in (
         lambda: path.write_bytes(whole[: len(whole) // 2]),
