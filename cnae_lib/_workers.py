@@ -1,20 +1,20 @@
 """The processes, or the Dask cluster, that run the experiments' trials and the command's blocks.
 
-A cluster gets its tasks from Dask's own client. joblib's backend for Dask waits for ever on a task
-that the scheduler has given up, and does the work of a cluster of one thread in this process.
+A cluster gets its tasks from Dask's own executor. joblib's backend for Dask waits for ever on a
+task that the scheduler has given up, and does the work of a cluster of one thread in this process.
 """
 
-import pickle
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
+from pickle import loads
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from distributed import Client, Future
+    from distributed import Client
 
 Result = TypeVar("Result")
 
@@ -24,6 +24,7 @@ PATIENCE = 20.0
 """How many seconds a cluster may be without a worker, as while Dask restarts one."""
 
 _DIED = "A worker died, most often for lack of memory"
+_STOPPED = "The Dask scheduler at {} has stopped, or dropped this run. See its log."
 _client: "ContextVar[Client | None]" = ContextVar("client", default=None)
 
 
@@ -77,57 +78,47 @@ def in_parallel(
 def _on_cluster(
     client: "Client", tasks: Iterator[Callable[[], Result]], ordered: bool
 ) -> Iterator[Result]:
+    """The executor's `map` would submit every task at once, and wait for ever without workers."""
     from cloudpickle import dumps
-    from distributed import wait
 
-    address, staffed = client.scheduler.address, monotonic()
-    running: list[Future] = []
+    address, last_worker_seen = client.scheduler.address, monotonic()
+    executor = client.get_executor(pure=False)
+    running: list[Future[bytes]] = []
     while True:
-        with _reaching(address):
+        try:
             threads = sum(client.nthreads().values())
-            # Two tasks a thread keep the workers busy, and few results waiting in their memory.
-            for task in islice(tasks, max(0, 2 * max(threads, 1) - len(running))):
-                # As bytes, so that the scheduler need not have this package.
-                call = client.submit(lambda blob: pickle.loads(blob)(), dumps(task), pure=False)
-                running.append(call)
-            if not running:
-                return
-            awaited = running[:1] if ordered else running
-            with suppress(TimeoutError):
-                wait(awaited, timeout=1, return_when="FIRST_COMPLETED")
-        for future in [future for future in awaited if future.status in ("finished", "error")]:
-            running.remove(future)
-            yield cast(Result, _result(future, address))
+        except OSError as error:
+            raise WorkerError(_STOPPED.format(address)) from error
         if threads:
-            staffed = monotonic()
-        elif monotonic() - staffed > PATIENCE:
+            last_worker_seen = monotonic()
+        elif monotonic() - last_worker_seen > PATIENCE:
             raise WorkerError(
                 f"The cluster has had no worker for {PATIENCE:g} s: they died, or none was "
                 f"started. Start some with: dask worker {address} --nthreads 1"
             )
+        # Two tasks a thread keep the workers busy, and few results waiting in memory.
+        for task in islice(tasks, max(0, 2 * max(threads, 1) - len(running))):
+            # As bytes, so that the scheduler need not have this package, and since the executor
+            # never finishes a future whose result it cannot unpickle.
+            running.append(executor.submit(lambda blob: dumps(loads(blob)()), dumps(task)))
+        if not running:
+            return
+        for future in wait(running[:1] if ordered else running, 1, FIRST_COMPLETED).done:
+            running.remove(future)
+            yield loads(_result(future, address))
 
 
-def _result(future: "Future", address: str) -> object:
+def _result(future: Future[bytes], address: str) -> bytes:
     from distributed import KilledWorker
 
-    with _reaching(address):
-        if (error := future.exception()) is None:
-            return future.result()
-    if isinstance(error, KilledWorker):
+    try:
+        return future.result()
+    except CancelledError as error:
+        raise WorkerError(_STOPPED.format(address)) from error
+    except KilledWorker as error:
         raise WorkerError(
             f"{_DIED}, each time that Dask tried one task. See the workers' logs, or give them "
             "more memory."
         ) from error
-    if isinstance(error, ImportError):
+    except ImportError as error:
         raise WorkerError(f"A worker says: {error}. Install the same packages on each.") from error
-    raise error
-
-
-@contextmanager
-def _reaching(address: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, CancelledError) as error:
-        raise WorkerError(
-            f"The Dask scheduler at {address} has stopped, or dropped this run. See its log."
-        ) from error

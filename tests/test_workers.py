@@ -1,6 +1,7 @@
 """Real processes and real clusters on loopback, whose workers really die."""
 
 import os
+import threading
 import time
 from functools import partial
 from importlib import import_module
@@ -37,6 +38,8 @@ def test_a_cluster_of_one_thread_does_the_work_and_passes_on_errors():
             list(in_parallel([partial(os.stat, "no such file")], 1))
         with pytest.raises(WorkerError, match=r"No module named 'absent'\. Install"):
             list(in_parallel([partial(import_module, "absent")], 1))
+        with pytest.raises(TypeError, match="cannot pickle"):
+            list(in_parallel([lambda: threading.Lock()], 1))
     assert list(in_parallel([os.getpid], 1)) == [os.getpid()]
 
 
@@ -71,6 +74,13 @@ def test_results_keep_their_order_or_come_as_they_finish(tmp_path):
         assert next(results) == ""
         mark.touch()
         assert list(results) == ["late"]
+
+
+def test_tasks_are_drawn_only_as_their_results_are_taken():
+    tasks = iter([str] * 10)
+    with local_cluster(1, processes=False) as local, cluster(local.scheduler_address):
+        assert next(in_parallel(tasks, 1)) == ""
+    assert len(list(tasks)) == 8
 
 
 @pytest.mark.parametrize(("part", "message"), [("workers", "no worker"), ("scheduler", "stopped")])
