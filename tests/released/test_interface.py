@@ -11,6 +11,7 @@ import pytest
 from cnae_lib import CNAE, MVES, PostNonlinearISA, SplineLinearizer, Unmixer
 from cnae_lib.app.cli import build_parser
 from cnae_lib.datasets import make_demo, make_shapes, mix_sources
+from cnae_lib.linearize import Recipe
 
 RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text(encoding="utf-8"))
 # A default may change only to correct wrong results, as this one gave on scenes with shade.
@@ -18,18 +19,22 @@ CORRECTED = {("cnae_lib.Unmixer", "*normalize=False"): "*normalize='auto'"}
 COMMON = "-o out --output out --overwrite"
 READING = (
     "--nodata -9999 --spectra rows --spectra columns --band-axis first --band-axis middle "
-    "--band-axis last --variable Y --decimal point --decimal comma --column 3"
+    "--band-axis last --variable Y --decimal point --decimal comma --column 3 "
+    "--sheet Y --labels 1,pH --labels none --mask mask.tif --white white.hdr --dark dark.hdr"
 )
 MODEL = (
     "-k 3 --components 3 --curve auto --curve linear --curve shared --curve per_channel "
     "--vertices auto --vertices min_volume --vertices archetypes --normalize "
-    "--endmembers pure.csv --range 400 900 --seed 1"
+    "--endmembers pure.csv --range 400 900 --seed 1 --fractions known.csv --library usgs.sli"
 )
 
 
 def spelled(parameter):
     """A star marks a keyword-only parameter, and three dots a default that holds functions."""
-    text = "*" * (parameter.kind == Parameter.KEYWORD_ONLY) + parameter.name
+    stars = {Parameter.KEYWORD_ONLY: "*", Parameter.VAR_KEYWORD: "**"}
+    text = stars.get(parameter.kind, "") + parameter.name
+    if parameter.default == Recipe():  # Its own entry holds its fields, which may grow.
+        return f"{text}=Recipe()"
     if parameter.default is Parameter.empty:
         return text
     return f"{text}={'...' if '<function' in repr(parameter.default) else repr(parameter.default)}"
@@ -52,6 +57,8 @@ def test_each_released_call_still_binds_with_its_defaults(name, released):
 @cache
 def fitted(name):
     X = make_demo(300, random_state=0).X
+    if name == "unmixer.wording.Concern":
+        return fitted("Unmixer").diagnostics_.concerns[0]
     if name == "PostNonlinearISA":
         X = mix_sources(make_shapes("letters", 500, 2, random_state=0), random_state=0).X
     estimator = {
@@ -83,7 +90,7 @@ def test_diagnostics_keep_their_class_and_their_sentences_are_strings():
     "line",
     [
         f"unmix in.csv {COMMON} {MODEL} {READING} --jobs 2",
-        f"unmix in.csv {COMMON} --scheduler tcp://127.0.0.1:8786",
+        f"unmix in.csv {COMMON} --no-normalize --scheduler tcp://127.0.0.1:8786",
         f"apply model.npz in.csv {COMMON} {READING} --jobs 2",
         f"apply model.npz in.csv {COMMON} --scheduler tcp://127.0.0.1:8786",
         f"demo {COMMON} --seed 1",
