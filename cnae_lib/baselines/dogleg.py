@@ -9,14 +9,19 @@ from scipy.linalg import cho_factor, cho_solve
 Problem = Callable[[np.ndarray], tuple[np.ndarray, Callable[[], np.ndarray]]]
 
 
-def minimise(problem: Problem, theta: np.ndarray, tol: float, max_iter: int) -> np.ndarray:
-    """Lower the mean squared residual until it is under `tol`, stalls, or `max_iter` runs out."""
+def minimise(
+    problem: Problem, theta: np.ndarray, tol: float, max_iter: int
+) -> tuple[np.ndarray, int]:
+    """Lower the mean squared residual until it is under `tol`, stalls, or `max_iter` runs out.
+
+    Returns the parameters, and the number of iterations begun.
+    """
     radius = 1.0
     residual, jacobian = problem(theta)
-    for _ in range(max_iter):
+    for n_iter in range(1, max_iter + 1):
         loss = residual @ residual
         if loss < tol * len(residual):
-            break
+            return theta, n_iter
         J = jacobian()
         H, gradient = J.T @ J, J.T @ residual
         # Hidden units are nearly redundant, so H is singular without a little damping.
@@ -33,9 +38,9 @@ def minimise(problem: Problem, theta: np.ndarray, tol: float, max_iter: int) -> 
             if ratio > 0:
                 break
             if not radius > 1e-9:
-                return theta
+                return theta, n_iter
         theta, (residual, jacobian) = theta + step, trial
-    return theta
+    return theta, max_iter
 
 
 def dogleg_step(steepest: np.ndarray, newton: np.ndarray, radius: float) -> np.ndarray:

@@ -53,6 +53,11 @@ class NMFR(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     random_state : int or RandomState, optional
         Seeds the first weights.
 
+    Attributes
+    ----------
+    n_iter_ : int
+        The most Gauss-Newton iterations that any one fit ran.
+
     References
     ----------
     Yang, Fu, Sidiropoulos and Huang (2020), "Learning Nonlinear Mixtures: Identifiability and
@@ -113,6 +118,7 @@ class NMFR(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Z = ((X - self.shift_) / self.scale_).T
         segments = choose_segments("auto", np.flatnonzero(varying), len(Z), self.n_components)
         rng = check_random_state(self.random_state)
+        self.n_iter_ = 0
         fits = [self._fit_segment(Z[segment], rng) for segment in segments]
         layout = Layout(segments)
         self.channels_ = layout.channels
@@ -179,7 +185,8 @@ class NMFR(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         results = []
         for signs in (np.array([1, *pattern]) for pattern in patterns):
             problem = partial(residuals, Z=Z, signs=signs, fix_scale=self.sign_search)
-            theta = minimise(problem, first.ravel(), self.tol, self.max_iter)
+            theta, n_iter = minimise(problem, first.ravel(), self.tol, self.max_iter)
+            self.n_iter_ = max(self.n_iter_, n_iter)
             results.append((np.mean(problem(theta)[0] ** 2), theta.reshape(L, 3, R), signs))
         _, weights, signs = min(results, key=lambda result: result[0])
         return weights, signs, 1 / L - signs * _units(weights, Z)[0].sum(axis=1).mean(axis=1)

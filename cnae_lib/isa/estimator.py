@@ -23,6 +23,8 @@ from cnae_lib.isa.grouping import (
 from cnae_lib.isa.refine import SEARCH_SAMPLES, refine
 from cnae_lib.linearize.warning import IdentifiabilityWarning
 
+MIN_SAMPLES = 50
+
 _LARGEST_REFINED = 20
 _NO_VARIANCE = 1e-9  # Gaussianized channels have a variance near 1.
 # The dependence that a sound fit leaves between groups. Gaussianization alone typically leaves a
@@ -230,7 +232,7 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
 def _check_samples(samples: np.ndarray) -> None:
     n, channels = samples.shape
-    if n < (needed := max(50, 5 * channels)):
+    if n < (needed := max(MIN_SAMPLES, 5 * channels)):
         raise ValueError(
             f"{n} samples are too few for {channels} channels. Give at least {needed}, and "
             "thousands if you can. Rows of X are samples."

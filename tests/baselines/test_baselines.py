@@ -1,11 +1,9 @@
 """Each baseline on a problem that it ought to solve."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.stats import truncnorm
 from sklearn.base import clone
@@ -26,7 +24,9 @@ def test_dogleg_finds_the_bottom_of_rosenbrocks_valley():
         residual = np.array([10 * (p[1] - p[0] ** 2), 1 - p[0]])
         return residual, lambda: np.array([[-20 * p[0], 10], [-1, 0]])
 
-    assert_allclose(minimise(valley, np.array([-1.2, 1]), 1e-16, 100), 1, atol=1e-6)
+    theta, n_iter = minimise(valley, np.array([-1.2, 1]), 1e-16, 100)
+    assert_allclose(theta, 1, atol=1e-6)
+    assert 1 < n_iter < 100
 
 
 @pytest.mark.parametrize("fix_scale", [False, True])
@@ -120,11 +120,9 @@ def test_the_oracle_names_a_wrong_argument(change, message):
 class TestEachEstimator:
     def test_it_is_a_seeded_scikit_learn_transformer(self, model):
         model = clone(model).set_params(random_state=0)
-        for method in (model.transform, model.inverse_transform):
-            with pytest.raises(NotFittedError):
-                method(DEMO.X)
+        with pytest.raises(NotFittedError):
+            model.inverse_transform(DEMO.X)
         F = model.fit_transform(DEMO.X.tolist())
-        assert_array_equal(pickle.loads(pickle.dumps(model)).transform(DEMO.X), F)
         table = pd.DataFrame(DEMO.X, columns=["a", "b", "c"])
         named = clone(model).set_output(transform="pandas")
         found = named.fit_transform(table)

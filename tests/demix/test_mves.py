@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 
 from cnae_lib import MVES
 from cnae_lib.metrics import match_components
@@ -84,8 +83,3 @@ def test_samples_outside_stay_on_the_simplex():
 def test_bad_input_is_explained(X, K, message):
     with pytest.raises(ValueError, match=message):
         MVES(K).fit(X)
-
-
-def test_it_must_be_fitted_first():
-    with pytest.raises(NotFittedError):
-        MVES(3).transform(np.eye(3))

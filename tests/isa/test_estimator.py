@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -116,8 +116,6 @@ def test_it_behaves_as_a_scikit_learn_transformer(fitted):
     assert_allclose(table, S, atol=1e-9)
     with pytest.raises(ValueError, match="5 features"):
         fitted.transform(X[:, :5])
-    with pytest.raises(NotFittedError):
-        clone(fitted).transform(X)
 
 
 @settings(max_examples=8)

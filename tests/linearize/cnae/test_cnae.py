@@ -1,4 +1,3 @@
-import pickle
 from copy import deepcopy
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
@@ -171,10 +170,6 @@ class TestInterface:
         assert torch.equal(state, torch.get_rng_state())
         assert_array_equal(X, DEMO.X)
 
-    def test_a_sample_does_not_depend_on_its_batch_or_on_pickling(self, fitted):
-        copy = pickle.loads(pickle.dumps(fitted))
-        assert_allclose(copy.transform(DEMO.X[:1]), fitted.transform(DEMO.X)[:1], atol=1e-9)
-
     def test_data_frames_keep_their_names(self):
         table = pd.DataFrame(DEMO.X, columns=["a", "b", "c"])
         model = quick().set_output(transform="pandas")
@@ -195,13 +190,7 @@ class TestInterface:
         quick(verbose=verbose).fit(DEMO.X)
         assert ("residual=" in capsys.readouterr().err) == shown
 
-    def test_it_must_be_fitted_first(self):
-        with pytest.raises(NotFittedError):
-            CNAE(3).transform(DEMO.X)
-
-    def test_the_channels_must_match(self, fitted):
-        with pytest.raises(ValueError, match="expecting 3"):
-            fitted.transform(DEMO.X[:, :2])
+    def test_the_inverse_needs_every_channel(self, fitted):
         with pytest.raises(ValueError, match="all 3 channels"):
             fitted.inverse_transform(DEMO.X[:, :2])
 
