@@ -63,7 +63,7 @@ _SENTENCES = {
     ),
     "uncertain": (
         "The abundances are uncertain by {error_bar:.2f}.",
-        "Average repeated measurements, or add samples.",
+        "Average repeated measurements or, if there are under a thousand samples, add more.",
     ),
     "outside": (
         "Many samples lie outside the simplex, so the endmembers may themselves be mixtures.",

@@ -15,7 +15,14 @@ from cnae_lib._validation import check_choice, constant_channels, estimator_inpu
 from cnae_lib._wording import Concern, refusal
 from cnae_lib.calibration.concerns import about_samples, about_standards, measured_error
 from cnae_lib.calibration.fitted import Calibration, calibrate
-from cnae_lib.calibration.standards import called, checked_fractions, names_of, shares_of, spans
+from cnae_lib.calibration.standards import (
+    SLACK,
+    called,
+    checked_fractions,
+    names_of,
+    shares_of,
+    spans,
+)
 
 VERSION = 1
 
@@ -82,6 +89,8 @@ class Calibrator(RegressorMixin, BaseEstimator):
         samples = estimator_input(self, X, fitting=True)
         table = checked_fractions(y, X, len(samples))
         S, self.components_ = table.to_numpy(), names_of(table)
+        if (S > 100 * (1 + SLACK)).any():
+            raise ValueError(f"y holds {np.nanmax(S):g}. Give fractions or percentages.")
         self._shape = np.asarray(y).shape[1:]
         self._whole = 100 if np.nansum(S, axis=1).max() > (1 if S.shape[1] == 1 else 10) else 1
         S = shares_of(np.c_[S, self._whole - S] if S.shape[1] == 1 else S, table.index)

@@ -23,9 +23,11 @@ from cnae_lib.calibration.uncertainty import Errors
 from cnae_lib.linearize.splines.curves import Curves, place_knots, slope_sites
 from cnae_lib.linearize.splines.units import Units
 from cnae_lib.unmixer import weights
-from cnae_lib.unmixer.blind import Request, Result, sample_of, unmix
+from cnae_lib.unmixer.blind import Result, unmix
 from cnae_lib.unmixer.infer import assess
 from cnae_lib.unmixer.model import Model
+from cnae_lib.unmixer.problem import sample_of
+from cnae_lib.unmixer.request import Request
 
 MOST_OTHERS = 2000
 
@@ -45,8 +47,7 @@ def calibrate(
     for k in np.flatnonzero(S.max(axis=0) > 1 - TRACE).tolist():
         pure.setdefault(k, values[S[:, k] > 1 - TRACE].mean(axis=0))
     known = np.array(list(pure.values())).reshape(-1, X.shape[1])
-    blind = unmix(sample_of(X, most, rng), request._replace(K=K, known=known), rng)
-    units, model, found = blind.units, blind.model, blind.diagnostics
+    units, model, found = unmix(sample_of(X, most, rng), request._replace(K=K, known=known), rng)
     if len(model.corners) < K:
         raise ValueError(f"The samples vary too little to hold the {K} components of fractions.")
 
@@ -57,7 +58,7 @@ def calibrate(
     A = assess(model, Z := units.standard(values[~odd])).abundances
     order, alike = weights.identify(A, sound, {k: place for place, k in enumerate(pure)})
     model, left_out[~odd] = model.reordered(order), weights.left_out(A[:, order], sound)
-    model = model.but(weights=model.weights * weights.weigh(A[:, order], sound)[0])
+    model = replace(model, weights=model.weights * weights.weigh(A[:, order], sound)[0])
     error, count = measured_error(S, left_out)
     errors = Errors.of(np.full(K, (error or found.error_bar) ** 2), count, sound, fitted=False)
     calibration = fitted.Calibration(sound, np.zeros(0, dtype=int), errors)
@@ -98,7 +99,7 @@ def calibrate(
         # A measured error already includes the blind fit's faults.
         raised=raised | (found.raised if error is None else {}),
     )
-    return blind._replace(model=model.but(level=0.0), diagnostics=found), calibration
+    return Result(units, replace(model, level=0.0), found), calibration
 
 
 def assess_calibrated(
@@ -133,4 +134,4 @@ def _forward_model(
     variance = np.full(Z.shape[1], np.var(F - A @ corners) + 1e-10)
     corners[request.columns] = curves(units.standard(request.known))
     model = Model.plain(curves, corners, variance)
-    return model.but(weights=w, alpha=np.ones(len(w)), brightness=3.0 * lit)
+    return replace(model, weights=w, alpha=np.ones(len(w)), brightness=3.0 * lit)

@@ -1,6 +1,7 @@
 """Measure a fit against its own samples, and raise concerns."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,18 @@ from cnae_lib.theory import check_identifiability
 from cnae_lib.theory.verdict import POOR_MARGIN
 from cnae_lib.unmixer import starts
 from cnae_lib.unmixer.count import most_countable, supported_components
+from cnae_lib.unmixer.curvature import warp_basis
 from cnae_lib.unmixer.diagnostics import Diagnostics
-from cnae_lib.unmixer.fit import clipped
-from cnae_lib.unmixer.infer import assess, infer, standard_misses
+from cnae_lib.unmixer.fit import Fit, clipped
+from cnae_lib.unmixer.infer import assess, infer, standard_residuals
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.select import FAMILIES, Outcome, Problem
+from cnae_lib.unmixer.problem import Problem
+from cnae_lib.unmixer.refit import Refitted
+from cnae_lib.unmixer.select import WHITE, Choice
 
 # A measure on the wrong side of its limit raises a concern.
-MAX_UNEXPLAINED = 0.005
+MAX_UNEXPLAINED = 0.02
 MIN_PURITY = 0.8
-MAX_DISAGREEMENT = 0.03
 MAX_ERROR_BAR = 0.03
 MAX_OUTSIDE = 0.03
 MOST_SAMPLES = 2000
@@ -27,66 +30,67 @@ MOST_SAMPLES = 2000
 
 def diagnose(
     model: Model,
-    outcome: Outcome,
+    choice: Choice,
+    found: Refitted,
     problem: Problem,
     K: int,
     outliers: int,
     rng: np.random.RandomState,
 ) -> Diagnostics:
     """Check a fit of K components, of which the model leaves out any that the data cannot hold."""
-    X, fitted, kind = problem.X, len(model.corners), outcome.kind
-    inferred, structure = infer(model, X), outcome.fit.structure
+    X, fitted, family = problem.X, len(model.corners), choice.rivals[0].curve.family
+    vertices = "known" if len(problem.known) == fitted else found.vertices
+    inferred, structure = infer(model, X), found.last.structure
     amounts = inferred.plane.mean[:fitted].T
     bars = assess(model, X[:MOST_SAMPLES]).error_bars
     free = amounts * model.weights / np.maximum(amounts @ model.weights, 1e-9)[:, None]
     purest = np.sort(model.shares(amounts), axis=0)[-min(3, -(-len(X) // 20)) :].mean(axis=0)
     lost = clipped(model, X) & ~inferred.kept
-    margin, pinned = _identifiability(model, kind.family)
-    known, supported = len(problem.known), _supported(outcome, problem)
+    margin, pinned = _identifiability(model, family)
+    known, supported = len(problem.known), _supported(found.last, problem)
     measures = Diagnostics(
         n_components=K,
         supported_components=supported,
-        curve=kind.family,
-        vertices=outcome.vertices,
-        held_out_errors=_held_out_errors(outcome),
+        curve=family,
+        vertices=vertices,
+        held_out_errors=_held_out_errors(choice),
         conditioning=margin,
         purity=purest.tolist(),
-        disagreement=_disagreement(model, outcome, problem, rng),
+        disagreement=_disagreement(model, vertices, problem, rng),
         error_bar=float(np.sqrt(np.mean(bars**2))),
         outside=float(np.sqrt(np.mean(free.clip(-1, 0) ** 2))),
         outliers=outliers,
-        normalized=kind.brightness,
+        normalized=bool(model.brightness),
         shares_of="signal" if (model.weights == 1).all() else "unit_length",
         nuisance_directions=len(model.nuisance),
         spiked_values=int(np.sum(~inferred.kept & ~lost)),
         clipped_values=int(lost.sum()),
-        unexplained=structure.reach * (structure.share > 0.03),
-        rivalry=_rivalry(outcome),
+        unexplained=structure.max_bias * (structure.share > 0.03),
+        rivalry=_rivalry(choice),
     )
     least = known + int(np.argmin(purest[known:])) if known < fitted else 0
-    count = "nuisance" if kind.nuisance else "components"
+    count = "nuisance" if len(model.nuisance) else "components"
     if known == K:
         count = "missing_endmember" if supported > K else "spare_endmember"
-    could_shade = not kind.brightness and len(problem.brightness) == 1
-    m = measures
+    could_shade = not model.brightness and len(problem.brightness) == 1
+    # Of samples that fill the simplex evenly, ten would be purer than this.
+    m, usual_purity = measures, 1 - (10 / len(X)) ** (1 / (fitted - 1))
     checks: list[tuple[str, Any, dict[str, Any]]] = [
         (count, supported != K, {"supported": supported, "K": K}),
         (
-            "alike_channels" if kind.family == "per_channel" else "unidentified_curve",
+            "alike_channels" if family == "per_channel" else "unidentified_curve",
             not pinned,
             {},
         ),
-        ("structure", m.unexplained > MAX_UNEXPLAINED, {"reach": max(m.unexplained, 0.01)}),
-        ("rivals", m.rivalry > MAX_DISAGREEMENT, {"rivalry": m.rivalry}),
+        ("structure", m.unexplained > MAX_UNEXPLAINED, {"reach": m.unexplained}),
         (
             "impure",
-            known < fitted and purest[least] < MIN_PURITY,
+            known < fitted and purest[least] < min(MIN_PURITY, usual_purity),
             {"purity": m.purity[least], "component": least + 1},
         ),
-        ("unstable", m.disagreement > MAX_DISAGREEMENT, {"disagreement": m.disagreement}),
         (
             "uncertain",
-            m.error_bar > MAX_ERROR_BAR and m.unexplained < MAX_ERROR_BAR,
+            m.error_bar > MAX_ERROR_BAR and m.unexplained <= MAX_UNEXPLAINED,
             {"error_bar": m.error_bar},
         ),
         (
@@ -95,7 +99,7 @@ def diagnose(
             {},
         ),
         ("outliers", outliers, {"outliers": outliers}),
-        ("unconverged", not (outcome.fit.converged and outcome.curved.converged), {}),
+        ("unconverged", not (found.last.converged and found.curved.converged), {}),
     ]
     m.raised.update({code: fields for code, failed, fields in checks if failed})
     return measures
@@ -112,48 +116,53 @@ def _identifiability(model: Model, family: str) -> tuple[float, bool]:
     return float(verdict.margin), margin is None or margin >= POOR_MARGIN
 
 
-def _supported(outcome: Outcome, problem: Problem) -> int:
+def _supported(found: Fit, problem: Problem) -> int:
     """Count the components of the samples, with curves undone, spikes out and noise made even."""
-    model, X = outcome.fit.model, problem.X[:MOST_SAMPLES]
+    model, X = found.model, problem.X[:MOST_SAMPLES]
     K, brightness = len(model.corners), bool(model.brightness)
     if len(X) < 2 * K + 2 or most_countable(X.shape, brightness) < K:
         return K
     inferred = infer(model, X)
-    misses, roots = standard_misses(model, X, inferred)
-    return supported_components(inferred.plane.mean.T @ model.loadings * roots + misses, brightness)
+    (residuals, roots), factors = standard_residuals(model, X, inferred), inferred.plane.mean
+    # Nuisance is independent of the composition. A missed material is not, and so is counted.
+    values, terms = np.vstack([factors[K:], factors[K:] ** 2]).T, warp_basis(factors[:K], K, True).T
+    explained = np.var(terms @ np.linalg.lstsq(terms, values)[0], axis=0) / values.var(axis=0)
+    counted = len(factors) if (explained > 0.05 + 2 * terms.shape[1] / len(X)).any() else K
+    F = factors[:counted].T @ model.loadings[:counted] * roots + residuals
+    # Only white residuals show that a component is spare. Jasper Ridge's road is faint, but real.
+    return max(supported_components(F, brightness), K * (found.structure.share > WHITE))
 
 
-def _held_out_errors(outcome: Outcome) -> dict[str, float]:
+def _held_out_errors(choice: Choice) -> dict[str, float]:
+    """Give each family's least, among candidates with the chosen brightness and nuisance."""
     errors: dict[str, float] = {}
-    for kind, found, _ in outcome.tried:
-        if (kind.brightness, kind.nuisance) == (outcome.kind.brightness, outcome.kind.nuisance):
-            residuals = assess(found.model, outcome.held_out).residuals
-            errors[kind.family] = min(
-                errors.get(kind.family, np.inf), np.sqrt(np.mean(residuals**2))
-            )
-    return {family: float(errors[family]) for family in FAMILIES if family in errors}
+    for curve, found, _ in choice.tried:
+        if found.model.lift.shape == choice.rivals[0].fit.model.lift.shape:
+            error = np.sqrt(np.mean(assess(found.model, choice.held_out).residuals ** 2))
+            errors[curve.family] = min(errors.get(curve.family, np.inf), float(error))
+    return errors
 
 
-def _rivalry(outcome: Outcome) -> float:
+def _rivalry(choice: Choice) -> float:
     """Only models with sides have abundances to compare."""
-    models = [rival.fit.model for rival in outcome.rivals if rival.fit.model.alpha is not None]
-    found = [assess(model, outcome.held_out).abundances for model in models]
+    models = [rival.fit.model for rival in choice.rivals if rival.fit.model.alpha is not None]
+    found = [assess(model, choice.held_out).abundances for model in models]
     return max((abundance_rmse(found[0], other) for other in found[1:]), default=0.0)
 
 
 def _disagreement(
-    model: Model, outcome: Outcome, problem: Problem, rng: np.random.RandomState
+    model: Model, vertices: str, problem: Problem, rng: np.random.RandomState
 ) -> float:
-    if outcome.vertices == "known":
+    """Both halves get each component's purest sample, without which a half would be wrong."""
+    if vertices == "known":
         return 0.0
-    X, K = problem.X[: 2 * MOST_SAMPLES // (1 + len(model.corners) // 8)], len(model.corners)
+    X, K = problem.X[: MOST_SAMPLES // 2], len(model.corners)
     inferred, found = infer(model, X), []
+    purest = model.shares(inferred.plane.mean[:K].T).argmax(axis=0)
     with suppress(ValueError, np.linalg.LinAlgError):
-        for rows in (np.arange(first, len(X), 2) for first in (0, 1)):
-            half = starts.corners(
-                model, X[rows], inferred.of(rows), outcome.vertices, problem.known, rng
-            )
+        for rows in (np.union1d(np.arange(first, len(X), 2), purest) for first in (0, 1)):
+            half = starts.corners(model, X[rows], inferred.of(rows), vertices, problem.known, rng)
             weights = np.linalg.norm(half, axis=1) if model.brightness else np.ones(K)
-            found.append(assess(model.but(corners=half, weights=weights), X[:500]).abundances)
+            found.append(assess(replace(model, corners=half, weights=weights), X[:500]).abundances)
         return abundance_rmse(*found)
     return 1.0  # A half with too few samples, or too few directions, supports nothing.

@@ -41,8 +41,8 @@ class Curvature:
         (c, n), K, M = found.mean.shape, len(model.corners), W.shape[1]
         known, lift = len(objective.known), model.lift
         self.edges = edges = (lift.T @ model.loadings).T
-        basis = warp_basis(found.mean, K, not objective.held.curves, model.brightness)
-        q, p = len(basis), objective.first.log_slopes.shape[1] * (not objective.held.curves)
+        basis = warp_basis(found.mean, K, not objective.fixed.curves, model.brightness)
+        q, p = len(basis), objective.first.log_slopes.shape[1] * (not objective.fixed.curves)
         products = basis[:, None] * basis
         # Each band's weighted Gram matrix, over its log-slopes and then the warp's terms.
         gram = np.empty((M, p + q, p + q))
@@ -63,7 +63,7 @@ class Curvature:
         A, own = gram[:, local][:, :, local], p - self.shared
         A[:, own:, own:] += weighted_sums(found.covariance[known:, known:], W).transpose(2, 0, 1)
         if own:
-            A[:, :own, :own] += objective.bending + objective.spring
+            A[:, :own, :own] += objective.bending + objective.scale_penalty
         A += (1e-13 * A.diagonal(0, 1, 2) + 1e-6)[..., None] * np.eye(len(local))
         cross = gram[:, local][:, :, common]
         both = np.concatenate([cross, np.broadcast_to(np.eye(len(local)), A.shape)], axis=2)
@@ -82,7 +82,9 @@ class Curvature:
         along = np.vstack([edges, rows])
         warps = weights.T @ (along[:, :, None] * along[:, None]).reshape(len(along), -1)
         warps = warps.reshape(q, q, d, d).transpose(0, 2, 1, 3).reshape(q * d, -1)
-        curve = left[:, :s, :s].sum(axis=0) + (objective.bending + objective.spring[0] if s else 0)
+        curve = left[:, :s, :s].sum(axis=0) + (
+            objective.bending + objective.scale_penalty[0] if s else 0
+        )
         H = block_diag(curve, warps + 1e-2 * np.eye(q * d))
         H[:s, s:] = np.einsum("msq,md->sqd", left[:, :s, s:], edges).reshape(s, q * d)
         H[s:, :s] = H[:s, s:].T

@@ -20,12 +20,13 @@ from cnae_lib.calibration.standards import checked_fractions, names_of, shares_o
 from cnae_lib.linearize.splines.families import LEAST_SAMPLES
 from cnae_lib.linearize.warning import IdentifiabilityWarning
 from cnae_lib.unmixer import storage
-from cnae_lib.unmixer.blind import sample_of, unmix
+from cnae_lib.unmixer.blind import unmix
 from cnae_lib.unmixer.calibrated import assess_calibrated, calibrate
 from cnae_lib.unmixer.format_1 import FirstModel
 from cnae_lib.unmixer.infer import assess
+from cnae_lib.unmixer.problem import sample_of
 from cnae_lib.unmixer.request import by_name, checked_request
-from cnae_lib.unmixer.tangents import TabledTangents
+from cnae_lib.unmixer.table import Table
 
 BLOCK_VALUES = 2**19
 
@@ -153,7 +154,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 settings["n_components"] = max(given.shape[1], 2)
             request = checked_request(settings, self.n_features_in_, channels, names)
             result, calibration = calibrate(samples, given, request, self.max_samples, rng)
-        units, model, found, _ = result
+        units, model, found = result
         self._adopt(storage.Stored({}, units, model, found, None, names, {}, calibration))
         spare = found.supported_components < found.n_components
         grave = [c for c in found.concerns if c.code in ("unweighed", "components" * spare)]
@@ -257,7 +258,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             elif isinstance(self._model, FirstModel):
                 parts.append(self._model.assess(Z))
             else:
-                parts.append(assess(self._record, Z, self._tangents))
+                parts.append(assess(self._record, Z, self._table))
             dark |= self.diagnostics_.normalized and (Z.max(axis=1) <= 0).any()
         if dark and self.endmembers_.max() > 0:
             message = "Some samples have no brightness, so their abundances mean nothing."
@@ -371,7 +372,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components_ = self._n_features_out = self.diagnostics_.n_components
         self.ignored_channels_ = np.flatnonzero(~self._units.varying)
         self.endmembers_ = self.inverse_transform(np.eye(self.n_components_))
-        self._tangents = TabledTangents(self._record.curves)
+        self._table = None if self._record.curves.straight else Table(self._record.curves)
 
     def _blocks(self, X: ArrayLike) -> Iterator[np.ndarray]:
         check_is_fitted(self, "diagnostics_")

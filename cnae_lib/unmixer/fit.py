@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cnae_lib.unmixer.curvature import Curvature
-from cnae_lib.unmixer.infer import SPIKE, Inferred, infer, touching_points
+from cnae_lib.unmixer.infer import SPIKE, Inferred, infer, tangent_points
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.objective import Evaluation, Held, Objective, View
+from cnae_lib.unmixer.objective import Evaluation, Fixed, Linearization, Objective
 from cnae_lib.unmixer.structure import Structure, structure_of
 
 MEMORY = 12
@@ -34,7 +34,7 @@ class Fit(NamedTuple):
     converged: bool
 
 
-def fit(start: Model, X: np.ndarray, held: Held, effort: Effort = FULL) -> Fit:
+def fit(start: Model, X: np.ndarray, fixed: Fixed, effort: Effort = FULL) -> Fit:
     """Minimise the objective in rounds, until the view of the data has settled.
 
     Between rounds the model decides anew which values are spiked or clipped, where to take the
@@ -43,10 +43,10 @@ def fit(start: Model, X: np.ndarray, held: Held, effort: Effort = FULL) -> Fit:
     model, inferred = start, infer(start, X)
     floor = structure_of(model, X, inferred).floor
     for count in range(effort.rounds):
-        view = view_of(model, X, inferred)._replace(floor=floor)
+        view = linearization_of(model, X, inferred)._replace(floor=floor)
         if not count:
             view = view._replace(kept=view.kept & ~clipped(model, X))
-        objective = Objective(model, view, held)
+        objective = Objective(model, view, fixed)
         end, gain, converged = minimise(objective, effort)
         model, inferred = end.model, infer(end.model, X)
         structure = structure_of(model, X, inferred)
@@ -54,7 +54,7 @@ def fit(start: Model, X: np.ndarray, held: Held, effort: Effort = FULL) -> Fit:
         changed = np.mean((inferred.kept != view.kept).any(axis=1)) > 0.002
         changed |= abs(structure.floor - floor) > 0.3 * np.median(model.variance)
         floor = structure.floor
-        if not (moved or (changed and not held.noise)):
+        if not (moved or (changed and not fixed.noise)):
             break
     return Fit(model, objective, end, inferred, structure, converged)
 
@@ -63,15 +63,15 @@ def clipped(model: Model, X: np.ndarray) -> np.ndarray:
     return (model.limits[0] >= X) | (model.limits[1] <= X)
 
 
-def view_of(model: Model, X: np.ndarray, inferred: Inferred) -> View:
-    return View(X, touching_points(model, X, inferred.plane), inferred.kept)
+def linearization_of(model: Model, X: np.ndarray, inferred: Inferred) -> Linearization:
+    return Linearization(X, tangent_points(model, X, inferred.plane), inferred.kept)
 
 
 def log_densities(model: Model, X: np.ndarray) -> np.ndarray:
     """Return the score by which models are compared: the log density of each row of `X`."""
-    view, lost = view_of(model, X, infer(model, X)), clipped(model, X)
+    view, lost = linearization_of(model, X, infer(model, X)), clipped(model, X)
     objective = Objective(
-        model, view._replace(kept=view.kept & ~lost), Held(curves=True, noise=True)
+        model, view._replace(kept=view.kept & ~lost), Fixed(curves=True, noise=True)
     )
     spikes = (~view.kept & ~lost) @ (SPIKE**2 + np.log(2 * np.pi * model.variance)) / 2
     return objective(objective.start).densities - spikes
@@ -101,7 +101,7 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
         for _ in range(8):
             with np.errstate(all="ignore"):  # A wild step gives NaN, and is refused.
                 trial, taken, slope = objective(theta + step), step, step @ now.gradient
-                if now.value - trial.value < -0.2 * slope and not objective.held.curves:
+                if now.value - trial.value < -0.2 * slope and not objective.fixed.curves:
                     # The valley bends, so a straight step climbs its wall. Come back down.
                     taken = step - curvature.band_by_band(trial.gradient)
                     trial = objective(theta + taken)

@@ -14,7 +14,7 @@ import numpy as np
 from cnae_lib.demix import fcls
 from cnae_lib.unmixer.infer import Assessment, precision_of
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.posterior import gaussian, on_simplex
+from cnae_lib.unmixer.posterior import gaussian, with_sides
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class FirstModel:
             b = F @ np.linalg.pinv(model.corners).sum(axis=1, keepdims=True)
             b = b.clip(1e-3 * self.brightness)
         W = precision_of(model, model.curves.slope(X)) * b**2
-        found = on_simplex(model, gaussian(model, F / b, W))
+        found = with_sides(model, gaussian(model, F / b, W))
         S = model.shares(found.mean.T) if self.noise_aware else fcls(F / b, model.corners)
         Y = S @ model.corners
         if self.brightness:

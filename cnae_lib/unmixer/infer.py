@@ -1,19 +1,20 @@
 """What a model says about samples: their factors, their abundances and their misfit."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils import gen_batches
 
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.posterior import Posterior, gaussian, on_simplex
-from cnae_lib.unmixer.tangents import Tangents
+from cnae_lib.unmixer.posterior import Posterior, gaussian, with_sides
+from cnae_lib.unmixer.table import Table
 
 # A value is a spike if it misses by this many times both its noise and its sample's usual miss.
 SPIKE = 5.0
 MOST_PASSES = 6
-# Tangents follow the prediction this many standard deviations from the data, and no further.
-LEASH = 2.0
+# Curves are linearized at the prediction, but within so many standard deviations of the data.
+TRUST_RADIUS = 2.0
 # A side this many standard deviations away has no effect on a sample.
 FAR = 7.0
 CACHED_VALUES = 2**15
@@ -39,70 +40,71 @@ def precision_of(model: Model, slopes: np.ndarray) -> np.ndarray:
     return np.divide(1 / model.variance, W, out=W)
 
 
-def leash(model: Model, F: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the lowest and highest levels at which to take tangents, given those at the data."""
-    length = slopes * (LEASH * np.sqrt(model.variance))
-    return F - length, np.add(F, length, out=length)
+def _trusted(model: Model, Y: np.ndarray, F: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Return the predictions Y, kept within the trust region around the data's own values F."""
+    radius = slopes * (TRUST_RADIUS * np.sqrt(model.variance))
+    return np.minimum(np.maximum(Y, F - radius), np.add(F, radius, out=radius), out=radius)
 
 
-def touching_points(model: Model, X: np.ndarray, plane: Posterior) -> np.ndarray:
-    """Return the points at which `infer` takes the curves' tangents."""
-    curves = model.curves
-    if not model.noise_in_data or curves.straight:
+def tangent_points(model: Model, X: np.ndarray, plane: Posterior) -> np.ndarray:
+    """Return the points at which `infer` linearizes the curves."""
+    if not model.noise_in_data or (curves := model.curves).straight:
         return X
-    ends = leash(model, curves(X), curves.slope(X))
-    return curves.inverse(np.clip(plane.mean.T @ model.loadings, *ends))
+    return curves.inverse(
+        _trusted(model, plane.mean.T @ model.loadings, curves(X), curves.slope(X))
+    )
 
 
-def standard_misses(model: Model, X: np.ndarray, inferred: Inferred) -> tuple[np.ndarray, ...]:
-    """Return each kept value's miss over its noise, and each band's usual 1 / noise in f(x)."""
-    points = touching_points(model, X, inferred.plane)
-    F, slopes = Tangents(model.curves).at_data(points)
+def standard_residuals(model: Model, X: np.ndarray, inferred: Inferred) -> tuple[np.ndarray, ...]:
+    """Return each kept value's residual over its noise, and each band's usual 1 / noise in f(x)."""
+    intercepts, slopes = model.curves.tangents(tangent_points(model, X, inferred.plane))
     roots = np.sqrt(precision_of(model, slopes))
-    misses = F + slopes * (X - points) - inferred.plane.mean.T @ model.loadings
-    return misses * roots * inferred.kept, np.exp(np.log(roots).mean(axis=0))
+    residuals = intercepts + slopes * X - inferred.plane.mean.T @ model.loadings
+    return residuals * roots * inferred.kept, np.exp(np.log(roots).mean(axis=0))
 
 
-def infer(model: Model, X: np.ndarray, tangents: Tangents | None = None) -> Inferred:
+def infer(model: Model, X: np.ndarray, table: Table | None = None) -> Inferred:
     """Place each row of `X` on the model's plane, and find the values that must not count.
 
-    The first pass takes the curves' tangents at the data. Later ones take them at the prediction,
-    and repeat for a sample until its spiked and clipped values stay the same.
+    The first pass linearizes the curves at the data. Later ones do so at the prediction, and repeat
+    for a sample until its spiked and clipped values stay the same.
     """
-    tangents, loadings = tangents or Tangents(model.curves), model.loadings
-    low, high = model.limits
+    tangents, loadings, (low, high) = (table or model.curves).tangents, model.loadings, model.limits
     clips = bool(np.isfinite(model.limits).any())
-    bends = model.noise_in_data and not tangents.straight
+    curved = model.noise_in_data and not model.curves.straight
     kept = (low < X) & (high > X) if clips else np.ones(X.shape, dtype=bool)
-    F, slopes = tangents.at_data(X)
-    W = precision_of(model, slopes)
+    intercepts, rates = tangents(X)
+    F = values = intercepts + rates * X
+    W = precision_of(model, rates)
     plane, misfit = gaussian(model, F, W * kept if clips else W), np.zeros(len(X))
-    lowest, highest = leash(model, F, slopes) if bends else (F, F)
     rows, x, found, before = np.arange(len(X)), X, plane, kept
     for count in range(MOST_PASSES):
         Y = found.mean.T @ loadings
-        if bends:
-            ends = (lowest[rows], highest[rows]) if count else (lowest, highest)
-            F, slopes = tangents.at_level(np.minimum(np.maximum(Y, ends[0]), ends[1]), x)
+        if curved:
+            levels = _trusted(
+                model, Y, *((values[rows], rates[rows]) if count else (values, rates))
+            )
+            F, slopes = table.at_level(levels) if table else tangents(model.curves.inverse(levels))
+            F += slopes * x
             W = precision_of(model, slopes)
-        misses = np.subtract(F, Y, out=Y)
+        residuals = np.subtract(F, Y, out=Y)
         # A clipped value still says that the truth lies at or beyond it.
-        lost = ((x >= high) & (misses < 0)) | ((x <= low) & (misses > 0)) if clips else None
-        misses *= misses
-        misses *= W
-        now = _without_spikes(misses, lost, model.lift.shape[1])
+        lost = ((x >= high) & (residuals < 0)) | ((x <= low) & (residuals > 0)) if clips else None
+        residuals *= residuals
+        residuals *= W
+        now = _without_spikes(residuals, lost, model.lift.shape[1])
         whole = now.all()
-        misfit[rows] = (misses if whole else misses * now).sum(axis=1)
+        misfit[rows] = (residuals if whole else residuals * now).sum(axis=1)
         again = (now != before).any(axis=1)
         kept[rows] = now
-        if bends and not count:
+        if curved and not count:
             plane = found = gaussian(model, F, W if whole else W * now)
             found = found.of(again)
         rows, x, F, before = rows[again], x[again], F[again], now[again]
         if not len(rows):
             break
         W = W[again] if len(W) == len(again) else W
-        if count or not bends:
+        if count or not curved:
             found = gaussian(model, F, W * before)
             plane.put(rows, found)
     return Inferred(plane, kept, misfit)
@@ -129,11 +131,11 @@ class Assessment(NamedTuple):
     """(n,): the root mean square miss, over `SPIKE` times that which the noise would give."""
 
 
-def assess(model: Model, X: np.ndarray, tangents: Tangents | None = None) -> Assessment:
+def assess(model: Model, X: np.ndarray, table: Table | None = None) -> Assessment:
     """Return all that is reported about the rows of `X`."""
-    tangents, K, M = tangents or Tangents(model.curves), len(model.corners), X.shape[1]
+    K, M = len(model.corners), X.shape[1]
     blocks = list(gen_batches(len(X), max(CACHED_VALUES // M, 16)))
-    parts = [infer(model, X[rows], tangents) for rows in blocks]
+    parts = [infer(model, X[rows], table) for rows in blocks]
     found = Posterior(*(np.concatenate(p, -1) for p in zip(*(q.plane for q in parts), strict=True)))
     # Misfit beyond the noise is something that the model lacks, and as much may lie in the plane.
     misfit, freedom = np.concatenate([part.misfit for part in parts]), model.freedom
@@ -142,23 +144,20 @@ def assess(model: Model, X: np.ndarray, tangents: Tangents | None = None) -> Ass
     spread = np.sqrt(np.einsum("kkn->kn", found.covariance)[:K])
     near = np.flatnonzero((found.mean[:K] < FAR * spread).any(axis=0))
     # Blurred sides serve the fit. Here they would let a precise sample stay outside.
-    found.put(near, on_simplex(model.but(blur=0.0), found.of(near)))
+    found.put(near, with_sides(replace(model, side_width=0.0), found.of(near)))
 
     factors, residuals = found.mean.T, np.empty(len(X))
     amounts = factors[:, :K]
     if model.alpha is not None:
         amounts.clip(0, out=amounts)
     for rows in blocks:
-        Y = factors[rows] @ model.loadings
-        misses, slopes = tangents.at_level(Y, X[rows])
-        misses -= Y
-        misses /= slopes
-        residuals[rows] = np.sqrt(np.einsum("nm,nm->n", misses, misses) / M)
+        errors = (table or model.curves).inverse(factors[rows] @ model.loadings) - X[rows]
+        residuals[rows] = np.sqrt(np.vecdot(errors, errors) / M)
     S = model.shares(amounts)
     variance = share_variance(
-        model, amounts, model.caution * found.covariance[:K, :K] + unexplained
+        model, amounts, model.variance_inflation * found.covariance[:K, :K] + unexplained
     )
-    variance += model.doubt[0] + S**2 @ model.doubt[1:]
+    variance += model.parameter_variance[0] + S**2 @ model.parameter_variance[1:]
     novelty = np.sqrt(misfit / freedom) / SPIKE
     return Assessment(S, np.sqrt(variance.clip(0, 0.25)), residuals, novelty)
 

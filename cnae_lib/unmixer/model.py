@@ -9,7 +9,6 @@ is the sample's brightness, which is either one or varies about one.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class Model:
     """Whether that noise is added to x, as a detector's is, or to f(x)."""
     alpha: np.ndarray | None = None
     """(K,): the Dirichlet law. None puts a Gaussian in its place, so that only the plane counts."""
-    blur: float = 0.0
+    side_width: float = 0.0
     """The width of the simplex's sides, which keeps the likelihood smooth on exact data."""
     brightness: float = 0.0
     """The spread of the brightness, or zero if it does not vary."""
@@ -39,14 +38,14 @@ class Model:
     """(K,): the abundances that are reported are ``a * weights``, divided by their sum."""
     level: float = 1.0
     """The value of that sum at which endmembers are shown. If zero, their brightness is one."""
-    caution: float = 1.0
+    variance_inflation: float = 1.0
     """The factor on the noise's variance in error bars, for misfit that bands have in common."""
-    doubt: np.ndarray
-    """(K + 1, K): errors in this record add ``[1, s ** 2] @ doubt`` to the variance of s."""
+    parameter_variance: np.ndarray
+    """(K + 1, K): errors in this record add ``[1, s ** 2] @ this`` to the variance of s."""
 
     @classmethod
     def plain(cls, curves: Curves, corners: np.ndarray, variance: np.ndarray) -> "Model":
-        """Return a model with no nuisance, brightness, clipping or doubt."""
+        """Return a model with no nuisance, brightness, clipping or error in its parameters."""
         K, M = corners.shape
         return cls(
             curves=curves,
@@ -55,11 +54,8 @@ class Model:
             variance=variance,
             limits=np.outer([-np.inf, np.inf], np.ones(M)),
             weights=np.ones(K),
-            doubt=np.zeros((K + 1, K)),
+            parameter_variance=np.zeros((K + 1, K)),
         )
-
-    def but(self, **changes: Any) -> "Model":  # noqa: ANN401
-        return replace(self, **changes)
 
     @property
     def loadings(self) -> np.ndarray:
@@ -81,11 +77,12 @@ class Model:
         return max(self.corners.shape[1] - self.lift.shape[1], 1)
 
     def reordered(self, order: np.ndarray) -> "Model":
-        return self.but(
+        return replace(
+            self,
             corners=self.corners[order],
             alpha=None if self.alpha is None else self.alpha[order],
             weights=self.weights[order],
-            doubt=self.doubt[np.append(0, order + 1)][:, order],
+            parameter_variance=self.parameter_variance[np.append(0, order + 1)][:, order],
         )
 
     def shares(self, amounts: np.ndarray) -> np.ndarray:

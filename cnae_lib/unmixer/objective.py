@@ -4,6 +4,7 @@ The factors are integrated out, so the gradient is the posterior mean of the gra
 factors would give (Fisher's identity).
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from cnae_lib.unmixer.posterior import (
     brightness_law,
     gaussian,
     log_prior_mass,
-    on_simplex,
+    with_sides,
 )
 from cnae_lib.unmixer.sides import LEAST_ALPHA
 
@@ -31,7 +32,7 @@ USUAL_BRIGHTNESS = 0.3
 LEAST_VARIANCE = 1e-9
 
 
-class Held(NamedTuple):
+class Fixed(NamedTuple):
     """The entries of a model that a fit must leave as they are."""
 
     curves: bool = False
@@ -43,7 +44,7 @@ class Held(NamedTuple):
     """The first few, in the data's units. Their corners follow the curves."""
 
 
-class View(NamedTuple):
+class Linearization(NamedTuple):
     """How one round of fitting sees the data."""
 
     X: np.ndarray
@@ -80,17 +81,17 @@ class Evaluation(NamedTuple):
 class Objective:
     """The objective as a function of a flat vector, which `start` holds for the given model."""
 
-    def __init__(self, model: Model, view: View, held: Held) -> None:
-        self.model, self.view, self.held = model, view, held
+    def __init__(self, model: Model, view: Linearization, fixed: Fixed) -> None:
+        self.model, self.view, self.fixed = model, view, fixed
         (n, M), curves = view.X.shape, model.curves
-        self.known = np.zeros((0, M)) if held.endmembers is None else held.endmembers
+        self.known = np.zeros((0, M)) if fixed.endmembers is None else fixed.endmembers
         self.counts = view.kept.sum(axis=0)
         self.kept = np.ones((1, M)) if view.kept.all() else view.kept.astype(float)
         loadings, log_slopes = model.loadings, np.log(curves.slopes)
-        if held.curves:
+        if fixed.curves:
             log_slopes, self.known_corners = log_slopes[:0], curves(self.known)
-            slopes = curves.slope(view.points[:1] if curves.straight else view.points)
-            self.line = curves(view.points) + slopes * (view.X - view.points), slopes
+            intercepts, slopes = curves.tangents(view.points)
+            self.line = intercepts + slopes * view.X, slopes
         else:
             zero = np.zeros((1, M))
             rows = [np.vstack([part, self.known, zero]) for part in (view.X, view.points)]
@@ -101,16 +102,16 @@ class Objective:
             values -= self.base[:, None]
             self.values, self.rates, self.at_known = values[:, :n], rates[:, :n], values[:, n:-1]
             loadings[: len(model.corners)] -= curves.starts + np.vecdot(self.base, curves.slopes)
-            self.bending = _bending(curves.knots[0], held.degree, n * M)
-            # So is its scale, which a stiff spring holds at the mean log-slope that it has now.
+            self.bending = _bending(curves.knots[0], fixed.degree, n * M)
+            # A quadratic penalty on the mean log-slope fixes the curve's scale.
             share = self.rates.mean(axis=1)
             share = share if len(curves.knots) > 1 else share.mean(axis=0, keepdims=True)
-            self.spring = 10 * n * M / len(share) * share[:, :, None] * share[:, None]
-        alpha = np.zeros(0) if model.alpha is None or held.alpha else model.alpha
+            self.scale_penalty = 10 * n * M / len(share) * share[:, :, None] * share[:, None]
+        alpha = np.zeros(0) if model.alpha is None or fixed.alpha else model.alpha
         self.first = Parameters(
             log_slopes,
             loadings[len(self.known) :],
-            np.log(model.variance[: 0 if held.noise else M]),
+            np.log(model.variance[: 0 if fixed.noise else M]),
             np.log((alpha - LEAST_ALPHA) / (1 - LEAST_ALPHA)),
             np.log([model.brightness] if model.brightness else []),
         )
@@ -122,18 +123,22 @@ class Objective:
 
     def _model(self, given: Parameters) -> Model:
         model, K = self.model, len(self.model.corners)
-        if self.held.curves:
+        if self.fixed.curves:
             known = self.known_corners
         else:
             slopes = np.exp(given.log_slopes)
             curves = Curves(model.curves.knots, slopes, -np.vecdot(self.base, slopes))
-            model, known = model.but(curves=curves), (self.at_known @ slopes[..., None])[..., 0].T
+            model, known = (
+                replace(model, curves=curves),
+                (self.at_known @ slopes[..., None])[..., 0].T,
+            )
         loadings = np.vstack([known, given.loadings])
         alpha = LEAST_ALPHA + (1 - LEAST_ALPHA) * np.exp(given.alpha.clip(-20, 3.5))
-        return model.but(
+        return replace(
+            model,
             corners=loadings[:K],
             nuisance=loadings[K:],
-            variance=model.variance if self.held.noise else np.exp(given.log_variance),
+            variance=model.variance if self.fixed.noise else np.exp(given.log_variance),
             alpha=alpha if alpha.size else model.alpha,
             brightness=float(np.exp(given.log_brightness).sum()),
         )
@@ -142,12 +147,12 @@ class Objective:
         given = self.split(theta)
         model, kept, (n, M) = self._model(given), self.kept, self.view.X.shape
         loadings, rising = model.loadings, model.curves.slopes[..., None]
-        if self.held.curves:
+        if self.fixed.curves:
             Z, slopes = self.line
         else:
             Z, slopes = ((B @ rising)[..., 0].T.copy() for B in (self.values, self.rates))
         W = precision_of(model, slopes) * kept
-        found = on_simplex(model, gaussian(model, Z, W))
+        found = with_sides(model, gaussian(model, Z, W))
         misses = Z - found.mean.T @ loadings
         pulls = W * misses
         squares = pulls * misses
@@ -162,7 +167,7 @@ class Objective:
         drift = np.einsum("ijm,jm->im", spread, loadings)
         of_loadings = drift - found.mean @ pulls
         of_slopes = np.zeros_like(given.log_slopes)
-        if not self.held.curves:
+        if not self.fixed.curves:
             if model.noise_in_data:
                 pairs = (loadings[:, None] * loadings).reshape(-1, M)
                 steepening = (squares + W * (found.covariance.reshape(-1, n).T @ pairs)) / slopes
@@ -174,9 +179,12 @@ class Objective:
             total += of_loadings[: len(self.known)].T[:, None] @ self.at_known
             total = total[:, 0] if len(rising) > 1 else total.sum(axis=0)
             moved = given.log_slopes - self.first.log_slopes
-            bent, sprung = given.log_slopes @ self.bending, (self.spring @ moved[..., None])[..., 0]
-            value += (np.vdot(bent, given.log_slopes) + np.vdot(sprung, moved)) / 2
-            of_slopes = total * model.curves.slopes + bent + sprung
+            bent, rescaled = (
+                given.log_slopes @ self.bending,
+                (self.scale_penalty @ moved[..., None])[..., 0],
+            )
+            value += (np.vdot(bent, given.log_slopes) + np.vdot(rescaled, moved)) / 2
+            of_slopes = total * model.curves.slopes + bent + rescaled
 
         terms = [
             self._noise(given, squares.sum(axis=0), np.sum(drift * loadings, axis=0)),
@@ -191,7 +199,7 @@ class Objective:
 
     def _noise(self, given: Parameters, squares: np.ndarray, leverage: np.ndarray) -> "Term":
         """Each fitted loading uses up one of a band's values, as in restricted likelihood."""
-        if self.held.noise:
+        if self.fixed.noise:
             return _NO_TERM
         logs, used = given.log_variance, np.minimum(len(given.loadings), self.counts / 2)
         floor = (self.counts + 1) * (self.view.floor + LEAST_VARIANCE) * np.exp(-logs)
@@ -204,7 +212,7 @@ class Objective:
         return prior, (expected - seen) / 2 + apart / NOISE_SPREAD, curvature
 
     def _alpha(self, given: Parameters, model: Model, mean_log: np.ndarray) -> "Term":
-        if model.alpha is None or self.held.alpha:
+        if model.alpha is None or self.fixed.alpha:
             return _NO_TERM
         expected = digamma(model.alpha) - digamma(model.alpha.sum())
         expected += brightness_law(model)[2] if model.brightness else 0

@@ -78,7 +78,7 @@ def _inverse(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return -A, log_det
 
 
-def on_simplex(model: Model, start: Posterior) -> Posterior:
+def with_sides(model: Model, start: Posterior) -> Posterior:
     """Exchange the Gaussian law for the Dirichlet one, if the model has it."""
     if model.alpha is None:
         return start
@@ -86,12 +86,12 @@ def on_simplex(model: Model, start: Posterior) -> Posterior:
     for k in list(range(len(model.alpha))) * SWEEPS:
         v = covariance[k, k].copy()
         centre, rest = _without_side(mean[k], v, precision[k], pull[k])
-        width = np.sqrt(rest + model.blur**2)
+        width = np.sqrt(rest + model.side_width**2)
         _, shift, shrink, _ = side_moments(centre / width, model.alpha[k])
         share = rest / width**2
         # A term that widened the Gaussian could leave the others with no finite variance.
-        new_v = share * (model.blur**2 + rest * np.minimum(shrink, 1))
-        new_mean = centre * (model.blur / width) ** 2 + share * width * shift
+        new_v = share * (model.side_width**2 + rest * np.minimum(shrink, 1))
+        new_mean = centre * (model.side_width / width) ** 2 + share * width * shift
         precision[k], pull[k] = 1 / new_v - 1 / rest, new_mean / new_v - centre / rest
         gain = covariance[k] / v
         mean += gain * (new_mean - mean[k])
@@ -119,7 +119,7 @@ def log_prior_mass(model: Model, found: Posterior) -> tuple[np.ndarray, np.ndarr
         return mass / 2, np.zeros((K, len(mass)))
     alpha, amounts, v = model.alpha, found.mean[:K], np.einsum("kkn->kn", found.covariance)[:K]
     centre, rest = _without_side(amounts, v, found.precision, found.pull)
-    width = np.sqrt(rest + model.blur**2)
+    width = np.sqrt(rest + model.side_width**2)
     sides, _, _, mean_log = np.stack(list(map(side_moments, centre / width, alpha)), axis=1)
     sides += (alpha[:, None] - 1) * np.log(width) - gammaln(alpha)[:, None]
     sides += ((amounts - centre) ** 2 / rest + np.log(rest / v)) / 2

@@ -1,13 +1,32 @@
 """Check what an Unmixer was asked for."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cnae_lib._validation import check_choice, check_count, with_columns
 from cnae_lib._wording import refusal
-from cnae_lib.unmixer.blind import Request
-from cnae_lib.unmixer.select import FAMILIES, VERTICES
+from cnae_lib.linearize.splines.families import FAMILIES
+
+VERTICES = ("min_volume", "archetypes")
+
+
+class Request(NamedTuple):
+    """The checked settings of an Unmixer."""
+
+    K: int
+    """Zero if it is to be estimated."""
+    curve: str
+    vertices: str
+    normalize: bool | None
+    """None if it is to be chosen."""
+    known: np.ndarray
+    """(up to K, M): endmembers, in the data's units."""
+    columns: list[int]
+    """For each of those, its column in any known compositions."""
+    variants: list[np.ndarray]
+    """Several spectra of each known endmember that varies."""
+    drop_outliers: bool
 
 
 def checked_request(

@@ -9,7 +9,8 @@ from cnae_lib.linearize.splines.surface import leading_axes
 # A remote sample lies this many times further out than all but a twentieth of the samples.
 REMOTE = 6.0
 LEAST_SAMPLES = 200
-# A gross spike misses by this many times the median, both of its band and of its sample.
+# A gross spike misses by this many times the median of its band, and half that for its sample.
+# Cosmic rays would otherwise become corners of the start.
 GROSS = 12.0
 
 
@@ -52,7 +53,7 @@ def screen(X: np.ndarray, rank: int) -> Screened:
     scale = (high - low) + 0.1 * np.median(high - low) + 1e-6 * np.abs(X - middle).mean()
     Z = (X - middle) / scale
     ordinary, values, rank = np.ones(n, dtype=bool), Z, min(rank, M)
-    for _ in range(3):
+    for _ in range(5):
         centre = values[ordinary].mean(axis=0)
         axes = leading_axes(values[ordinary][:1500] - centre, rank)
         scores = (values - centre) @ axes.T
@@ -66,32 +67,12 @@ def screen(X: np.ndarray, rank: int) -> Screened:
             misses /= np.median(misses[:500], axis=0) + 1e-4
             rows = misses.max(axis=1) > GROSS
             spikes = misses > GROSS
-            spikes[rows] &= misses[rows] > GROSS * np.median(misses[rows], axis=1, keepdims=True)
+            spikes[rows] &= misses[rows] > GROSS / 2 * np.median(
+                misses[rows], axis=1, keepdims=True
+            )
             values = np.where(spikes, guess, Z)
     if n >= LEAST_SAMPLES:
-
-        def distances(rows: np.ndarray) -> np.ndarray:
-            """Return how far the rows lie along the plane, and across it."""
-            scores = (rows - centre) @ axes.T
-            across = np.sqrt(np.mean((rows - centre - scores @ axes) ** 2, axis=1)) + 1e-3
-            return np.c_[np.linalg.norm(scores / spread, axis=1), across]
-
-        limits = REMOTE * np.quantile(far := distances(values), 0.95, axis=0)
-        remote = (far > limits).any(axis=1)
-        if 2 * rank + 4 <= M:
-            # One wrong value does not make a sample remote. It is a spike.
-            rows = np.flatnonzero(remote)
-            bands, mended = _without_worst(Z[rows], centre, axes)
-            saved = (distances(mended) <= limits).all(axis=1)
-            remote[rows[saved]], guess[rows[saved]] = False, mended[saved]
-            spikes[rows[saved], bands[saved]] = True
+        across = np.sqrt(np.mean((values - guess) ** 2, axis=1)) + 1e-3
+        far = np.c_[along, across]
+        remote = (far > REMOTE * np.quantile(far, 0.95, axis=0)).any(axis=1)
     return Screened(spikes, guess * scale + middle, remote)
-
-
-def _without_worst(Z: np.ndarray, centre: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return each row's worst band, and the row with that value predicted from its others."""
-    misses = Z - centre - (Z - centre) @ axes.T @ axes
-    free = np.maximum(1 - np.sum(axes**2, axis=0), 1e-6)
-    bands, rows, mended = np.argmax(misses**2 / free, axis=1), np.arange(len(Z)), Z.copy()
-    mended[rows, bands] -= misses[rows, bands] / free[bands]
-    return bands, mended

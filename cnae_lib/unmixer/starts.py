@@ -1,5 +1,7 @@
 """Where fits begin: curves from splines, a plane from principal axes, and corners on that plane."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import linear_sum_assignment
@@ -7,25 +9,26 @@ from scipy.spatial.distance import cdist
 
 from cnae_lib.demix.archetypes import archetypes
 from cnae_lib.demix.mves import MVES
-from cnae_lib.linearize.splines.curves import Curves, place_knots
+from cnae_lib.linearize.splines.curves import Curves, place_knots, slope_sites
 from cnae_lib.linearize.splines.per_channel import fit_channels
 from cnae_lib.linearize.splines.surface import leading_axes, weighted_scores
-from cnae_lib.unmixer.infer import Inferred, precision_of
+from cnae_lib.unmixer.fit import Fit
+from cnae_lib.unmixer.infer import Inferred, infer, precision_of
 from cnae_lib.unmixer.model import Model
+from cnae_lib.unmixer.problem import Problem
 
-SHARED_KNOTS = 24
+LOW_ORDER_KNOTS, SHARED_KNOTS = 8, 24
+FEW_BANDS = 16
+SIDE_WIDTH = 0.05  # Times 1 / samples, it is far less than their spacing.
 # Archetypes also see this many directions off the plane, in which odd samples stand out.
 EXTRA_DIMENSIONS = 4
 
 
-def straight_curves(X: np.ndarray, count: int, shared: bool, brightness: bool) -> Curves:
-    """Return the identity, on knots that span the data and, if the brightness varies, darkness."""
-    if shared:
-        columns = [np.append(X.ravel()[:: 1 + X.size // 20_000], [X.min(), X.max()])]
-    else:
-        columns = [x if np.ptp(x) else x[0] + np.arange(2) for x in X.T]
-    knots = np.array([place_knots(np.append(x, [0] * brightness), count) for x in columns])
-    return Curves(knots, np.ones((len(knots), count + 1)), knots[:, 0])
+def straight_curves(X: np.ndarray, count: int, brightness: bool) -> Curves:
+    """Return the identity, on knots that span the data and, if the brightness varies, zero."""
+    ends = [X.min(), X.max()] + [0] * brightness
+    knots = place_knots(np.append(X.ravel()[:: 1 + X.size // 20_000], ends), count)
+    return Curves(knots[None], np.ones((1, count + 1)), knots[:1])
 
 
 def solved_curves(X: np.ndarray, rank: int, count: int, brightness: bool) -> Curves:
@@ -62,8 +65,19 @@ def _reaching_darkness(curves: Curves, X: np.ndarray, rank: int) -> Curves:
     return with_outer(np.maximum((rise - none) / (one - none), first / 100))
 
 
-def plane(X: np.ndarray, curves: Curves, K: int, brightness: bool, limits: np.ndarray) -> Model:
-    """Return a model with the Gaussian law, from the principal axes of ``curves(X)``."""
+def _curves(part: Problem, whole: Problem, family: str, brightness: bool) -> Curves:
+    if family == "per_channel":
+        n, M = (X := part.with_known(part.filled)).shape
+        count = int(np.clip(n // 20, 3, 40 if M <= FEW_BANDS else 10))
+        return solved_curves(X, part.K - 1 + brightness, count, brightness)
+    if family == "shared":
+        return straight_curves(whole.with_known(whole.filled), LOW_ORDER_KNOTS, brightness)
+    return Curves.identity()
+
+
+def plane(part: Problem, whole: Problem, family: str, brightness: bool) -> Model:
+    """Return a model with the Gaussian law, from the principal axes of the linearized samples."""
+    X, K, curves = part.with_known(part.filled), part.K, _curves(part, whole, family, brightness)
     if brightness:
         zero = curves(np.zeros_like(X[:1]))[0, : len(curves.knots)]
         curves = curves.rescaled(zero, np.ones(len(zero)))
@@ -83,27 +97,55 @@ def plane(X: np.ndarray, curves: Curves, K: int, brightness: bool, limits: np.nd
     edges = np.maximum(scores.std(axis=0), 1e-6)[:, None] * axes * noise
     corners = mean + np.sqrt(K * (K + 1)) * null_space(np.ones((1, K))) @ edges
     left = np.mean(((R - scores @ axes) * noise) ** 2, axis=0) * M / max(M - K + 1, 1)
-    return Model.plain(curves, corners, left + 0.3 * np.median(left) + 1e-10).but(
-        limits=limits, brightness=max(change.std(), 0.01) * brightness
+    return replace(
+        Model.plain(curves, corners, left + 0.3 * np.median(left) + 1e-10),
+        limits=part.limits,
+        brightness=max(change.std(), 0.01) * brightness,
     )
 
 
-def regressed(model: Model, X: np.ndarray, factors: np.ndarray) -> Model:
-    """Give a model the loadings and the noise that each band of `X` has on (K + J, n) factors."""
-    F, K, (low, high) = model.curves(X), len(model.corners), model.limits
+def widened(model: Model, family: str, part: Problem, whole: Problem) -> Model:
+    """Start a model on more bands, by regressing each on the factors found in those that it has."""
+    narrow = whole.part(slice(len(part.X)), len(model.variance))
+    factors = infer(model, narrow.with_known(narrow.X)).plane.mean
+    model = replace(model, limits=part.limits, alpha=None)
+    if family == "per_channel":
+        model = replace(model, curves=plane(part, whole, family, bool(model.brightness)).curves)
+    X, K, (low, high) = part.with_known(part.filled), part.K, part.limits
+    F = model.curves(X)
     weights = np.where((low < X) & (high > X), 1, 1e-6)
     if model.noise_in_data:
         weights /= model.curves.slope(X) ** 2
     loadings = weighted_scores(F.T, factors, weights.T).T
     left = np.mean(weights * (F - factors.T @ loadings) ** 2, axis=0)
     variance = left + 0.3 * np.median(left) + 1e-10
-    return model.but(corners=loadings[:K], nuisance=loadings[K:], variance=variance)
+    return replace(model, corners=loadings[:K], nuisance=loadings[K:], variance=variance)
 
 
-def with_noise_moved(model: Model, X: np.ndarray) -> Model:
-    """Move the noise of a model to the other side of its curves."""
-    factor = np.mean(1 / model.curves.slope(X[:200]), axis=0) ** (-2 if model.noise_in_data else 2)
-    return model.but(noise_in_data=not model.noise_in_data, variance=model.variance * factor)
+def refined(model: Model, whole: Problem) -> Model:
+    """Put a shared curve on more knots."""
+    knots = straight_curves(
+        whole.with_known(whole.filled), SHARED_KNOTS, bool(model.brightness)
+    ).knots
+    slopes = model.curves.slope(slope_sites(knots[0])[:, None]).T
+    return replace(model, curves=Curves(knots, slopes, model.curves(knots[:, :1])[0]))
+
+
+def with_noise(model: Model, X: np.ndarray, in_data: bool) -> Model:
+    """Put the noise of a model after its curves, or before them."""
+    factor = np.mean(1 / model.curves.slope(X[:200]), axis=0) ** (
+        2 * (in_data - model.noise_in_data)
+    )
+    return replace(model, noise_in_data=in_data, variance=model.variance * factor)
+
+
+def simplex(plane: Fit, problem: Problem, method: str, rng: np.random.RandomState) -> Model:
+    """Give a model with the Gaussian law its corners, and the Dirichlet law."""
+    model, X, K = plane.model, plane.objective.view.X, problem.K
+    found = model.curves(problem.known)
+    if len(found) < K:
+        found = corners(model, X, plane.inferred, method, problem.known, rng)
+    return replace(model, corners=found, alpha=np.ones(K), side_width=SIDE_WIDTH / len(X))
 
 
 def corners(

@@ -22,6 +22,8 @@ from cnae_lib.unmixer.sides import LEAST_ALPHA
 
 VERSION = 3
 _UNITS, _CURVES = ("varying", "shift", "scale"), ("knots", "slopes", "starts")
+# The file's names for these fields of `Model`.
+_FIELDS = {"blur": "side_width", "caution": "variance_inflation", "doubt": "parameter_variance"}
 _POSITIVE = ("scale", "slopes", "variance", "weights", "caution")
 _NOT_NEGATIVE = ("level", "blur", "brightness", "doubt")
 
@@ -66,7 +68,7 @@ def write(path: str | PathLike, stored: Stored) -> None:
         "endmember_labels": stored.endmember_labels,
     }
     fields = stored.units._asdict() | vars(model) | vars(model.curves)
-    arrays = {name: fields[name] for name in _shapes(fields)}
+    arrays = {name: fields[_FIELDS.get(name, name)] for name in _shapes(fields)}
     _archive.write(
         path, header, arrays | (stored.calibration.arrays() if stored.calibration else {})
     )
@@ -108,7 +110,8 @@ def _checked(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
     if not all(sound):
         raise ValueError("Its entries do not make a model.")
     values: dict[str, Any] = {
-        name: arrays[name] if shape else arrays[name].item() for name, shape in shapes.items()
+        _FIELDS.get(name, name): arrays[name] if shape else arrays[name].item()
+        for name, shape in shapes.items()
     }
     units = Units(*(values.pop(name) for name in _UNITS))
     model = Model(curves=Curves(*(values.pop(name) for name in _CURVES)), **values)

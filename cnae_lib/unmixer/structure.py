@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from cnae_lib.unmixer.curvature import warp_basis
-from cnae_lib.unmixer.infer import Inferred, share_variance, standard_misses
+from cnae_lib.unmixer.infer import Inferred, share_variance, standard_residuals
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.posterior import Posterior
 
@@ -24,7 +24,7 @@ class Structure(NamedTuple):
     """Its variance in a band, in the units of the noise's."""
     pooled: np.ndarray
     """(M,): each band's variance, if that of the common misfit were spread evenly over them."""
-    reach: float
+    max_bias: float
     """How far the strongest direction would move the abundances, if it lay in the plane."""
 
 
@@ -33,8 +33,8 @@ def structure_of(model: Model, X: np.ndarray, inferred: Inferred) -> Structure:
     X = X[:MOST_SAMPLES]
     (n, M), K, d = X.shape, len(model.corners), model.lift.shape[1]
     inferred = inferred.of(np.arange(n))
-    plane, (misses, roots) = inferred.plane, standard_misses(model, X, inferred)
-    # The law draws the factors inwards, which leaves misses that are not the model's fault.
+    plane, (misses, roots) = inferred.plane, standard_residuals(model, X, inferred)
+    # The prior shrinks the factors, which leaves residuals that are linear in them.
     flat = orth(plane.mean.T)
     misses -= flat @ (flat.T @ misses)
     total = np.sum(misses**2) / n + 1e-3
@@ -56,13 +56,14 @@ def structure_of(model: Model, X: np.ndarray, inferred: Inferred) -> Structure:
     together = np.sum(common**2, axis=0) * model.variance
     alone = (np.mean(misses**2, axis=0) * model.variance - together).clip(0)
     variances = share_variance(model, plane.mean[:K].T, plane.covariance[:K, :K])
+    power = np.sum((common / roots) ** 2 / model.variance, axis=1)
     return Structure(
-        directions=common / roots,
+        directions=(common / roots)[: np.sum(power > 0.01 * power.sum())],
         share=explained / total,
         strongest=strongest,
         floor=float(np.median(together)),
         pooled=alone + together.mean() + 1e-11,
-        reach=float(np.sqrt(strongest * np.median(variances.mean(axis=1)))),
+        max_bias=float(np.sqrt(strongest * np.median(variances.mean(axis=1)))),
     )
 
 
@@ -70,6 +71,7 @@ def _hidden_bends(model: Model, plane: Posterior) -> float:
     """Return the variance, over the noise's, of bends that pass for brightness or nuisance.
 
     A factor is a bend if most of its variation follows the composition, but not in a straight line.
+    Without this, strong bilinear mixing would pass for a brightness, and raise no concern.
     """
     K, hidden = len(model.corners), 0.0
     extras = list(zip(plane.mean[K:], np.einsum("jjn->jn", plane.covariance[K:, K:]), strict=True))

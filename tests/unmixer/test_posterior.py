@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,17 +11,17 @@ from cnae_lib.demix.archetypes import archetypes
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.unmixer.fit import log_densities
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.posterior import gaussian, on_simplex
+from cnae_lib.unmixer.posterior import gaussian, with_sides
 from cnae_lib.unmixer.sides import side_moments
 
 
 def linear_model(corners, variance, alpha):
     model = Model.plain(Curves.identity(), corners, np.full(corners.shape[1], variance))
-    return model.but(alpha=np.array(alpha, float))
+    return replace(model, alpha=np.array(alpha, float))
 
 
 def posterior(model, Y):
-    found = on_simplex(model, gaussian(model, Y, 1 / model.variance[None]))
+    found = with_sides(model, gaussian(model, Y, 1 / model.variance[None]))
     return found.mean.T, found.covariance.diagonal()
 
 
@@ -55,7 +57,7 @@ def test_the_posterior_matches_a_sum_over_the_prior(alpha, sigma):
 def test_the_density_with_brightness_and_nuisance_matches_a_sum_over_the_prior():
     rng, alpha = np.random.default_rng(0), np.array([1, 1.5, 2])
     model = linear_model(rng.standard_normal((3, 5)), 0.5**2, alpha)
-    model = model.but(brightness=0.2, nuisance=0.3 * rng.standard_normal((1, 5)))
+    model = replace(model, brightness=0.2, nuisance=0.3 * rng.standard_normal((1, 5)))
     grid = np.linspace(0.001, 3, 3000)
     law = grid ** (alpha.sum() - 1) * norm.pdf(grid, 1, 0.2)
     amounts = rng.choice(grid, (100_000, 1), p=law / law.sum()) * rng.dirichlet(alpha, 100_000)

@@ -4,13 +4,12 @@ A curve is set by its knots and by the B-spline coefficients of its derivative, 
 Positive slopes make it rise, and equal slopes make it straight. Past its knots it goes straight on.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.interpolate import BSpline
+from scipy.interpolate import BSpline, PPoly
 from scipy.sparse import csr_array
 
 
@@ -18,7 +17,7 @@ def place_knots(values: np.ndarray, count: int) -> np.ndarray:
     """Return `count` knots over the range of `values`, halfway between even and by quantile."""
     ordered = np.unique(values)
     steps = np.diff(ordered)
-    for _ in range(3):  # A gap between samples must not draw knots, which nothing would hold.
+    for _ in range(3):  # Knots in a gap between samples would be unidentified.
         steps = np.minimum(steps / steps.sum(), 1 / (8 * count))
     path = np.append(0, np.cumsum(steps / steps.sum() + 1 / len(steps)))
     knots = np.interp(np.linspace(0, path[-1], count), path, ordered)
@@ -74,70 +73,79 @@ class Curves:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if self.straight:
             return self.starts + (X - self.knots[:, 0]) * self.slopes[:, 0]
-        return _in_blocks(self._value, X)
+        inside, places = self._places(X)
+        values = self._polynomials[0](places).T
+        if (beyond := inside != X).any():
+            values[beyond] += ((X - inside) * self._end_slopes(inside < X))[beyond]
+        return values
 
     def slope(self, X: np.ndarray) -> np.ndarray:
         if self.straight:
             return np.broadcast_to(self.slopes[:, 0], X.shape)
-        return _in_blocks(self._slope, X)
+        return self._polynomials[1](self._places(X)[1]).T
+
+    def tangents(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the intercepts and the slopes. Straight curves give one row for all points."""
+        points = points[:1] if self.straight else points
+        return self(points) - (slopes := self.slope(points)) * points, slopes
 
     def inverse(self, F: np.ndarray) -> np.ndarray:
         if self.straight:
             return self.knots[:, 0] + (F - self.starts) / self.slopes[:, 0]
-        return _in_blocks(self._solve, F)
+        knots, levels = self.knots, self(self.knots.T).T
+        inside = F.clip(levels[:, 0], levels[:, -1])
+        piece = (
+            np.searchsorted(
+                _in_a_row(levels[:, :-1].T, levels).ravel(), _in_a_row(inside, levels), "right"
+            ).T
+            - 1
+        )
+        piece += piece // (knots.shape[1] - 1)
+        a, b, c, d = self._polynomials[0].c.take(piece, axis=1)
+        low, high, target = np.zeros(F.shape), np.diff(self._polynomials[0].x)[piece], inside - d
+        t, least = (
+            high * target / np.maximum(np.diff(levels.ravel())[piece], 1e-300),
+            1e-14 * np.abs(levels).max(axis=1),
+        )
+        for _ in range(60):  # Newton's method, with bisection when it leaves the bracket.
+            residual = ((a * t + b) * t + c) * t - target
+            if not (np.abs(residual) > least).any():
+                break
+            low, high = np.where(residual < 0, t, low), np.where(residual > 0, t, high)
+            newton = t - residual / ((3 * a * t + 2 * b) * t + c)
+            t = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
+        return (
+            knots.take(piece)
+            + t * np.ptp(knots, axis=1)
+            + (F - inside) / self._end_slopes(inside < F)
+        )
+
+    def _end_slopes(self, upper: np.ndarray) -> np.ndarray:
+        return np.where(upper, self.slopes[:, -1], self.slopes[:, 0])
+
+    def _places(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inside = X.clip(self.knots[:, 0], self.knots[:, -1])
+        return inside, _in_a_row(inside, self.knots)
 
     @cached_property
-    def _pieces(self) -> np.ndarray:
-        """(7, curves, knots + 1): each piece's a, b, c, d, origin, width and rise.
-
-        At t past its origin, a piece is ``a t^3 + b t^2 + c t + d``. The outer two are straight.
-        """
-        widths = np.diff(self.knots)
+    def _polynomials(self) -> tuple[PPoly, PPoly]:
+        """The values and the slopes of all curves, with their knots laid `_in_a_row`."""
+        breaks, span = _in_a_row(self.knots.T, self.knots), np.ptp(self.knots, axis=1)[:, None]
+        widths = np.diff(breaks)
         before, after = np.pad(widths, [(0, 0), (1, 0)]), np.pad(widths, [(0, 0), (0, 1)])
         at_knots = (self.slopes[:, :-1] * after + self.slopes[:, 1:] * before) / (before + after)
         left, middle, right = at_knots[:, :-1], self.slopes[:, 1:-1], at_knots[:, 1:]
-        rises = widths * (left + middle + right) / 3
-        levels = self.starts[:, None] + np.pad(rises.cumsum(axis=1), [(0, 0), (1, 0)])
-        bends = [(left - 2 * middle + right) / (3 * widths**2), (middle - left) / widths]
-        ends, first = [(0, 0), (0, 0), (1, 1)], [(0, 0), (0, 0), (1, 0)]
-        lines = np.pad([at_knots, levels, self.knots], first, mode="edge")
-        return np.vstack([np.pad(bends, ends), lines, np.pad([widths, rises], ends)])
-
-    def _locate(self, X: np.ndarray, breaks: np.ndarray, parts: int = 5) -> np.ndarray:
-        """Return the entries of `_pieces` for the piece that each value lies in."""
-        piece = np.zeros(X.shape, dtype=np.int16)
-        for value in breaks.T.copy():
-            piece += value <= X
-        index = piece + np.arange(len(breaks)) * (breaks.shape[1] + 1)
-        return self._pieces[:parts].reshape(parts, -1).take(index, axis=1)
-
-    def _value(self, X: np.ndarray) -> np.ndarray:
-        a, b, c, d, origin = self._locate(X, self.knots)
-        t = X - origin
-        return ((a * t + b) * t + c) * t + d
-
-    def _slope(self, X: np.ndarray) -> np.ndarray:
-        a, b, c, _, origin = self._locate(X, self.knots)
-        t = X - origin
-        return (3 * a * t + 2 * b) * t + c
-
-    def _solve(self, F: np.ndarray) -> np.ndarray:
-        """Invert by Newton's method, falling back on bisection within the bracketing piece."""
-        levels = self._pieces[3, :, 1:]
-        a, b, c, d, origin, high, whole = self._locate(F, levels, 7)
-        rise, low = (F - d) * (high > 0), np.zeros(F.shape)
-        t, least = high * rise / np.maximum(whole, 1e-300), 1e-14 * np.abs(levels).max(axis=1)
-        for _ in range(60):
-            miss = ((a * t + b) * t + c) * t - rise
-            if not (np.abs(miss) > least).any():
-                break
-            low, high = np.where(miss < 0, t, low), np.where(miss > 0, t, high)
-            newton = t - miss / ((3 * a * t + 2 * b) * t + c)
-            t = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
-        return origin + t + (F - d - rise) / c
+        rises = np.pad(span * widths * (left + middle + right) / 3, [(0, 0), (1, 0)])
+        bends = [(left - 2 * middle + right) / widths**2, 2 * (middle - left) / widths]
+        slopes = np.vstack([np.pad(bends, [(0, 0), (0, 0), (0, 1)]), [at_knots]])
+        values = [
+            *slopes * span / [[[3]], [[2]], [[1]]],
+            self.starts[:, None] + rises.cumsum(axis=1),
+        ]
+        x = np.append(breaks, 2 * len(breaks))
+        return PPoly(np.reshape(values, (4, -1)), x), PPoly(slopes.reshape(3, -1), x)
 
 
-def _in_blocks(action: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
-    """Work on as many rows at a time as fit in the cache."""
-    blocks = np.array_split(X, max(1, min(len(X), X.size // 2**13)))
-    return np.concatenate([action(block) for block in blocks])
+def _in_a_row(X: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Transpose `X`, and map the range of row m of `ends` onto [2m, 2m + 1]."""
+    return (X.T - ends[:, :1]) / (ends[:, -1:] - ends[:, :1]) + 2 * np.c_[: len(ends)]

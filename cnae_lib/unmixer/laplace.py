@@ -10,10 +10,11 @@ from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.objective import Evaluation, Objective
 
 MOST_SAMPLES = 300
+SETTLED = 1e-3  # Errors in settled curves bend the abundances by less than this.
 
 
-def doubt_of(model: Model, last: Fit, curved: Fit, unit_length: bool) -> np.ndarray:
-    """Return `Model.doubt`, by Laplace's approximation to the parameters' posterior.
+def parameter_variance(model: Model, last: Fit, curved: Fit, unit_length: bool) -> np.ndarray:
+    """Return `Model.parameter_variance`, by Laplace's approximation to the parameters' posterior.
 
     `last` fitted the corners, and `curved` the curves, perhaps to fewer samples.
     """
@@ -21,38 +22,44 @@ def doubt_of(model: Model, last: Fit, curved: Fit, unit_length: bool) -> np.ndar
     factors = last.end.found.mean[:, :MOST_SAMPLES]
     S = model.shares(factors[:K].T)
     variance = _variance(model, last.objective, last.end, factors, unit_length)
-    if curved is not last and not curved.objective.held.curves:
+    if curved is not last and not curved.objective.fixed.curves:
         free = curved.objective
-        held = Objective(curved.model, free.view, free.held._replace(curves=True))
+        fixed = Objective(curved.model, free.view, free.fixed._replace(curves=True))
         with_curves = _variance(model, free, curved.end, factors, unit_length)
-        without = _variance(model, held, held(held.start), factors, unit_length)
+        without = _variance(model, fixed, fixed(fixed.start), factors, unit_length)
         variance += (with_curves - without).clip(0)
     terms = np.column_stack([np.ones(len(S)), S**2])
-    doubt = model.caution * np.array([nnls(terms, v)[0] for v in variance.T]).T
+    coefficients = model.variance_inflation * np.array([nnls(terms, v)[0] for v in variance.T]).T
     # With little noise the likelihood has an edge and no curvature. A side is then free to move by
-    # about half of the way to the first sample past the K that hold it.
+    # about half of the way to the first sample past the K that touch it.
     everyone = np.sort(model.shares(last.end.found.mean[:K].T), axis=0)
     if len(last.objective.known) < K:
-        doubt[0] += np.mean(everyone[min(K, len(everyone) // 4)] ** 2) / 4
-    return doubt
+        coefficients[0] += np.mean(everyone[min(K, len(everyone) // 4)] ** 2) / 4
+    return coefficients
 
 
-def bend_doubt(plane: Fit) -> float:
-    """Return how far errors in the curves could bend the amounts, beyond moving the corners."""
-    if plane.objective.held.curves:
-        return 0.0
+def curves_settled(plane: Fit) -> bool:
+    """Whether to keep the curves as the plane has them, and not refit them under the sides.
+
+    On exact data that refit is six times slower, and gains nothing. With a brightness and a curve
+    on each band, the offsets f(0) are poorly identified, so the curves are kept too.
+    """
+    if plane.objective.fixed.curves or (
+        plane.model.brightness and len(plane.model.curves.knots) > 1
+    ):
+        return True
     factors, K = plane.end.found.mean[:, :MOST_SAMPLES], len(plane.model.corners)
     terms = warp_basis(factors, K, True, plane.model.brightness).T
     terms -= factors.T @ np.linalg.lstsq(factors.T, terms)[0]
     warps = plane.model.lift[:K] @ Curvature(plane.objective, plane.end).warps
-    return float(np.sqrt(np.sum(np.tensordot(terms, warps, 1) ** 2) / (len(terms) * K)))
+    return bool(np.sum(np.tensordot(terms, warps, 1) ** 2) / (len(terms) * K) < SETTLED**2)
 
 
 def _variance(
     model: Model, objective: Objective, at: Evaluation, factors: np.ndarray, unit_length: bool
 ) -> np.ndarray:
     """Return the (n, K) variance that the uncertain warp gives the abundances of these factors."""
-    K, bends = len(model.corners), not objective.held.curves
+    K, bends = len(model.corners), not objective.fixed.curves
     warps = model.lift[:K] @ Curvature(objective, at).warps
     moves = np.tensordot(warp_basis(factors, K, bends, model.brightness).T, warps, 1)
     if unit_length:

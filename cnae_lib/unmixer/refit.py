@@ -1,0 +1,100 @@
+"""Refit the chosen candidate to all the data, and give it its simplex."""
+
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from cnae_lib.unmixer import starts
+from cnae_lib.unmixer.fit import ROUGH, Fit, fit
+from cnae_lib.unmixer.infer import infer
+from cnae_lib.unmixer.laplace import curves_settled
+from cnae_lib.unmixer.model import Model
+from cnae_lib.unmixer.objective import Fixed
+from cnae_lib.unmixer.problem import Problem
+from cnae_lib.unmixer.request import VERTICES
+from cnae_lib.unmixer.select import CHOICE_VALUES, Candidate
+from cnae_lib.unmixer.sides import ends_sharply, side_moments
+
+CURVE_VALUES = 120_000  # Curves are fitted to about so many values, for speed.
+# An archetype is an average of 1% of the samples. With fewer it is one sample, as for the doughs.
+ARCHETYPE_SAMPLES = 200
+
+
+class Refitted(NamedTuple):
+    model: Model
+    vertices: str
+    last: Fit
+    curved: Fit
+    """The last fit in which the curves were free."""
+
+
+def refit(chosen: Candidate, problem: Problem, rng: np.random.RandomState) -> Refitted:
+    """The likelihood places the corners only if the model holds. Otherwise it fits the plane."""
+    model, fits, family = chosen.fit.model, [], chosen.curve.family
+    sides = chosen.holds and problem.vertices != "archetypes"
+    steps = [(problem, Fixed(curves=True))]
+    if family != "linear":
+        values = CURVE_VALUES if chosen.holds else CHOICE_VALUES
+        part = problem.within(values, len(problem.X), all_bands=family == "per_channel")
+        steps = [(part, Fixed(degree=chosen.curve.degree)), *steps[: part.X.size < problem.X.size]]
+        model = replace(model, alpha=None) if chosen.fit.objective.fixed.curves else model
+    for part, fixed in steps:
+        if len(model.variance) != part.X.shape[1]:
+            model = starts.widened(model, family, part, problem)
+        if model.alpha is None:
+            plane = fit(model, part.with_known(part.X), fixed, ROUGH)
+            fits.append(plane)
+            model = starts.simplex(plane, part, "min_volume", rng) if sides else plane.model
+            fixed = fixed._replace(curves=sides and curves_settled(plane))
+        if sides:
+            fits.append(_under_dirichlet(model, part, fixed._replace(endmembers=part.known)))
+            model = fits[-1].model
+    curved = next((f for f in reversed(fits) if not f.objective.fixed.curves), fits[-1])
+    if sides:
+        return Refitted(model, "min_volume", fits[-1], curved)
+    # Bands that the plane happens to fit closely deserve no more weight. Jasper Ridge needs this.
+    even = replace(model, variance=fits[-1].structure.pooled)
+    last = fit(even, problem.with_known(problem.X), Fixed(curves=True, noise=True), ROUGH)
+    methods = VERTICES[
+        : 1 + (len(problem.X) >= ARCHETYPE_SAMPLES and len(problem.known) < problem.K)
+    ]
+    methods = methods if problem.vertices == "auto" else (problem.vertices,)
+    options = [(*_scored(starts.simplex(last, problem, m, rng), problem.X), m) for m in methods]
+    _, model, method = max(options, key=lambda option: option[0])
+    return Refitted(model, method, last, curved)
+
+
+def _under_dirichlet(model: Model, part: Problem, fixed: Fixed) -> Fit:
+    """The demo instance crowds at the centre but has sharp sides, so needs the second fit."""
+    model = replace(model, side_width=starts.SIDE_WIDTH / len(part.X))
+    found = fit(model, part.X, fixed)
+    alpha = np.asarray(found.model.alpha)
+    if ends_sharply(found.inferred.plane.mean[: part.K], alpha):
+        return fit(replace(model, alpha=np.minimum(alpha, 1)), part.X, fixed._replace(alpha=True))
+    return found
+
+
+def _scored(model: Model, X: np.ndarray) -> tuple[float, Model]:
+    """Return the samples' mean log density in a simplex's plane, and the model with its alpha.
+
+    The law is a Dirichlet one whose sides are blurred, as they are by materials that vary.
+    """
+    # The brightness's law was not fitted, so it is made vague.
+    model, K = replace(model, brightness=3.0 * bool(model.brightness)), len(model.corners)
+    lengths = np.linalg.norm(model.corners, axis=1) if model.brightness else np.ones(K)
+    A, corners = infer(model, X[:1000]).plane.mean[:K].T * lengths, model.corners / lengths[:, None]
+    totals = A.sum(axis=1).clip(1e-9)
+    # The density of f(x) is that of the shares, over the volume that the corners span.
+    edges = corners if model.brightness else corners[1:] - corners[0]
+    log_volume = (
+        np.log(np.linalg.svd(edges, compute_uv=False) + 1e-300).sum() + K * np.log(totals).mean()
+    )
+    scores = {}
+    for alpha, width in product((0.2, 0.4, 1), (0.003, 0.01, 0.02, 0.04, 0.08)):
+        sides = side_moments(A / totals[:, None] / width, alpha)[0] + (alpha - 1) * np.log(width)
+        logs = sides.sum(axis=1) + gammaln(K * alpha) - K * gammaln(alpha)
+        scores[np.logaddexp(logs, gammaln(K) - 6).mean() - log_volume] = alpha
+    return max(scores), replace(model, alpha=np.full(K, scores[max(scores)]))
