@@ -53,7 +53,6 @@ EXPECTED = {
     Calibrator: {
         "check_regressor_data_not_an_array": "Its targets exceed 100, so they are no percentages.",
         "check_regressor_multioutput": "Its targets are negative, so they are no compositions.",
-        "check_supervised_y_no_nan": "A fault: NumPy warns of an infinite target before fit does.",
     },
 }
 

@@ -1,14 +1,16 @@
 """Archetypal analysis (Cutler and Breiman, 1994), with archetypes that outliers cannot capture."""
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import linear_sum_assignment, nnls
+from scipy.spatial.distance import cdist
 
 from cnae_lib.demix._fcls import fcls
 from cnae_lib.demix._vca import find_corners
 
 # Each archetype is an average of at least this share of the samples.
 SHARE = 0.01
-N_STARTS = 5
+NEAR = 1.03
+N_STARTS = 5  # With eight components or more, one start costs as much as these do with three.
 
 
 def archetypes(Y: np.ndarray, K: int, trust: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
@@ -20,17 +22,18 @@ def archetypes(Y: np.ndarray, K: int, trust: np.ndarray, rng: np.random.RandomSt
     centre, scale = Y.mean(axis=0), np.sqrt(Y.var(axis=0).sum())
     Y = (Y - centre) / scale
     fits = []
-    for start in range(N_STARTS):
+    for start in range(N_STARTS if K < 8 else 1):
         # One start sees all samples, to find rare corners. The others rarely see an outlier.
         few = (
             Y[rng.choice(len(Y), 30 * K, p=trust / trust.sum())] if start and len(Y) > 30 * K else Y
         )
         white = np.linalg.svd(few - few.mean(axis=0), full_matrices=False).U[:, : K - 1]
         fits.append(_alternate(Y, trust, few[find_corners(white, rng)]))
-    corners = min(fits, key=lambda fit: fit[0])[1]
-    for _ in range(3):
-        corners = _recentre(Y, corners)
-    return centre + scale * corners
+    # Starts that end with nearly the same loss can still differ, so their mean is taken.
+    least, best = min(fits, key=lambda fit: fit[0])
+    near = [_recentre(Y, _recentre(Y, _recentre(Y, c))) for loss, c in fits if loss <= NEAR * least]
+    matched = [corners[linear_sum_assignment(cdist(best, corners))[1]] for corners in near]
+    return centre + scale * np.mean(matched, axis=0)
 
 
 def _recentre(Y: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -41,7 +44,7 @@ def _recentre(Y: np.ndarray, corners: np.ndarray) -> np.ndarray:
     moved = corners.copy()
     for k, s in enumerate(fcls(Y, corners).T):
         cluster = Y[s >= 0.8]
-        if len(cluster) > max(30, np.sum((s >= 0.6) & (s < 0.8))):
+        if len(cluster) > max(30, np.sum((s >= 0.6) & (s < 0.8)) / 2):
             moved[k] = cluster.mean(axis=0)
             for _ in range(10):
                 nearest = np.argsort(np.square(cluster - moved[k]).sum(axis=1))

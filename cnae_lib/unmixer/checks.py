@@ -18,7 +18,7 @@ from cnae_lib.unmixer.infer import assess, infer, standard_residuals
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.problem import Problem
 from cnae_lib.unmixer.refit import Refitted
-from cnae_lib.unmixer.select import WHITE, Choice
+from cnae_lib.unmixer.select import Choice, is_white
 
 # A measure on the wrong side of its limit raises a concern.
 MAX_UNEXPLAINED = 0.02
@@ -130,7 +130,7 @@ def _supported(found: Fit, problem: Problem) -> int:
     counted = len(factors) if (explained > 0.05 + 2 * terms.shape[1] / len(X)).any() else K
     F = factors[:counted].T @ model.loadings[:counted] * roots + residuals
     # Only white residuals show that a component is spare. Jasper Ridge's road is faint, but real.
-    return max(supported_components(F, brightness), K * (found.structure.share > WHITE))
+    return max(supported_components(F, brightness), 0 if is_white(found) else K)
 
 
 def _held_out_errors(choice: Choice) -> dict[str, float]:

@@ -11,8 +11,8 @@ from cnae_lib.unmixer.objective import Evaluation, Fixed, Linearization, Objecti
 from cnae_lib.unmixer.structure import Structure, structure_of
 
 MEMORY = 12
-# Each band has parameters of its own, which need come no closer to their best than this.
-BAND_TOLERANCE = 5e-4
+# Noise leaves each loading uncertain by far more than this gain in log density, times K.
+LOADING_TOLERANCE = 5e-5
 
 
 class Effort(NamedTuple):
@@ -20,6 +20,13 @@ class Effort(NamedTuple):
     """A minimum is reached once a Newton step promises less than this gain in log density."""
     steps: int
     rounds: int
+
+    def at(self, K: int) -> "Effort":
+        """A step costs K^2, and with many components the later ones hardly move the abundances."""
+        share = min(1, (8 / K) ** 2)
+        return Effort(
+            self.tolerance, max(int(share * self.steps), 6), max(int(share * self.rounds), 1)
+        )
 
 
 FULL, ROUGH, QUICK = Effort(0.05, 200, 4), Effort(1.0, 100, 2), Effort(2.0, 25, 2)
@@ -35,12 +42,12 @@ class Fit(NamedTuple):
 
 
 def fit(start: Model, X: np.ndarray, fixed: Fixed, effort: Effort = FULL) -> Fit:
-    """Minimise the objective in rounds, until the view of the data has settled.
+    """Minimise the objective in rounds, until the linearization has settled.
 
     Between rounds the model decides anew which values are spiked or clipped, where to take the
     curves' tangents, and how much misfit the bands have in common.
     """
-    model, inferred = start, infer(start, X)
+    model, inferred, effort = start, infer(start, X), effort.at(len(start.corners))
     floor = structure_of(model, X, inferred).floor
     for count in range(effort.rounds):
         view = linearization_of(model, X, inferred)._replace(floor=floor)
@@ -84,7 +91,8 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
     """
     theta, now = objective.start, objective(objective.start)
     first, gain, slow = now.value, np.inf, 0
-    tolerance = max(effort.tolerance, BAND_TOLERANCE * objective.view.X.shape[1])
+    K, M = objective.model.corners.shape
+    tolerance = max(effort.tolerance, LOADING_TOLERANCE * K * K * M)
     far = max(0.2 * len(objective.view.X), 0.005 * objective.view.X.size)
     memory: list[tuple[np.ndarray, np.ndarray]] = []
     for count in range(effort.steps):
@@ -99,10 +107,10 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
             break
         step /= max(1, curvature.largest_log_step(step) / 1.5)
         for _ in range(8):
-            with np.errstate(all="ignore"):  # A wild step gives NaN, and is refused.
+            with np.errstate(all="ignore"):  # An overlong step gives NaN, and is refused.
                 trial, taken, slope = objective(theta + step), step, step @ now.gradient
                 if now.value - trial.value < -0.2 * slope and not objective.fixed.curves:
-                    # The valley bends, so a straight step climbs its wall. Come back down.
+                    # Apply a second-order correction in each band.
                     taken = step - curvature.band_by_band(trial.gradient)
                     trial = objective(theta + taken)
             gain = now.value - trial.value

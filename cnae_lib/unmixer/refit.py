@@ -15,7 +15,7 @@ from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.objective import Fixed
 from cnae_lib.unmixer.problem import Problem
 from cnae_lib.unmixer.request import VERTICES
-from cnae_lib.unmixer.select import CHOICE_VALUES, Candidate
+from cnae_lib.unmixer.select import CHOICE_VALUES, Candidate, holds
 from cnae_lib.unmixer.sides import ends_sharply, side_moments
 
 CURVE_VALUES = 120_000  # Curves are fitted to about so many values, for speed.
@@ -34,19 +34,21 @@ class Refitted(NamedTuple):
 def refit(chosen: Candidate, problem: Problem, rng: np.random.RandomState) -> Refitted:
     """The likelihood places the corners only if the model holds. Otherwise it fits the plane."""
     model, fits, family = chosen.fit.model, [], chosen.curve.family
-    sides = chosen.holds and problem.vertices != "archetypes"
+    sides = holds(chosen.fit) and problem.vertices != "archetypes"
     steps = [(problem, Fixed(curves=True))]
     if family != "linear":
-        values = CURVE_VALUES if chosen.holds else CHOICE_VALUES
+        values = CURVE_VALUES if holds(chosen.fit) else CHOICE_VALUES
         part = problem.within(values, len(problem.X), all_bands=family == "per_channel")
         steps = [(part, Fixed(degree=chosen.curve.degree)), *steps[: part.X.size < problem.X.size]]
         model = replace(model, alpha=None) if chosen.fit.objective.fixed.curves else model
     for part, fixed in steps:
         if len(model.variance) != part.X.shape[1]:
             model = starts.widened(model, family, part, problem)
+            model = model if fixed.curves else replace(model, alpha=None)
         if model.alpha is None:
             plane = fit(model, part.with_known(part.X), fixed, ROUGH)
             fits.append(plane)
+            sides = sides and holds(plane)  # More bands can show misfit that few did not.
             model = starts.simplex(plane, part, "min_volume", rng) if sides else plane.model
             fixed = fixed._replace(curves=sides and curves_settled(plane))
         if sides:

@@ -53,16 +53,6 @@ class Candidate(NamedTuple):
     """The log density of each held-out sample."""
 
     @property
-    def white(self) -> bool:
-        return self.fit.structure.share < WHITE
-
-    @property
-    def holds(self) -> bool:
-        """A curve on each band, or nuisance, can mimic other faults, so must leave less of them."""
-        flexible = self.curve.family == "per_channel" or len(self.fit.model.nuisance)
-        return self.white or self.fit.structure.max_bias < MOST_BIAS / (5 if flexible else 1)
-
-    @property
     def low_order(self) -> bool:
         return self.curve in CURVES[:2] and not len(self.fit.model.nuisance)
 
@@ -74,6 +64,16 @@ class Choice(NamedTuple):
     held_out: np.ndarray
 
 
+def is_white(found: Fit) -> bool:
+    return found.structure.share < WHITE
+
+
+def holds(found: Fit) -> bool:
+    """A curve on each band, or nuisance, can mimic other faults, so must leave less of them."""
+    flexible = len(found.model.curves.knots) > 1 or len(found.model.nuisance)
+    return is_white(found) or found.structure.max_bias < MOST_BIAS / (5 if flexible else 1)
+
+
 def select(problem: Problem, rng: np.random.RandomState) -> Choice:
     """Choose the simplest candidate that the best does not clearly beat."""
     train = test = small = problem.within(CHOICE_VALUES, 2500)
@@ -81,10 +81,10 @@ def select(problem: Problem, rng: np.random.RandomState) -> Choice:
         train, test = small.split()
     tried = _candidates(train, test, problem)
     # Flexible models overfit model error, so they compete only if they leave none.
-    pool = [c for c in tried if c.holds or c.low_order] or tried
+    pool = [c for c in tried if holds(c.fit) or c.low_order] or tried
     near = _near_best(pool, SIDES_WORTH)
     sides = len(near) > 1 and problem.vertices != "archetypes"
-    if sides and any(c.holds for c in near) and not all(curves_settled(c.fit) for c in near):
+    if sides and any(holds(c.fit) for c in near) and not all(curves_settled(c.fit) for c in near):
         pool = [_with_sides(c, train, test, rng) for c in near]
     return Choice(tried, _near_best(pool, 0), test.X)
 
@@ -115,7 +115,7 @@ def _candidates(train: Problem, test: Problem, whole: Problem) -> list[Candidate
     for family, brightness in product(train.families, train.brightness):
         # Noise can hide a faint curve from the plane, and with few bands it can hide any.
         hidden = brightness == train.brightness[0] and (family == "shared" or M <= starts.FEW_BANDS)
-        if any(c.white for c in tried) and not hidden:
+        if any(is_white(c.fit) for c in tried) and not hidden:
             continue
         model = starts.plane(train, whole, family, brightness)
         for curve in (curve for curve in CURVES if curve.family == family):
@@ -123,14 +123,16 @@ def _candidates(train: Problem, test: Problem, whole: Problem) -> list[Candidate
             if not (curve.degree or found.structure.share < MOSTLY_NOISE or M <= starts.FEW_BANDS):
                 break
             model = starts.refined(found.model, whole) if curve.degree else found.model
-    if not any(c.holds for c in tried):
+    if not any(holds(c.fit) for c in tried):
         # With few bands or samples to each factor, nuisance would make any misfit look white.
         room = min(MOST_NUISANCE, min(M // 3, len(X) // 10) - train.K)
         # Nuisance can mimic a brightness, so the candidates that need least of it go first.
         for c in sorted(
             (c for c in tried if c.low_order), key=lambda c: len(c.fit.structure.directions)
         ):
-            if 0 < len(nuisance := c.fit.structure.directions) <= room and not tried[-1].white:
+            if 0 < len(nuisance := c.fit.structure.directions) <= room and not is_white(
+                tried[-1].fit
+            ):
                 add(c.curve, replace(c.fit.model, nuisance=nuisance))
     return tried
 

@@ -108,7 +108,7 @@ def widened(model: Model, family: str, part: Problem, whole: Problem) -> Model:
     """Start a model on more bands, by regressing each on the factors found in those that it has."""
     narrow = whole.part(slice(len(part.X)), len(model.variance))
     factors = infer(model, narrow.with_known(narrow.X)).plane.mean
-    model = replace(model, limits=part.limits, alpha=None)
+    model = replace(model, limits=part.limits)
     if family == "per_channel":
         model = replace(model, curves=plane(part, whole, family, bool(model.brightness)).curves)
     X, K, (low, high) = part.with_known(part.filled), part.K, part.limits

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from cnae_book.experiments.kinds import KINDS, saturated_spectra
 from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.metrics import abundance_rmse
+from cnae_lib.unmixer.problem import Problem
 from cnae_lib.unmixer.screen import screen
-from cnae_lib.unmixer.select import Problem, _held_out
 from cnae_lib.unmixer.sides import ends_sharply
 from cnae_lib.unmixer.wording import for_command
 from tests.unmixer.mixtures import BRIGHTNESS, LINEAR, NOISE, PURE, S, unmixer
@@ -27,7 +27,7 @@ def test_too_many_components_warn_with_the_number_supported(X):
     [
         (saturated_spectra(0, 300, alpha=15, noise=0)[0], "extrapolation"),
         (saturated_spectra(0, 300, K=4)[0], "support 4"),
-        (KINDS["few samples"].draw(0)[0], "disagree"),
+        (KINDS["few samples"].draw(0)[0], "uncertain"),
         (LINEAR + 150 * NOISE, "uncertain"),
     ],
 )
@@ -58,6 +58,34 @@ def test_bad_cases_are_named(X, phrase):
 def test_bad_input_gets_a_cause_and_a_cure(X, settings, message):
     with pytest.raises(ValueError, match=message):
         unmixer(**settings).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("kind", "K"),
+    [("linear", 2), ("linear", 4), ("absorbance", 2), ("absorbance", 4), ("shade", 2)],
+)
+@pytest.mark.filterwarnings("ignore:The data support")
+def test_following_advice_on_the_count_finds_the_planted_components(kind, K):
+    X, truth = (part[:300] for part in KINDS[kind].draw(0))
+    concern = unmixer(K).fit(X).diagnostics_.concerns[0]
+    advised = {"components": concern.fields.get("supported"), "nuisance": K + 1}[concern.code]
+    followed = unmixer(advised).fit(X)
+    assert abundance_rmse(truth, followed.transform(X)) < 0.02
+    assert not followed.diagnostics_.concerns
+
+
+@pytest.mark.data
+def test_the_faint_road_of_jasper_ridge_is_not_called_spare():
+    X = KINDS["Jasper Ridge"].draw(0)[0][::5, ::3]
+    assert unmixer(4, curve="linear").fit(X).diagnostics_.supported_components >= 4
+
+
+@pytest.mark.parametrize("kind", ["30, three of them pure", "drifting baseline", "five powders"])
+def test_a_good_fit_raises_no_concern(kind):
+    X, truth = KINDS[kind].draw(0)
+    model = unmixer(truth.shape[1]).fit(X)
+    assert abundance_rmse(truth, model.transform(X)) < 0.01
+    assert not model.diagnostics_.concerns
 
 
 def test_a_dilution_series_cannot_identify_its_curve():
@@ -100,8 +128,9 @@ def test_one_wrong_value_is_a_spike_and_does_not_make_its_sample_an_outlier():
 
 def test_a_sample_near_each_corner_stays_among_those_that_are_fitted():
     X = np.vstack([LINEAR[S.max(axis=1) < 0.7][:21], PURE])
-    held_out = _held_out(Problem(X, X, None, None, 3, (), (), "auto"))
-    assert (held_out.sum(), held_out[-3:].sum()) == (6, 0)
+    train, test = Problem(X, X, X[:2], X[:0], 3, (), (), "auto").split()
+    assert len(test.X) == 6
+    assert_allclose(train.X[-3:], PURE)
 
 
 def test_samples_that_crowd_at_the_centre_do_not_push_a_sharp_side_outwards():

@@ -1,9 +1,10 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.unmixer import starts
 from cnae_lib.unmixer.fit import FULL, fit, linearization_of
 from cnae_lib.unmixer.infer import assess, infer
@@ -16,7 +17,8 @@ X = RNG.normal(np.tanh(RNG.dirichlet(np.ones(3), 60) @ PURE), 0.02)
 
 
 def rough_model(shared=True, **changes):
-    curves = starts.straight_curves(np.vstack([X, np.tanh(PURE)]), 5, shared, True)
+    curves = starts.straight_curves(np.vstack([X, np.tanh(PURE)]), 5, True)
+    curves = Curves(*(np.repeat(part, 1 if shared else 8, axis=0) for part in astuple(curves)))
     return replace(Model.plain(curves, np.tanh(PURE), np.full(8, 0.03**2)), **changes)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from cnae_book.experiments.kinds import saturated_spectra
+from cnae_book.experiments.kinds import saturated_spectra, scattered
 from cnae_book.experiments.synthetic import calibration
 from cnae_lib import Unmixer
 from cnae_lib.datasets import make_demo, make_mixture
@@ -85,7 +85,6 @@ class TestRecovery:
         X = np.sqrt(truth @ rng.uniform(0.02, 1, (K, 2000)))
         assert abundance_rmse(truth, unmixer(K).fit_transform(X)) < 0.01
 
-    @pytest.mark.filterwarnings("ignore:The data support")
     def test_variable_materials_get_archetypes(self):
         X, truth = make_landscape(600, 3, 0.05, random_state=0)
         model = unmixer(normalize=True, curve="linear").fit(X)
@@ -95,11 +94,19 @@ class TestRecovery:
             0.1, abundance_rmse(truth, enclosing)
         )
 
+    @pytest.mark.parametrize("strength", [0.1, 0.25, 0.5])
+    def test_the_choice_of_vertices_has_no_cliff_as_scattering_grows(self, strength):
+        X, truth = scattered(0, strength)
+        default, *forced = (
+            abundance_rmse(truth, unmixer(4, curve="linear", vertices=v).fit_transform(X[:, ::3]))
+            for v in ("auto", "min_volume", "archetypes")
+        )
+        assert default < min(2 * min(forced), 0.7 * max(forced))
+
     def test_a_detectors_noise_does_not_bias_a_curve_that_flattens(self):
         X, truth = (part.reshape(4800, -1)[::4] for part in make_scene(0)[:2])
         assert abundance_rmse(truth, unmixer(curve="shared").fit_transform(X)) < 0.01
 
-    @pytest.mark.filterwarnings("ignore:The data support")
     def test_a_few_noisy_channels_neither_hide_a_curve_nor_inflate_archetypes(self):
         rng = np.random.default_rng(0)
         X = np.tanh(S[:150] @ rng.uniform(0.1, 2, (3, 100)))

@@ -29,8 +29,6 @@ class Kind(NamedTuple):
     draw: Callable[[int], Data]
     holds: bool = False
     """Whether the data follow Unmixer's model, and determine it."""
-    unseen: bool = False
-    """Whether the kind was first run after the method was complete."""
 
 
 def saturated_spectra(
@@ -111,6 +109,20 @@ def _bilinear(seed: int) -> Data:
     (X, S), E = mixed(seed), minerals()
     pairs = (np.outer(S[:, i] * S[:, j], E[i] * E[j]) for i, j in combinations(range(3), 2))
     return X + 0.2 * sum(pairs), S
+
+
+def scattered(seed: int, strength: float) -> Data:
+    """Four smooth materials, with second-order scattering between each pair."""
+    rng = np.random.default_rng(seed)
+    E, S = 0.4 * np.exp(0.4 * smooth_spectra(4, 100, rng)), rng.dirichlet(np.ones(4), 1000)
+    pairs = sum(np.outer(S[:, i] * S[:, j], E[i] * E[j]) for i, j in combinations(range(4), 2))
+    return rng.normal(S @ E + strength * pairs, 0.003), S
+
+
+def _with_pure(seed: int) -> Data:
+    X, S = mixed(seed, n=30)
+    X[:3], S[:3] = _faults(seed).normal(minerals(), 0.002), np.eye(3)
+    return X, S
 
 
 def _powers(seed: int) -> Data:
@@ -195,6 +207,7 @@ KINDS = {
     "clean spectra": Kind(saturated_spectra, holds=True),
     "unlike channels": Kind(partial(_bent, likeness=0), holds=True),
     "30 samples": Kind(partial(mixed, n=30), holds=True),
+    "30, three of them pure": Kind(_with_pure, holds=True),
     "shade": Kind(_shaded, holds=True),
     "shade, then a curve": Kind(partial(_shaded, curve=np.tanh), holds=True),
     "spikes": Kind(_spiked, holds=True),
@@ -216,6 +229,8 @@ KINDS = {
     "rare material": Kind(_rare),
     "dilution series": Kind(dilution),
     "bilinear": Kind(_bilinear),
+    "scattering, 0.2": Kind(partial(scattered, strength=0.2)),
+    "scattering, 0.4": Kind(partial(scattered, strength=0.4)),
     "well-mixed samples": Kind(partial(saturated_spectra, alpha=15, noise=0)),
     "few samples": Kind(partial(saturated_spectra, n=12, alpha=2)),
     "twin channels": Kind(partial(_bent, likeness=0.999)),
@@ -227,19 +242,17 @@ KINDS = {
     "five powders": Kind(
         partial(mixed, curve=hapke_reflectance, pure=_albedos(80, (1, 3, 5, 7, 11)), noise=5e-4),
         holds=True,
-        unseen=True,
     ),
     "absorbance": Kind(
         partial(mixed, curve=lambda Y: -np.log10(Y), pure=partial(minerals, 60, (1, 7, 10)), n=200),
         holds=True,
-        unseen=True,
     ),
-    "photon counts": Kind(_counts, holds=True, unseen=True),
-    "8-bit camera": Kind(_digitised, holds=True, unseen=True),
-    "cosmic rays": Kind(partial(_spiked, count=200, height=20), holds=True, unseen=True),
-    "clipped from below": Kind(partial(_clipped, draw=saturated_spectra, side=-1), True, True),
-    "heavy tails": Kind(_heavy_tails, unseen=True),
-    "shifting peaks": Kind(_shifting, unseen=True),
-    "never under a fifth": Kind(_truncated, unseen=True),
-    "five variable materials": Kind(partial(make_landscape, 2000, 5, 0.04), unseen=True),
+    "photon counts": Kind(_counts, holds=True),
+    "8-bit camera": Kind(_digitised, holds=True),
+    "cosmic rays": Kind(partial(_spiked, count=200, height=20), holds=True),
+    "clipped from below": Kind(partial(_clipped, draw=saturated_spectra, side=-1), holds=True),
+    "heavy tails": Kind(_heavy_tails),
+    "shifting peaks": Kind(_shifting),
+    "never under a fifth": Kind(_truncated),
+    "five variable materials": Kind(partial(make_landscape, 2000, 5, 0.04)),
 }

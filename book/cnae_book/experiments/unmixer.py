@@ -90,7 +90,7 @@ def _scored(model: Unmixer, X: np.ndarray, S: np.ndarray) -> Row:
 def judge(kind: str, seed: int, step: int = 1) -> Row:
     X, S = KINDS[kind].draw(seed)
     row = _scored(Unmixer(S.shape[1], random_state=seed), X[::step], S[::step])
-    return row | {"holds": KINDS[kind].holds, "unseen": KINDS[kind].unseen}
+    return row | {"holds": KINDS[kind].holds}
 
 
 def _large_fit(n: int, M: int, seed: int) -> Row:
@@ -154,6 +154,7 @@ SCENES = Experiment(
             "hapke": ["Unmixer", "no curve"],
             "tissue": ["Unmixer", "neither", "textbook"],
             "powders": list(_RIVALS),
+            "oxides": ["Unmixer", "neither", "textbook"],
             "Samson": list(_RIVALS)[:-1],
             "Jasper Ridge": list(_RIVALS)[:-1],
         }.items()
