@@ -17,7 +17,7 @@ from cnae_lib.unmixer.refit import refit
 from cnae_lib.unmixer.request import Request
 from cnae_lib.unmixer.select import select
 
-STEADY = 0.01  # A brightness with less spread sets the corners' scale, as in "cliff".
+STEADY = 0.01  # A brightness with less spread fixes the corners' scale.
 
 
 class Result(NamedTuple):
@@ -66,7 +66,7 @@ def _with_variants(model: Model, X: np.ndarray, variants: list[np.ndarray]) -> M
         model, nuisance=np.vstack([model.nuisance, sizes[:, None] * axes]), variance_inflation=1.0
     )
     for _ in range(3):
-        misses = standard_residuals(model, X[:1000], infer(model, X[:1000]))[0]
-        ratio = np.mean(misses**2) / (1 - model.lift.shape[1] / X.shape[1])
+        residuals = standard_residuals(model, X[:1000], infer(model, X[:1000]))[0]
+        ratio = np.mean(residuals**2) / (1 - model.lift.shape[1] / X.shape[1])
         model = replace(model, variance=model.variance * min(ratio, 1) + 1e-11)
     return model

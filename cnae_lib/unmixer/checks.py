@@ -129,8 +129,10 @@ def _supported(found: Fit, problem: Problem) -> int:
     explained = np.var(terms @ np.linalg.lstsq(terms, values)[0], axis=0) / values.var(axis=0)
     counted = len(factors) if (explained > 0.05 + 2 * terms.shape[1] / len(X)).any() else K
     F = factors[:counted].T @ model.loadings[:counted] * roots + residuals
+    # A fit with too few components distorts the curves and the noise, which can add directions.
+    most = max(supported_components(problem.filled, brightness), K + 1)
     # Only white residuals show that a component is spare. Jasper Ridge's road is faint, but real.
-    return max(supported_components(F, brightness), 0 if is_white(found) else K)
+    return max(min(supported_components(F, brightness), most), 0 if is_white(found) else K)
 
 
 def _held_out_errors(choice: Choice) -> dict[str, float]:

@@ -12,33 +12,36 @@ from cnae_lib.linearize.splines.surface import Surface, leading_axes, whiteness
 MAX_COMPONENTS = 30
 
 
-def count_components(X: np.ndarray, curve: str, normalize: bool | None) -> int:
-    """Estimate K. If `normalize` is None, a component that is only darkness is left out."""
+def count_components(X: np.ndarray, curve: str, brightness: bool | None) -> int:
+    """Estimate K. If `brightness` is None, a component that is only darkness is left out."""
     X = thin_channels(X[:1000], 64)
-    K = _count(X, curve, bool(normalize))
-    if normalize is None and 2 < K < X.shape[1] - 2:
-        misses = X - X @ (axes := leading_axes(X, K - 1)).T @ axes
+    K = _count(X, curve, bool(brightness))
+    if brightness is None and 2 < K < X.shape[1] - 2:
+        residuals = X - X @ (axes := leading_axes(X, K - 1)).T @ axes
         centred = X - X.mean(axis=0)
         others = centred - centred @ (axes := leading_axes(centred, K - 1)).T @ axes
-        if np.mean(misses**2) < 1.1 * np.mean(others**2) + 1e-10 and whiteness(misses, K - 1) > 0.5:
+        if (
+            np.mean(residuals**2) < 1.1 * np.mean(others**2) + 1e-10
+            and whiteness(residuals, K - 1) > 0.5
+        ):
             return K - 1
     return K
 
 
-def _count(X: np.ndarray, curve: str, normalize: bool) -> int:
+def _count(X: np.ndarray, curve: str, brightness: bool) -> int:
     """Bends look like extra components, so see how few will do once there are curves."""
-    (n, M), straight = X.shape, supported_components(X, normalize)
-    most = min(M - normalize, n // 2 - 1)
+    (n, M), straight = X.shape, supported_components(X, brightness)
+    most = min(M - brightness, n // 2 - 1)
     if curve == "linear" or most < 2:
         return straight
 
     def error(curves: Curves, K: int) -> float:
-        rank = K - 1 + normalize
-        return Surface.fit(curves, X, rank, normalize).errors(X).mean() / max(M - rank, 1)
+        rank = K - 1 + brightness
+        return Surface.fit(curves, X, rank, brightness).errors(X).mean() / max(M - rank, 1)
 
     def options(K: int) -> list[Curves]:
-        rank = K - 1 + normalize
-        found = [fit_shared(X, rank, None, normalize)] if curve != "per_channel" else []
+        rank = K - 1 + brightness
+        found = [fit_shared(X, rank, None, brightness)] if curve != "per_channel" else []
         if K > 2 and curve != "shared" and n >= LEAST_SAMPLES["per_channel"]:
             found.append(fit_channels(X, rank, knots_for(n)))
         return found
@@ -53,16 +56,16 @@ def _count(X: np.ndarray, curve: str, normalize: bool) -> int:
     if error(best, K) > error(Curves.identity(), K) / 1.5:
         return straight
     return supported_components(
-        Surface.fit(best, X, K - 1 + normalize, normalize).curves(X), normalize
+        Surface.fit(best, X, K - 1 + brightness, brightness).curves(X), brightness
     )
 
 
-def most_countable(shape: tuple[int, ...], through_zero: bool) -> int:
+def most_countable(shape: tuple[int, ...], brightness: bool) -> int:
     """Counting needs a direction to spare, in which to see what the components leave."""
-    return min(shape[1], MAX_COMPONENTS, max(shape[0] // 2, 2)) - through_zero
+    return min(shape[1], MAX_COMPONENTS, max(shape[0] // 2, 2)) - brightness
 
 
-def supported_components(F: np.ndarray, through_zero: bool) -> int:
+def supported_components(F: np.ndarray, brightness: bool) -> int:
     """Count the components of the linear mixture `F`.
 
     The count is the least that leaves only white noise, where there are enough channels to tell.
@@ -71,9 +74,9 @@ def supported_components(F: np.ndarray, through_zero: bool) -> int:
     left.
     """
     F = thin_channels(F[:2000], 256)
-    F = unit_rows(F) if through_zero else F - F.mean(axis=0)
+    F = unit_rows(F) if brightness else F - F.mean(axis=0)
     (n, M), power = F.shape, np.linalg.svd(F, compute_uv=False) ** 2
-    ranks = np.arange(most_countable(F.shape, through_zero) + through_zero)
+    ranks = np.arange(most_countable(F.shape, brightness) + brightness)
     # The noise variance that each rank implies. Below a floor, it is only the curves' error.
     left = np.cumsum(power[::-1])[::-1][ranks] / ((M - ranks) * np.maximum(n - ranks, 1))
     left = np.maximum(left, 1e-8 * left[0])
@@ -81,13 +84,13 @@ def supported_components(F: np.ndarray, through_zero: bool) -> int:
     white = power[ranks] < 1.5 * left * (np.sqrt(n) + np.sqrt(M)) ** 2
     white &= (ranks > 0) & (ranks <= min(n, M) - 16)
     # Brightness alone always cuts the error most, and says nothing of the count.
-    cuts = -np.diff(np.log(left))[int(through_zero) :]
+    cuts = -np.diff(np.log(left))[int(brightness) :]
     if not len(cuts):
         return 2
-    before = ranks[int(through_zero) : -1]
+    before = ranks[int(brightness) : -1]
     large = (cuts > np.log(3)) & (left[before] > 1e-3 * left[before[0]]) & (2 * before < M - 2)
     by_gap = int(np.flatnonzero(large | (cuts >= min(cuts.max() / 2, cuts.max())))[-1]) + 2
     # Variable materials leave noise only after many small cuts, which are not components.
-    if white.any() and (K := int(white.argmax()) + (not through_zero)) > 1:
+    if white.any() and (K := int(white.argmax()) + (not brightness)) > 1:
         return K if (cuts[: K - 1] > np.log(1.5)).all() else by_gap
     return by_gap

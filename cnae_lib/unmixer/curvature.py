@@ -70,7 +70,7 @@ class Curvature:
         self.follow, self.inverse = np.split(np.linalg.solve(A, both), [len(common)], axis=2)
         left = gram[:, common][:, :, common] - cross.mT @ self.follow
 
-        # Each Gaussian term of the law resists a warp, less what a sample can give way on its own.
+        # Each Gaussian term of the prior adds its precision, less what the posterior absorbs.
         s, d = self.shared, lift.shape[1]
         rows = np.vstack([lift, lift[:K].sum(axis=0)])
         total = found.covariance[:K, :K].sum(axis=(0, 1))

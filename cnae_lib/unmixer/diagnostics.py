@@ -47,7 +47,7 @@ class Diagnostics:
     purity: list[float]
     """For each component, its abundance in its three purest samples."""
     disagreement: float
-    """The RMSE between the abundances from restarts on two separate halves of the samples."""
+    """The RMSE between the abundances from corners found on two halves of the samples."""
     error_bar: float
     """The root mean square error bar of an abundance."""
     outside: float

@@ -48,8 +48,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         clearly beats on held-out samples. "per_channel" needs K >= 3.
     vertices : "auto", "min_volume" or "archetypes"
         "min_volume" needs no pure samples, but trusts the model. "archetypes" needs nearly pure
-        samples, and tolerates variable materials. "auto" takes archetypes if no model leaves only
-        noise and there are 200 samples or more.
+        samples, and tolerates variable materials. If no model leaves only noise, and there are 200
+        samples or more, "auto" takes the one under which the samples are more likely.
     normalize : "auto" or bool
         Allow each sample a positive brightness, which acts before the curve: ``x = g(b A s)``.
         Abundances then refer to endmembers of unit length, and zero must mean darkness. "auto"

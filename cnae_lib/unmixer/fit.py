@@ -44,26 +44,22 @@ class Fit(NamedTuple):
 def fit(start: Model, X: np.ndarray, fixed: Fixed, effort: Effort = FULL) -> Fit:
     """Minimise the objective in rounds, until the linearization has settled.
 
-    Between rounds the model decides anew which values are spiked or clipped, where to take the
-    curves' tangents, and how much misfit the bands have in common.
+    Between rounds the model decides anew which values are spiked or clipped, and where to take the
+    curves' tangents.
     """
     model, inferred, effort = start, infer(start, X), effort.at(len(start.corners))
-    floor = structure_of(model, X, inferred).floor
     for count in range(effort.rounds):
-        view = linearization_of(model, X, inferred)._replace(floor=floor)
+        view = linearization_of(model, X, inferred)
         if not count:
             view = view._replace(kept=view.kept & ~clipped(model, X))
         objective = Objective(model, view, fixed)
         end, gain, converged = minimise(objective, effort)
         model, inferred = end.model, infer(end.model, X)
-        structure = structure_of(model, X, inferred)
         moved = model.noise_in_data and not model.curves.straight and gain > 0.1 * len(X)
         changed = np.mean((inferred.kept != view.kept).any(axis=1)) > 0.002
-        changed |= abs(structure.floor - floor) > 0.3 * np.median(model.variance)
-        floor = structure.floor
         if not (moved or (changed and not fixed.noise)):
             break
-    return Fit(model, objective, end, inferred, structure, converged)
+    return Fit(model, objective, end, inferred, structure_of(model, X, inferred), converged)
 
 
 def clipped(model: Model, X: np.ndarray) -> np.ndarray:
@@ -96,7 +92,7 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
     far = max(0.2 * len(objective.view.X), 0.005 * objective.view.X.size)
     memory: list[tuple[np.ndarray, np.ndarray]] = []
     for count in range(effort.steps):
-        if gain > far:  # So far from the minimum, old steps only mislead.
+        if gain > far:  # So far from the minimum, old steps misrepresent the curvature.
             memory = []
         if not memory or count % 3 == 0:
             curvature = Curvature(objective, now)
@@ -110,7 +106,7 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
             with np.errstate(all="ignore"):  # An overlong step gives NaN, and is refused.
                 trial, taken, slope = objective(theta + step), step, step @ now.gradient
                 if now.value - trial.value < -0.2 * slope and not objective.fixed.curves:
-                    # Apply a second-order correction in each band.
+                    # Apply a second-order correction in each band. The tissues need it.
                     taken = step - curvature.band_by_band(trial.gradient)
                     trial = objective(theta + taken)
             gain = now.value - trial.value

@@ -10,7 +10,7 @@ from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.posterior import Posterior, gaussian, with_sides
 from cnae_lib.unmixer.table import Table
 
-# A value is a spike if it misses by this many times both its noise and its sample's usual miss.
+# A value is a spike if it misses by this many times both its noise and its sample's usual residual.
 SPIKE = 5.0
 MOST_PASSES = 6
 # Curves are linearized at the prediction, but within so many standard deviations of the data.
@@ -26,7 +26,7 @@ class Inferred(NamedTuple):
     kept: np.ndarray
     """(n, M): false at spiked and clipped values, which have no weight."""
     misfit: np.ndarray
-    """(n,): the sum of the kept values' squared misses, over their noise."""
+    """(n,): the sum of the kept values' squared residuals, over their noise."""
 
     def of(self, samples: np.ndarray) -> "Inferred":
         return Inferred(self.plane.of(samples), self.kept[samples], self.misfit[samples])
@@ -128,7 +128,7 @@ class Assessment(NamedTuple):
     residuals: np.ndarray
     """(n,): the root mean square misfit, in the units of the data."""
     novelty: np.ndarray
-    """(n,): the root mean square miss, over `SPIKE` times that which the noise would give."""
+    """(n,): the root mean square residual, over `SPIKE` times that which the noise would give."""
 
 
 def assess(model: Model, X: np.ndarray, table: Table | None = None) -> Assessment:

@@ -28,7 +28,7 @@ from cnae_lib.unmixer.sides import LEAST_ALPHA
 TILT, BENDING = 3.0, 10.0
 ALPHA_SPREAD, NOISE_SPREAD, BRIGHTNESS_SPREAD = 0.15, 2.0, 1.0
 USUAL_BRIGHTNESS = 0.3
-# Noise is never less than this, or a fit would chase the rounding and the splines' own error.
+# Noise is never less than this, or a fit would follow the rounding and the splines' own error.
 LEAST_VARIANCE = 1e-9
 
 
@@ -45,14 +45,12 @@ class Fixed(NamedTuple):
 
 
 class Linearization(NamedTuple):
-    """How one round of fitting sees the data."""
+    """The data, the tangent points and the kept values of one round of fitting."""
 
     X: np.ndarray
     points: np.ndarray
     """(n, M): where the curves' tangents are taken."""
     kept: np.ndarray
-    floor: float = 0.0
-    """The variance of misfit that the bands have in common. It is added to each band's own."""
 
 
 class Parameters(NamedTuple):
@@ -153,9 +151,9 @@ class Objective:
             Z, slopes = ((B @ rising)[..., 0].T.copy() for B in (self.values, self.rates))
         W = precision_of(model, slopes) * kept
         found = with_sides(model, gaussian(model, Z, W))
-        misses = Z - found.mean.T @ loadings
-        pulls = W * misses
-        squares = pulls * misses
+        residuals = Z - found.mean.T @ loadings
+        pulls = W * residuals
+        squares = pulls * residuals
         mass, mean_log = log_prior_mass(model, found)
         densities = mass - (squares.sum(axis=1) + kept @ np.log(2 * np.pi * model.variance)) / 2
         if not model.noise_in_data:
@@ -202,7 +200,7 @@ class Objective:
         if self.fixed.noise:
             return _NO_TERM
         logs, used = given.log_variance, np.minimum(len(given.loadings), self.counts / 2)
-        floor = (self.counts + 1) * (self.view.floor + LEAST_VARIANCE) * np.exp(-logs)
+        floor = (self.counts + 1) * LEAST_VARIANCE * np.exp(-logs)
         apart = (logs - logs.mean()) / NOISE_SPREAD
         seen, expected = squares + floor, self.counts - used - leverage
         # With this curvature, one Newton step multiplies the variance by seen / expected.

@@ -60,10 +60,8 @@ def refit(chosen: Candidate, problem: Problem, rng: np.random.RandomState) -> Re
     # Bands that the plane happens to fit closely deserve no more weight. Jasper Ridge needs this.
     even = replace(model, variance=fits[-1].structure.pooled)
     last = fit(even, problem.with_known(problem.X), Fixed(curves=True, noise=True), ROUGH)
-    methods = VERTICES[
-        : 1 + (len(problem.X) >= ARCHETYPE_SAMPLES and len(problem.known) < problem.K)
-    ]
-    methods = methods if problem.vertices == "auto" else (problem.vertices,)
+    both = len(problem.X) >= ARCHETYPE_SAMPLES and len(problem.known) < problem.K
+    methods = VERTICES[: 1 + both] if problem.vertices == "auto" else (problem.vertices,)
     options = [(*_scored(starts.simplex(last, problem, m, rng), problem.X), m) for m in methods]
     _, model, method = max(options, key=lambda option: option[0])
     return Refitted(model, method, last, curved)
@@ -91,9 +89,8 @@ def _scored(model: Model, X: np.ndarray) -> tuple[float, Model]:
     totals = A.sum(axis=1).clip(1e-9)
     # The density of f(x) is that of the shares, over the volume that the corners span.
     edges = corners if model.brightness else corners[1:] - corners[0]
-    log_volume = (
-        np.log(np.linalg.svd(edges, compute_uv=False) + 1e-300).sum() + K * np.log(totals).mean()
-    )
+    log_volume = np.log(np.linalg.svd(edges, compute_uv=False) + 1e-300).sum()
+    log_volume += K * np.log(totals).mean()
     scores = {}
     for alpha, width in product((0.2, 0.4, 1), (0.003, 0.01, 0.02, 0.04, 0.08)):
         sides = side_moments(A / totals[:, None] / width, alpha)[0] + (alpha - 1) * np.log(width)

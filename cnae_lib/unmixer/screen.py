@@ -63,12 +63,12 @@ def screen(X: np.ndarray, rank: int) -> Screened:
         along = np.linalg.norm(scores / spread, axis=1)
         ordinary = along <= np.quantile(along, 0.9)
         if 2 * rank + 4 <= M:
-            misses = np.abs(Z - guess)
-            misses /= np.median(misses[:500], axis=0) + 1e-4
-            rows = misses.max(axis=1) > GROSS
-            spikes = misses > GROSS
-            spikes[rows] &= misses[rows] > GROSS / 2 * np.median(
-                misses[rows], axis=1, keepdims=True
+            residuals = np.abs(Z - guess)
+            residuals /= np.median(residuals[:500], axis=0) + 1e-4
+            rows = residuals.max(axis=1) > GROSS
+            spikes = residuals > GROSS
+            spikes[rows] &= residuals[rows] > GROSS / 2 * np.median(
+                residuals[rows], axis=1, keepdims=True
             )
             values = np.where(spikes, guess, Z)
     if n >= LEAST_SAMPLES:

@@ -35,10 +35,11 @@ MOST_NUISANCE = 3
 # The share of the residuals that the bands have in common. Under the first limit they are white.
 # Over the second, moving the noise cannot make them so, and is not tried.
 WHITE, MOSTLY_NOISE = 0.05, 0.3
-# Common misfit is harmless if it could move the abundances by less than this (see "cliff").
+# Common misfit is harmless if it could move the abundances by less than this.
+# Without this, well-mixed exact samples would lose their curves.
 MOST_BIAS = 0.007
 # The density counts common misfit once in each band, which overstates any lead. If all misfit is
-# common, a more flexible model must gain this much in each value. Samson needs it.
+# common, a more flexible model must gain this much in each value. Variable materials need it.
 LEAST_GAIN = 0.1
 # The sides can add about this much to a sample's log density, so closer leads are checked with
 # them. On five bands at 20 dB, the plane alone prefers a false curve.
@@ -127,13 +128,10 @@ def _candidates(train: Problem, test: Problem, whole: Problem) -> list[Candidate
         # With few bands or samples to each factor, nuisance would make any misfit look white.
         room = min(MOST_NUISANCE, min(M // 3, len(X) // 10) - train.K)
         # Nuisance can mimic a brightness, so the candidates that need least of it go first.
-        for c in sorted(
-            (c for c in tried if c.low_order), key=lambda c: len(c.fit.structure.directions)
-        ):
-            if 0 < len(nuisance := c.fit.structure.directions) <= room and not is_white(
-                tried[-1].fit
-            ):
-                add(c.curve, replace(c.fit.model, nuisance=nuisance))
+        low_order = [c for c in tried if c.low_order]
+        for curve, found, _ in sorted(low_order, key=lambda c: len(c.fit.structure.directions)):
+            if 0 < len(found.structure.directions) <= room and not is_white(tried[-1].fit):
+                add(curve, replace(found.model, nuisance=found.structure.directions))
     return tried
 
 

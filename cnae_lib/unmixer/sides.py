@@ -6,16 +6,16 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import expit, logsumexp, softmax
 
-REACH = 1e3  # Past this many standard deviations, the moments follow their limiting forms.
+ASYMPTOTIC = 1e3  # Past this many standard deviations, the moments follow their limiting forms.
 LEAST_ALPHA, MOST_ALPHA = 0.2, 2000.0
-_GRID = np.linspace(-1, 1, 121) * np.arcsinh(REACH)
+_GRID = np.linspace(-1, 1, 121) * np.arcsinh(ASYMPTOTIC)
 
 
 def ends_sharply(amounts: np.ndarray, alpha: np.ndarray) -> bool:
     """Whether the (K, n) amounts stop at an edge, where an alpha over 1 has them fade away.
 
-    Samples that crowd at the centre raise alpha, which then pushes the sides out past any edge. So
-    the samples nearest to each such side are asked which they follow: its law, or an even one.
+    Samples that crowd at the centre raise alpha, which then pushes the sides out past any edge.
+    This is a likelihood-ratio test of a Dirichlet tail against a uniform one.
     """
     nearest = np.sort(amounts, axis=1)[:, : min(50, amounts.shape[1] // 10)]
     if nearest.shape[1] < 10 or not (clear := (alpha > 1) & (nearest[:, 0] > 0)).any():
@@ -27,13 +27,13 @@ def ends_sharply(amounts: np.ndarray, alpha: np.ndarray) -> bool:
 
 def side_moments(t: np.ndarray, alpha: float) -> tuple[np.ndarray, ...]:
     """Return the density's log mass, its mean and variance, and the mean of log u."""
-    place = np.arcsinh(np.fmin(np.fmax(t, -REACH), REACH)) - _GRID[0]
+    place = np.arcsinh(np.fmin(np.fmax(t, -ASYMPTOTIC), ASYMPTOTIC)) - _GRID[0]
     step = _GRID[1] - _GRID[0]
     piece = np.minimum(place / step, len(_GRID) - 2).astype(np.intp)
     (a, b, c, d), x = _cubics(float(alpha)).take(piece, axis=-1), place - step * piece
     log_mass, shift, log_variance, mean_log = ((a * x + b) * x + c) * x + d
     # Far inside, u is about t. Far outside, it is a gamma variable with rate |t|.
-    beyond = np.sign(t) * np.log(np.maximum(np.abs(t) / REACH, 1))
+    beyond = np.sign(t) * np.log(np.maximum(np.abs(t) / ASYMPTOTIC, 1))
     log_mass = log_mass + (alpha - (t > 0)) * beyond - _smooth_square(t)
     fade = np.exp(-2 * np.maximum(beyond, 0))
     return (

@@ -20,8 +20,6 @@ from cnae_lib.unmixer.problem import Problem
 LOW_ORDER_KNOTS, SHARED_KNOTS = 8, 24
 FEW_BANDS = 16
 SIDE_WIDTH = 0.05  # Times 1 / samples, it is far less than their spacing.
-# Archetypes also see this many directions off the plane, in which odd samples stand out.
-EXTRA_DIMENSIONS = 4
 
 
 def straight_curves(X: np.ndarray, count: int, brightness: bool) -> Curves:
@@ -35,10 +33,10 @@ def solved_curves(X: np.ndarray, rank: int, count: int, brightness: bool) -> Cur
     """Return the spline solver's curve for each band, with a typical slope of one."""
     solved = fit_channels(X, rank, count)
     solved = solved.rescaled(solved.starts, np.median(solved.slope(X), axis=0))
-    return _reaching_darkness(solved, X, rank) if brightness else solved
+    return _extended_to_zero(solved, X, rank) if brightness else solved
 
 
-def _reaching_darkness(curves: Curves, X: np.ndarray, rank: int) -> Curves:
+def _extended_to_zero(curves: Curves, X: np.ndarray, rank: int) -> Curves:
     """Add two pieces that lead down to zero. No sample lies on them, so they only set offsets.
 
     Each curve goes on as a power of x, as nearly as lets the samples' plane pass through zero.
@@ -82,21 +80,14 @@ def plane(part: Problem, whole: Problem, family: str, brightness: bool) -> Model
         zero = curves(np.zeros_like(X[:1]))[0, : len(curves.knots)]
         curves = curves.rescaled(zero, np.ones(len(zero)))
     F, (n, M) = curves(X), X.shape
-    mean, noise = F.mean(axis=0), np.ones(M)
-    if min(n, M) >= 3 * (K + 2):  # Loud bands must not pass for components.
-        spread = F.std(axis=0) + 1e-6
-        R = (F - mean) / spread
-        axes = leading_axes(R, K + 2)
-        noise = spread * np.std(R - R @ axes.T @ axes, axis=0)
-        noise = np.maximum(noise, np.median(noise) + 1e-9)
-    R, centre = (F - mean) / noise, mean / noise
-    change = R @ centre / (centre @ centre) if brightness else np.zeros(n)
-    R -= np.outer(change, centre)
+    R = F - (mean := F.mean(axis=0))
+    change = R @ mean / (mean @ mean) if brightness else np.zeros(n)
+    R -= np.outer(change, mean)
     axes = leading_axes(R, K - 1)
     scores = R @ axes.T
-    edges = np.maximum(scores.std(axis=0), 1e-6)[:, None] * axes * noise
+    edges = np.maximum(scores.std(axis=0), 1e-6)[:, None] * axes
     corners = mean + np.sqrt(K * (K + 1)) * null_space(np.ones((1, K))) @ edges
-    left = np.mean(((R - scores @ axes) * noise) ** 2, axis=0) * M / max(M - K + 1, 1)
+    left = np.mean((R - scores @ axes) ** 2, axis=0) * M / max(M - K + 1, 1)
     return replace(
         Model.plain(curves, corners, left + 0.3 * np.median(left) + 1e-10),
         limits=part.limits,
@@ -165,7 +156,7 @@ def corners(
     points = (np.vstack([on_plane, held]) - origin) * scale @ axes.T
     depth, usable = np.ones(len(points)), np.ones(len(points), dtype=bool)
     if model.brightness:
-        # Slide each sample along its ray to one plane, which faces their mean direction.
+        # Project each sample through zero onto the plane normal to their mean direction.
         lengths = np.linalg.norm(points, axis=1) + 1e-300
         facing = np.mean(points / lengths[:, None], axis=0)
         facing /= np.linalg.norm(facing)
@@ -179,20 +170,12 @@ def corners(
         )
     given, n = points[len(X) :], len(X)
     if method == "archetypes":
-        off_plane = (model.curves(X) - factors @ model.loadings) * inferred.kept * scale
-        rest_axes = leading_axes(off_plane / depth[:n, None], EXTRA_DIMENSIONS)
-        rest = np.pad(off_plane @ rest_axes.T / depth[:n, None], [(0, len(held)), (0, 0)])
-        trust = depth[usable] / depth[usable].mean()
-        found = archetypes(np.hstack([points, rest])[usable], K, trust, rng)
-        axes = np.vstack([axes, rest_axes])
+        found = archetypes(points[usable], K, depth[usable] / depth[usable].mean(), rng)
     else:
-        # The smallest simplex encloses every point, so it must not see doubtful ones.
-        doubt = np.append(inferred.misfit + X.shape[1], np.full(len(held), X.shape[1])) / depth**2
-        usable &= doubt < 8 * np.median(doubt)
         usable[n:] = True
         enclosing = MVES(K, n_init=4 if K < 8 else 1, random_state=rng)
         found = enclosing.fit(np.pad(points[usable], [(0, 0), (0, 1)])).endmembers_[:, :-1]
-    taken = linear_sum_assignment(cdist(given, found[:, : K - 1]))[1]
+    taken = linear_sum_assignment(cdist(given, found))[1]
     free = origin + np.delete(found, taken, axis=0) @ axes / scale
     if model.brightness:
         # Scale each so that the samples' brightness is about one, whatever their composition.

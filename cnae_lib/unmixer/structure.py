@@ -20,8 +20,6 @@ class Structure(NamedTuple):
     """The part of the misfit's variance that is not noise."""
     strongest: float
     """The variance of its strongest direction, over the noise's."""
-    floor: float
-    """Its variance in a band, in the units of the noise's."""
     pooled: np.ndarray
     """(M,): each band's variance, if that of the common misfit were spread evenly over them."""
     max_bias: float
@@ -33,35 +31,37 @@ def structure_of(model: Model, X: np.ndarray, inferred: Inferred) -> Structure:
     X = X[:MOST_SAMPLES]
     (n, M), K, d = X.shape, len(model.corners), model.lift.shape[1]
     inferred = inferred.of(np.arange(n))
-    plane, (misses, roots) = inferred.plane, standard_residuals(model, X, inferred)
+    plane, (residuals, roots) = inferred.plane, standard_residuals(model, X, inferred)
     # The prior shrinks the factors, which leaves residuals that are linear in them.
     flat = orth(plane.mean.T)
-    misses -= flat @ (flat.T @ misses)
-    total = np.sum(misses**2) / n + 1e-3
+    residuals -= flat @ (flat.T @ residuals)
+    total = np.sum(residuals**2) / n + 1e-3
     rows, columns = n - d - 1, M - d
-    scores = _strong_scores(misses, rows, columns) if min(rows, columns) >= 6 else np.zeros((n, 0))
-    common = scores.T @ misses / np.sqrt(n)
+    scores = (
+        _strong_scores(residuals, rows, columns) if min(rows, columns) >= 6 else np.zeros((n, 0))
+    )
+    common = scores.T @ residuals / np.sqrt(n)
     strongest = float(np.linalg.eigvalsh(common @ common.T).max(initial=0))
     explained = float(np.sum(common**2))
 
+    # With few bands, misfit that follows the amounts is the only kind that can be seen.
     basis = warp_basis(plane.mean, K, True)
     if n > 4 * len(basis) and columns > 0:
         bends = orth(basis.T - flat @ (flat.T @ basis.T), 1e-8)[:, : len(basis) - len(plane.mean)]
         chance = bends.shape[1] / n * (1 + 6 / np.sqrt(bends.shape[1] * max(columns, 1) + 1))
-        bent = float(np.sum((bends.T @ misses) ** 2) / n - chance * total)
+        bent = float(np.sum((bends.T @ residuals) ** 2) / n - chance * total)
         hidden = _hidden_bends(model, plane)
         total, bent = total + hidden, bent + hidden
         strongest, explained = max(strongest, bent), max(explained, bent)
 
     together = np.sum(common**2, axis=0) * model.variance
-    alone = (np.mean(misses**2, axis=0) * model.variance - together).clip(0)
+    alone = (np.mean(residuals**2, axis=0) * model.variance - together).clip(0)
     variances = share_variance(model, plane.mean[:K].T, plane.covariance[:K, :K])
     power = np.sum((common / roots) ** 2 / model.variance, axis=1)
     return Structure(
         directions=(common / roots)[: np.sum(power > 0.01 * power.sum())],
         share=explained / total,
         strongest=strongest,
-        floor=float(np.median(together)),
         pooled=alone + together.mean() + 1e-11,
         max_bias=float(np.sqrt(strongest * np.median(variances.mean(axis=1)))),
     )
@@ -88,13 +88,13 @@ def _hidden_bends(model: Model, plane: Posterior) -> float:
     return hidden
 
 
-def _strong_scores(misses: np.ndarray, rows: int, columns: int) -> np.ndarray:
+def _strong_scores(residuals: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """Return orthonormal scores on the directions that noise of so many dimensions cannot have."""
-    (n, M), left = misses.shape, misses
+    (n, M), left = residuals.shape, residuals
     ranks = np.arange(min(rows, columns) // 2)
     for _ in range(3):  # Each band's noise is what the strongest directions leave of it.
         power = np.mean(left**2, axis=0)
-        R = misses / np.sqrt(power + 0.3 * np.median(power) + 1e-3)
+        R = residuals / np.sqrt(power + 0.3 * np.median(power) + 1e-3)
         values, vectors = np.linalg.eigh(R @ R.T if n < M else R.T @ R)
         values, vectors = values[::-1].clip(0), vectors[:, ::-1]
         level = np.cumsum(values[::-1])[::-1][ranks] / ((rows - ranks) * (columns - ranks))
@@ -105,5 +105,5 @@ def _strong_scores(misses: np.ndarray, rows: int, columns: int) -> np.ndarray:
         if not J:
             break
         first = scores[:, :4]
-        left = misses - first @ (first.T @ misses)
+        left = residuals - first @ (first.T @ residuals)
     return scores

@@ -37,7 +37,7 @@ def rough_model(shared=True, **changes):
 def test_the_gradient_is_that_of_the_objective(model, held, alpha):
     model, rng = replace(model, alpha=alpha, side_width=0.002), np.random.default_rng(1)
     view = linearization_of(model, X, infer(model, X))
-    objective = Objective(model, view._replace(kept=rng.random(X.shape) > 0.05, floor=1e-5), held)
+    objective = Objective(model, view._replace(kept=rng.random(X.shape) > 0.05), held)
     theta = objective.start + 1e-3 * rng.standard_normal(objective.start.size)
     steps = 1e-6 * np.eye(theta.size)
     numerical = [(objective(theta + h).value - objective(theta - h).value) / 2e-6 for h in steps]

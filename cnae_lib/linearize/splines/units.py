@@ -16,7 +16,7 @@ class Units(NamedTuple):
     """(M,)"""
 
     @classmethod
-    def of(cls, X: np.ndarray, common: bool, keep_zero: bool = False) -> Self:
+    def of(cls, X: np.ndarray, common: bool, brightness: bool = False) -> Self:
         """With `common`, all channels share one shift and scale, as a shared curve needs."""
         varying = ~constant_channels(X)
         # Dividing by the range first keeps the squares from overflowing or vanishing.
@@ -24,7 +24,7 @@ class Units(NamedTuple):
         shift, scale = X.mean(axis=0), span * ((X - X[0]) / span).std(axis=0)
         if common:
             largest = scale.max()
-            shift[:] = 0 if keep_zero else shift[varying].mean()
+            shift[:] = 0 if brightness else shift[varying].mean()
             scale[:] = largest * np.sqrt(np.mean((scale[varying] / largest) ** 2))
         return cls(varying, np.where(varying, shift, X[0]), np.where(varying, scale, 1))
 
