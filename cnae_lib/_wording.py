@@ -34,6 +34,11 @@ _SENTENCES = {
         "nuisance, such as a drifting baseline.",
         "If it is a material, raise {n_components}.",
     ),
+    "dark_component": (
+        "The data support {supported} components, and {K} were fitted. The extra one is darkness, "
+        "as shade would give.",
+        "Use {normalize}.",
+    ),
     "alike_channels": (
         "The {channels} are too alike to pin down a curve on each.",
         "Try {shared}.",
@@ -48,7 +53,7 @@ _SENTENCES = {
         "another way. That could move the abundances by roughly {reach:.2f}.",
         "Check the result against samples of known composition.",
     ),
-    "rivals": (
+    "rivals": (  # Only models saved by earlier releases hold this, or "unstable".
         "Models that predict about equally well disagree by {rivalry:.2f} in abundance.",
         "Give more samples, or less noisy ones.",
     ),

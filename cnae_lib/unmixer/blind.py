@@ -45,7 +45,7 @@ def unmix(X: np.ndarray, request: Request, rng: np.random.RandomState) -> Result
     model = model.reordered(np.append(np.arange(known), known + means.argsort()))
     if request.variants:
         model = _with_variants(model, problem.X, [units.standard(v) for v in request.variants])
-    checked = diagnose(model, choice, found, problem, K, outliers, rng)
+    checked = diagnose(model, choice, found, problem, units, K, outliers, rng)
     # If the other samples do not supply all the components, the remote ones are a rare material.
     if outliers and known < K and checked.supported_components < K:
         return unmix(X, request._replace(drop_outliers=False), rng)

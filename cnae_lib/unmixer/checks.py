@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cnae_lib.linearize.splines.units import Units
 from cnae_lib.metrics import abundance_rmse
 from cnae_lib.theory import check_identifiability
 from cnae_lib.theory.verdict import POOR_MARGIN
@@ -16,7 +17,7 @@ from cnae_lib.unmixer.diagnostics import Diagnostics
 from cnae_lib.unmixer.fit import Fit, clipped
 from cnae_lib.unmixer.infer import assess, infer, standard_residuals
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.problem import Problem
+from cnae_lib.unmixer.problem import Problem, one_sided
 from cnae_lib.unmixer.refit import Refitted
 from cnae_lib.unmixer.select import Choice, is_white
 
@@ -33,6 +34,7 @@ def diagnose(
     choice: Choice,
     found: Refitted,
     problem: Problem,
+    units: Units,
     K: int,
     outliers: int,
     rng: np.random.RandomState,
@@ -73,6 +75,12 @@ def diagnose(
     if known == K:
         count = "missing_endmember" if supported > K else "spare_endmember"
     could_shade = not model.brightness and len(problem.brightness) == 1
+    if could_shade and supported > K:
+        raw = units.original(problem.filled[:MOST_SAMPLES])[:, units.varying]
+        if one_sided(raw) and supported_components(raw, True) == K < most_countable(
+            raw.shape, True
+        ):
+            count = "dark_component"
     # Of samples that fill the simplex evenly, ten would be purer than this.
     m, usual_purity = measures, 1 - (10 / len(X)) ** (1 / (fitted - 1))
     checks: list[tuple[str, Any, dict[str, Any]]] = [

@@ -77,7 +77,7 @@ def pose(X: np.ndarray, request: Request) -> tuple[Units, Problem, int, int]:
     rows = np.argsort(~remote, kind="stable")[remote.sum() * request.drop_outliers :]
     outliers, X, filled = len(X) - len(rows), X[rows], filled[rows]
     _check_size(seen := np.vstack([filled, known]), K)
-    if not _one_sided(seen[:, ~constant_channels(seen)] / size):
+    if not one_sided(seen[:, ~constant_channels(seen)] / size):
         if normalize:
             raise refusal("centred")
         normalize = False
@@ -112,7 +112,7 @@ def _check_size(X: np.ndarray, K: int) -> None:
         raise refusal(code, M=M, K=K or 2, aside=aside)
 
 
-def _one_sided(X: np.ndarray) -> bool:
+def one_sided(X: np.ndarray) -> bool:
     """Whether most samples lie on one side of zero, as they do if zero means darkness."""
     rays = X / (np.linalg.norm(X, axis=1, keepdims=True) + 1e-300)
     mean = rays.mean(axis=0)

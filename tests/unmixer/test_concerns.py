@@ -118,6 +118,16 @@ def test_normalize_is_advised_only_while_it_is_off():
         assert "not shares by weight" in str(found)
 
 
+def test_shade_is_told_from_a_missing_material():
+    shaded = unmixer(normalize=False).fit(BRIGHTNESS * S @ PURE + NOISE).diagnostics_
+    assert shaded.concerns[0].code == "dark_component"
+    rng = np.random.default_rng(1)
+    X = rng.dirichlet(np.ones(4), 300) @ np.vstack([PURE, rng.random(20)]) + NOISE
+    for values in (X, X - X.mean(axis=0)):
+        found = unmixer(normalize=False).fit(values).diagnostics_
+        assert found.concerns[0].code in ("components", "nuisance")
+
+
 def test_one_wrong_value_is_a_spike_and_does_not_make_its_sample_an_outlier():
     for seed in range(8):
         found = screen(KINDS["spikes"].draw(seed)[0], rank=4)
