@@ -112,19 +112,19 @@ def ensemble_of(forms: list[Form], votes: np.ndarray, X: np.ndarray, S: np.ndarr
 def odd_standards(forms: list[Form], X: np.ndarray, S: np.ndarray, found: np.ndarray) -> np.ndarray:
     """Mark the standards of at most one mixture, if the others agree that its label is wrong."""
     standards, odd, least = Standards.of(S), np.zeros(len(S), dtype=bool), np.inf
-    misses = np.nan_to_num(np.sqrt(np.mean((found - S) ** 2, axis=1)))
-    worst = [misses[standards.which == c].max() * mixed for c, mixed in enumerate(standards.mixed)]
+    errors = np.nan_to_num(np.sqrt(np.mean((found - S) ** 2, axis=1)))
+    worst = [errors[standards.which == c].max() * mixed for c, mixed in enumerate(standards.mixed)]
     for c in np.argsort(worst)[::-1][: min(3, np.sum(np.greater(worst, LEAST_ODD)))]:
-        out = (standards.which == c) & (misses > worst[c] / 2)
+        out = (standards.which == c) & (errors > worst[c] / 2)
         rest = Standards.of(S[~out])
         if np.sum((judged := rest.folds.any(axis=0)) & rest.mixed) <= ENOUGH_MIXTURES:
             continue
         votes, again = vote(forms, X[~out], S[~out])
         error = rest.squares(again)[judged].mean()
         predicted = ensemble_of(forms, votes, X[~out], S[~out]).predict(X[out])[0]
-        miss = np.mean((predicted - S[out]) ** 2)
+        own_error = np.mean((predicted - S[out]) ** 2)
         leverage = np.sum(np.linalg.lstsq(rest.compositions.T, standards.compositions[c])[0] ** 2)
         usual = error * (1 + leverage) * stats.f.isf(CHANCE / len(worst), 2, 2 * judged.sum() - 2)
-        if miss > max(usual, LEAST_ODD**2) and error < least:
+        if own_error > max(usual, LEAST_ODD**2) and error < least:
             odd, least = out, error
     return odd

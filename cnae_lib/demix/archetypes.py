@@ -59,18 +59,18 @@ def _alternate(Y: np.ndarray, trust: np.ndarray, corners: np.ndarray) -> tuple[f
         if np.linalg.cond(corners[1:] - corners[0]) > 1e6:
             break
         S = fcls(Y, corners)
-        misses = Y - S @ corners
-        distances = np.linalg.norm(misses, axis=1)
+        residuals = Y - S @ corners
+        distances = np.linalg.norm(residuals, axis=1)
         if sweep:  # The first corners are single samples, and serve only if no others will.
             if trust @ distances >= (1 - 3e-4) * best[0]:
                 break
             best = trust @ distances, corners.copy()
-        # Points inside can follow a corner at no cost, so only those outside have a say.
+        # Points inside can follow a corner at no cost, so only those outside get weight.
         weights = trust * (distances > 1e-9) / np.maximum(distances, 0.01)
         for k, s in enumerate(S.T):
-            target = corners[k] + (weights * s) @ misses / ((weights * s) @ s + 1e-9)
+            target = corners[k] + (weights * s) @ residuals / ((weights * s) @ s + 1e-9)
             moved, atoms[k] = _nearest_average(Y, target, atoms[k], group)
-            misses -= np.outer(s, moved - corners[k])
+            residuals -= np.outer(s, moved - corners[k])
             corners[k] = moved
     return best
 

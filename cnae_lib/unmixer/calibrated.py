@@ -125,11 +125,11 @@ def _forward_model(
     F, lit = curves(Z), bool(regression.ensemble.votes @ regression.ensemble.brightness > 0.5)
     F = F / np.abs(F @ np.linalg.pinv(F.mean(axis=0)[None])).clip(1e-3) if lit else F
 
-    def misses(logs: np.ndarray) -> np.ndarray:
+    def residuals(logs: np.ndarray) -> np.ndarray:
         A = signal_shares(S, np.exp(logs))
         return np.append(np.std(F - A @ np.linalg.lstsq(A, F)[0], axis=1), weights.PRIOR * logs)
 
-    w = np.exp(least_squares(misses, np.zeros(S.shape[1])).x)
+    w = np.exp(least_squares(residuals, np.zeros(S.shape[1])).x)
     corners = np.linalg.lstsq(A := signal_shares(S, w), F)[0]
     variance = np.full(Z.shape[1], np.var(F - A @ corners) + 1e-10)
     corners[request.columns] = curves(units.standard(request.known))

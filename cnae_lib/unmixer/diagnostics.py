@@ -91,7 +91,7 @@ class Diagnostics:
         if self.shares_of == "standards":
             return [
                 self._accuracy(),
-                _SHARES["standards"],
+                _SHARES["signal" if "unweighed" in self.raised else "standards"],
                 _CALIBRATIONS[self.vertices == "standards"],
             ]
         lines = [

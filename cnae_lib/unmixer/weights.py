@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from cnae_lib.calibration.standards import Standards
 
-# A log weight of one costs as much as a miss of this size, which settles those that are free.
+# A log weight of one costs as much as a residual of this size, which settles those that are free.
 PRIOR = 0.003
 
 
@@ -20,10 +20,10 @@ def reweighed(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def weigh(shares: np.ndarray, S: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the weights that take the blind `shares` closest to S, and the cost."""
 
-    def misses(logs: np.ndarray) -> np.ndarray:
+    def residuals(logs: np.ndarray) -> np.ndarray:
         return np.append((reweighed(shares, np.exp(logs)) - S) / len(S) ** 0.5, PRIOR * logs)
 
-    found = least_squares(misses, np.zeros(S.shape[1]), bounds=(-10, 10), gtol=1e-12)
+    found = least_squares(residuals, np.zeros(S.shape[1]), bounds=(-10, 10), gtol=1e-12)
     return np.exp(found.x), found.cost
 
 
@@ -58,7 +58,7 @@ def identify(shares: np.ndarray, S: np.ndarray, fixed: dict[int, int]) -> tuple[
         cost = weigh(shares[:, order], S)[1]
         costs = {p: weigh(shares[:, swapped(p)], S)[1] for p in pairs}
         if min(costs.values(), default=np.inf) > 0.99 * cost:
-            # An exchange is ruled out only by misses, and not by the prior on the weights.
+            # An exchange is ruled out only by residuals, and not by the prior on the weights.
             close = [pair for pair in costs if costs[pair] < 2 * cost + 0.02**2]
             return order, sorted({int(k) for pair in close for k in pair})
         order = swapped(min(costs, key=costs.__getitem__))

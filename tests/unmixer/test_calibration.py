@@ -76,6 +76,7 @@ def test_pure_samples_alone_cannot_fix_the_weights():
     with pytest.warns(IdentifiabilityWarning, match="weights cannot be fixed"):
         model = linear().fit(X, fractions=only(range(3), truth))
     assert rmse(model.transform(LINEAR), S) < 0.01
+    assert "scale of the standards" not in str(model.diagnostics_)
 
 
 def test_standards_alone_carry_over_to_samples_whose_baselines_drift():
