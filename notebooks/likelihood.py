@@ -91,7 +91,7 @@ plt.show()
 # \bar z \leftarrow \bar z + c\, (\mu - \bar z_k), \qquad C \leftarrow C + c\, c^\top (w - C_{kk}) .
 # $$ (eq-side)
 #
-# Three rounds over the $K$ sides are enough. In the code, `blur` gives each side a tiny width, which keeps the likelihood smooth on data with no noise.
+# Three rounds over the $K$ sides are enough. In the code, `side_width` gives each side a tiny width, which keeps the likelihood smooth on data with no noise.
 #
 # ```{literalinclude} ../cnae_lib/unmixer/posterior.py
 # :start-at: for k in list(range(len(model.alpha)))

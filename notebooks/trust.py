@@ -50,22 +50,27 @@ for concern in model.diagnostics_.concerns:
 # %% [markdown]
 # ## The rules
 #
-# A *candidate* is [the model](likelihood.ipynb#the-model) with some of its parts switched on: no curve, a shared one or one per channel; a brightness or none; and up to three nuisance directions.
-# Each is fitted to three quarters of the samples, which include the $K$ that lie farthest apart. Its score is the mean of $\log p(x)$, from {eq}`eq-likelihood`, over the other quarter.
-#
-# 1. Candidates are fitted from simple to rich, until one *holds*: what it leaves is noise, or is too small to move the abundances.
-# 2. Among those that hold, the simplest wins unless another clearly beats it. Let $d_i$ be the other's $\log p(x_i)$ less the simpler one's, for each of the $n$ held-out samples. The other wins if
-#
-#    $$
-#    \operatorname{mean}(d) > 2\, \frac{\operatorname{sd}(d)}{\sqrt n} + M\, (0.1\, \rho + 0.001) .
-#    $$ (eq-lead)
-#
-#    The first term is chance. In the second, $\rho$ is the share of the misfit that the $M$ channels have in common. The density counts such misfit once in each channel, which overstates any lead.
-# 3. If none holds, a supple curve would bend to fit the misfit. So only straight and gentle shared curves compete, and from 200 samples up the corners are [archetypes](real_mixtures.ipynb#endmembers-that-vary).
+# A *candidate* is [the model](likelihood.ipynb#the-model) with one curve from this table, and with a fixed brightness or a free one. The last entry of a row says whether the noise is added after the curve.
 #
 # ```{literalinclude} ../cnae_lib/unmixer/select.py
-# :pyobject: _clear_lead
+# :start-at: CURVES = (
+# :end-before: MOST_NUISANCE
 # ```
+#
+# Each is fitted to three quarters of the samples, which include the $K$ that lie farthest apart. Its score is the mean of $\log p(x)$, from {eq}`eq-likelihood`, over the other quarter.
+# A candidate *holds* if what it leaves is white noise, or is too small to move the abundances. If none does, the first two rows are tried again with up to three nuisance directions.
+#
+# **The simplest candidate wins, unless the best one clearly beats it.** Let $d_i$ be the best one's $\log p(x_i)$ less the simpler one's, for each of the $n$ held-out samples. The lead is clear if
+#
+# $$
+# \operatorname{mean}(d) > 2\, \frac{\operatorname{sd}(d)}{\sqrt n} + M\, (0.1\, \rho + 0.001) .
+# $$ (eq-lead)
+#
+# The first term is chance. In the second, $\rho$ is the share of the misfit that the $M$ channels have in common. The density counts such misfit once in each channel, which overstates any lead.
+# Flexible curves overfit model error, so all but the first two rows compete only if they hold.
+#
+# For speed, candidates are scored with a Gaussian law for the abundances, and close ones again with the Dirichlet law. If the winner holds, the likelihood then places its corners.
+# Otherwise they are those of the smallest simplex or, from 200 samples up, [archetypes](real_mixtures.ipynb#endmembers-that-vary), whichever makes the samples more likely.
 #
 # The arguments `curve`, `normalize` and `vertices` overrule these choices, as do the same options of [the command](../book/commands.md).
 # A shared curve needs 8 samples. A curve per channel needs 100, and $K \ge 3$, since with two sources [separate curves can fit anything](identifiability.ipynb#why-two-sources-cannot-work).
@@ -79,14 +84,12 @@ for concern in model.diagnostics_.concerns:
 #
 # | Code | It is raised when |
 # |---|---|
-# | `components` | the estimate of $K$ is not the one that was fitted. With known endmembers the code is `missing_endmember` or `spare_endmember`, and with nuisance directions it is `nuisance` |
+# | `components` | the estimate of $K$ is not the one that was fitted. With known endmembers the code is `missing_endmember` or `spare_endmember`, with nuisance directions it is `nuisance`, and if a brightness would explain the extra one it is `dark_component` |
 # | `structure` | the misfit is not white noise (one direction is too strong, or it varies with the abundances), and a misfit of that size within the simplex's plane would move the abundances by over {glue:text}`max_unexplained` |
 # | `alike_channels`, `unidentified_curve` | the fitted corners [do not force the curves to be straight](theorems.ipynb), so other curves would fit as well |
-# | `rivals` | candidates that {eq}`eq-lead` cannot tell apart give abundances that differ by a root mean square error (RMSE) over {glue:text}`max_disagreement` |
-# | `unstable` | corners from two halves of the samples differ by as much |
-# | `impure` | a component's share of its purest samples is below {glue:text}`min_purity`. Archetypes nearly always pass |
+# | `impure` | a component's share of its purest samples is below {glue:text}`min_purity`, and below what ten samples would reach if they all filled the simplex evenly |
 # | `uncertain` | the root mean square error bar is over {glue:text}`max_error_bar` |
-# | `outside`, `shade` | with archetypes or known endmembers, the negative abundance that samples would need has a root mean square over {glue:text}`max_outside` |
+# | `outside`, `shade` | with archetypes or known endmembers, the negative abundance that samples would need has a root mean square over both {glue:text}`max_outside` and the error bar |
 # | `outliers` | isolated samples were left out of the fit |
 # | `unconverged` | the fit ran out of steps |
 #
@@ -95,10 +98,10 @@ for concern in model.diagnostics_.concerns:
 #
 # ## Do the checks work?
 #
-# {numref}`fig-trust` tries them on {glue:text}`n_kinds` kinds of data, which `cnae_book.experiments.kinds` defines in a few lines each. Most have four seeds, and the five measured sets have two.
-# The kinds under the line were first run when the method was complete. The others were in view as it was made, though with other seeds.
+# {numref}`fig-trust` tries them on {glue:text}`n_kinds` kinds of data, which `cnae_book.experiments.kinds` defines in a few lines each. Most have four seeds, and the eight measured sets have two.
+# Every kind was in view as the method was made, though with other seeds. The error is the root mean square error (RMSE) of the abundances.
 
-# %% mystnb={"figure": {"caption": "The true error of each trial, and whether it raised a concern. The dotted lines are at 0.02 and 0.05. Kinds under the solid line played no part in making the method.", "name": "fig-trust"}, "image": {"alt": "Forty rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The true error of each trial, and whether it raised a concern. The dotted lines are at 0.02 and 0.05.", "name": "fig-trust"}, "image": {"alt": "Many rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
 trials = load("trust").assign(raised=lambda t: t["concerns"] > 0)
 wrong, right = trials.query("rmse > 0.05"), trials.query("rmse < 0.02")
 assert wrong["raised"].mean() > 3 * right["raised"].mean(), (
@@ -111,27 +114,22 @@ beyond.concerns(trials, limits=[0.02, 0.05])
 plt.show()
 
 # %% tags=["hide-input"]
-counts = {
-    "RMSE over 0.05, with a concern": wrong,
-    "RMSE under 0.02, with a concern": right,
+covered = trials.query("holds").groupby("kind")["within_2"].mean()
+assert right["raised"].mean() < 0.2, "In the stored runs, few good fits raise a concern."
+assert wrong["raised"].mean() > 0.9, "In the stored runs, most bad fits do."
+summary = {
+    "RMSE over 0.05, with a concern": f"{wrong['raised'].sum()} of {len(wrong)}",
+    "RMSE under 0.02, with a concern": f"{right['raised'].sum()} of {len(right)}",
+    "within two error bars, where the model holds": f"{covered.median():.0%} "
+    f"(by kind, {covered.min():.0%} to {covered.max():.0%})",
 }
-table = pd.DataFrame(
-    {
-        name: part.groupby("unseen")["raised"].agg(lambda r: f"{r.sum()} of {len(r)}")
-        for name, part in counts.items()
-    }
-)
-covered = trials.query("holds").groupby(["unseen", "kind"])["within_2"].mean().groupby("unseen")
-table["within two error bars, where the model holds"] = covered.agg(
-    lambda kinds: f"{kinds.median():.0%} (by kind, {kinds.min():.0%} to {kinds.max():.0%})"
-)
-table.rename(index={False: "kinds in view", True: "unseen kinds"}).rename_axis(None).T
+pd.Series(summary).to_frame("trials")
 
 # %% tags=["remove-cell"]
 large = load("cost").query("task == 'unmixer'").iloc[0]
 assert large["fit_seconds"] <= 30 * large["svd_seconds"], "In the stored run, a fit is cheap."
 assert large["peak_gb"] < 1.5, "In the stored run, memory stays under 1.5 GB."
-limits = ["max_unexplained", "min_purity", "max_disagreement", "max_error_bar", "max_outside"]
+limits = ["max_unexplained", "min_purity", "max_error_bar", "max_outside"]
 quote({name: f"{getattr(checks, name.upper()):g}" for name in limits})
 quote(
     {

@@ -108,9 +108,8 @@ def map_pairs(reference: np.ndarray, found: np.ndarray, names: Sequence[str]) ->
 
 
 def concerns(trials: pd.DataFrame, limits: Sequence[float]) -> Figure:
-    figure, ax = plt.subplots(figsize=(7.5, 8.5))
+    figure, ax = plt.subplots(figsize=(7.5, 9))
     ax.plot(trials["rmse"], trials["kind"], alpha=0)  # Fixes the order of the kinds.
-    ax.axhline(trials.query("not unseen")["kind"].nunique() - 0.5, color=BLACK, linewidth=0.8)
     ax.margins(y=0.015)
     for raised, part in trials.groupby(trials["concerns"] > 0):
         style = ("x", RED, "a concern was raised") if raised else ("o", PURPLE, "no concern")

@@ -23,6 +23,7 @@ _METHOD_COLORS = {
     "NMF": PINK,
     "Unmixer": PURPLE,
     "SplineLinearizer": PURPLE,
+    "Calibrator": BLUE,
     "PLS": ORANGE,
     "kernel ridge": GREEN,
     "MCR-ALS": GREY,
