@@ -54,7 +54,7 @@ def _active_set(H: np.ndarray, B: np.ndarray) -> np.ndarray:
     """Minimise ``s H s / 2 - b s`` over the simplex for each row b of `B`."""
     S = np.full(B.shape, 1 / len(H))
     free = np.ones(B.shape, dtype=bool)
-    todo = np.arange(len(B))
+    todo, starting = np.arange(len(B)), np.ones(len(B), dtype=bool)
     tolerance = 1e-12 * (H.max() + np.abs(B).max(axis=1))
     for _ in range(20 * len(H)):
         target, slack = _solve_on_faces(H, B[todo], free[todo])
@@ -64,6 +64,9 @@ def _active_set(H: np.ndarray, B: np.ndarray) -> np.ndarray:
         S[todo] = np.maximum(S[todo] + reach.min(axis=1, keepdims=True) * (target - S[todo]), 0)
         blocker = np.where(target < 0, reach, np.inf).argmin(axis=1)
         free[todo[blocked], blocker[blocked]] = False
+        # Until a feasible face is found, all negative abundances are dropped at once, for speed.
+        starting[todo] &= blocked
+        free[todo] &= ~(starting[todo, None] & (target < 0))
         # At the optimum of a face, release the zero that most wants to grow.
         release = ~blocked & (slack.min(axis=1) < -tolerance[todo])
         free[todo[release], slack[release].argmin(axis=1)] = True

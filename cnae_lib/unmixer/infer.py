@@ -134,7 +134,7 @@ class Assessment(NamedTuple):
 def assess(model: Model, X: np.ndarray, table: Table | None = None) -> Assessment:
     """Return all that is reported about the rows of `X`."""
     K, M = len(model.corners), X.shape[1]
-    blocks = list(gen_batches(len(X), max(CACHED_VALUES // M, 16)))
+    blocks = list(gen_batches(len(X), max(CACHED_VALUES // M, 16, K * K)))
     parts = [infer(model, X[rows], table) for rows in blocks]
     found = Posterior(*(np.concatenate(p, -1) for p in zip(*(q.plane for q in parts), strict=True)))
     # Misfit beyond the noise is something that the model lacks, and as much may lie in the plane.
