@@ -2,24 +2,29 @@
 # # True proportions from a few known mixtures
 #
 # A blind method finds shares of the signal, and a laboratory wants shares of the sample. How many known mixtures does it take to get from one to the other?
-# With the pure samples and three mixtures, `Unmixer` finds the other proportions with a median root mean square error under 0.02, on each of three measured sets. Against regressions tuned with hindsight, that is twice as good on powders, level on liquids, and worse on tissues.
+# With twice as many known compositions as materials, {class}`~cnae_lib.Calibrator` is about level with partial least squares tuned with hindsight, over six measured sets. It needs no tuning, gives error bars, and flags samples that are unlike those it learned from.
 #
 # This chapter is for a reader who has prepared some samples of known composition, called *standards*, and would otherwise use a regression. [Your own data](your_data.ipynb#if-you-know-some-compositions) has the command.
 
 # %% tags=["hide-input", "needs-data"]
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 
-from cnae_book.experiments.calibration import split
+from cnae_book.experiments.calibration import split, with_sulfate
+from cnae_book.experiments.regressions import RIVALS
 from cnae_book.figures import calibration
 from cnae_book.figures.style import use_style
 from cnae_book.figures.tables import number, quote
 from cnae_book.stored import load
-from cnae_lib import Unmixer
+from cnae_lib import Calibrator, Unmixer
 from cnae_lib.metrics import match_components
 
 use_style()
+percent = "{:.0%}".format
 
 # %% [markdown]
 # ## Why a blind method cannot know
@@ -39,32 +44,30 @@ use_style()
 # ## Three mixtures of powders
 #
 # We take the [clay, sulfate and basalt](real_mixtures.ipynb#powders-in-the-laboratory), and reveal the pure samples and three mixtures drawn at random. Their source does not say whether its proportions are by mass or by volume, so we call them *prepared* proportions.
-# `fractions` has a row for each sample, with NaN for the unknown ones ({numref}`fig-calibrated`).
+# The error is the root mean square error (RMSE) on the other samples ({numref}`fig-calibrated`).
 
 # %% tags=["nbval-ignore-output"]
 X, S, known = split("powders", mixtures=3, seed=0)
-fractions = pd.DataFrame(np.where(known[:, None], S, np.nan), columns=["clay", "sulfate", "basalt"])
+names = ["clay", "sulfate", "basalt"]
 
-model = Unmixer(random_state=0).fit(X, fractions=fractions)
-found, bars, _ = model.assess(X[~known])
+model = Calibrator().fit(X[known], pd.DataFrame(S[known], columns=names))
+found, bars = model.predict(X[~known]), model.error_bars(X[~known])
 rmse = np.sqrt(np.mean((found - S[~known]) ** 2))
 assert rmse < 0.04, "With the chapter's own settings, the proportions are right to 0.04."
-print(f"RMSE {rmse:.2f}; foreseen from the standards: {model.diagnostics_.calibration_error:.2f}")
+print(f"RMSE {rmse:.2f}; foreseen from the standards: {model.calibration_error_:.2f}")
 
 # %% mystnb={"figure": {"caption": "The powders that were not standards, as found blind and after calibration.", "name": "fig-calibrated"}, "image": {"alt": "On the left, points bow away from a diagonal. On the right they lie along it."}} tags=["hide-input"]
 blind = Unmixer(3, random_state=0).fit(X).transform(X[~known])
 blind = blind[:, match_components(S[~known], blind)]
-calibration.before_and_after(S[~known], {"blind": blind, "calibrated": found}, list(fractions))
+calibration.before_and_after(S[~known], {"blind": blind, "calibrated": found}, names)
 plt.show()
 
 # %% [markdown]
 # ## How it works
 #
-# The result is [the same model](likelihood.ipynb#the-model) as a blind fit gives, with weights. There are two ways to reach it.
+# ### One regression
 #
-# The first keeps the blind fit, and fits only $w$ to the standards. It works from one standard up, and is kept if the blind model holds, unless the second predicts two or more left-out mixtures better.
-#
-# The second needs standards that span the simplex, with one to spare. Fix a curve, and let the rows of $F$ be the standards' values $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives the endmembers' differences $E$, and leaves $R$:
+# Fix a curve $f$ and the weights, which turn the standards' proportions into signal shares. Let the rows of $F$ be the standards' values $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives the endmembers' differences $E$, and leaves $R$:
 #
 # $$
 # E = (T^\top T)^{-1} T^\top F, \qquad R = F - TE .
@@ -76,81 +79,137 @@ plt.show()
 # t = (E\, C^{-1} E^\top)^{-1} E\, C^{-1} f .
 # $$ (eq-gls)
 #
-# The *ridge* $\delta$ stands for noise. The weights enter through $T$, and are those that make $\det C$ least, which is the same as making the standards most likely.
+# The *ridge* $\delta$ stands for noise. The weights enter through $T$, and are those that make $\det C$ least, which is the same as making the standards most likely. Equation {eq}`eq-weights` then turns the shares into proportions.
 #
-# A few standards cannot choose reliably among curves and ridges, so the choices vote. Each *form* combines a curve, a ridge, even or fitted noise, a free baseline or none, and a brightness or none.
-# One composition at a time is left out, with all its repeats, and a form's vote is its mean square error on them to the power $-2$:
+# ### An average of many
 #
-# ```{literalinclude} ../cnae_lib/unmixer/calibration/views.py
+# A few standards cannot choose reliably among curves and ridges, so `Calibrator` averages over the choices. Each *member* is one regression, with one entry from every row of this table.
+#
+# | Choice | Options |
+# |---|---|
+# | Curve | none, some exponentials and, if the data's range allows them, a logarithm and [Hapke's albedo](real_mixtures.ipynb#powders-in-the-laboratory) |
+# | Filter along the bands | none, removing a quadratic baseline, or a smoothed derivative |
+# | Brightness | fixed, or divided out of each sample |
+# | Noise | the same in every band, or each band's own |
+# | Weights | fitted, or equal |
+# | Ridge | six sizes |
+#
+# The compositions are dealt into at most eight *folds*, each with all its repeats, and every member predicts each fold from the others. The 96 members of least error then vote, in proportion to that error to the power $-4$:
+#
+# ```{literalinclude} ../cnae_lib/calibration/ensemble.py
 # :start-at: def votes(
-# :end-at: predicted = np.tensordot
+# :end-at: return votes(importance)
 # :dedent: 4
 # ```
 #
-# The vote gives each unknown sample a composition. One model is then fitted to all of them, so that the unknown samples add their own nuisance directions, and that is what is saved.
+# The loop predicts each fold by a vote in which its own errors had no part. `calibration_error_` is the RMSE of those predictions on the mixtures, so it tests the voting as well as the members.
 #
-# `calibration_error` is the root mean square error (RMSE) on the left-out mixtures. With $m$ mixtures it is itself uncertain, so the usual error bar is set so that two bars span Student's 95% interval with $m$ degrees of freedom.
+# ### Novelty and error bars
+#
+# A sample can be unlike the standards in two ways. Its spectrum may lie off the space that theirs span, by a distance that chemometrics calls $Q$. Or its composition may lie far from theirs, which gives it a high *leverage*: the variance of a least-squares prediction there, in units of one standard's noise.
+#
+# `novelty` is the larger of a score for each, and above 1 the sample is *flagged*. The first score is 1/2 at the usual $Q$ of left-out standards, and 1 where $\log Q$ is 3.5 standard deviations above that. The second is 1 at a leverage of 25.
+#
+# An error bar starts from the error on left-out standards, widened so that two bars span Student's 95% interval. It grows with $Q$ and with leverage, is never less than the members' disagreement, and includes what the standards leave unknown about the weights.
+#
+# ### In `Unmixer`
+#
+# `Unmixer.fit(X, fractions=...)` takes all samples at once, with rows of NaN for the unknown ones, and so does `--fractions`. It fits this regression, and also a [blind model](likelihood.ipynb#the-model) to which the standards add only the weights.
+# The second works from one standard up. It is kept if the standards are too few for the regression, or if the blind model holds and has the smaller error.
 #
 # ## Against regression
 #
 # The rivals are partial least squares (PLS), kernel ridge regression, and alternating least squares with the standards held fixed (MCR-ALS, from pyMCR).
-# Each is given raw spectra and the field's textbook transform, each of those as it is, standardised, or differentiated once or twice. Its answers are put on the simplex, and its transform and settings are **picked with hindsight**, on the test samples of each split. `Unmixer` runs with its defaults.
+# Each is given raw spectra and the field's textbook transform, each of those as it is, standardised, or differentiated once or twice. Its answers are put on the simplex, and its transform and settings are **picked with hindsight**, on the test samples of each split. `Calibrator` runs with its defaults.
 #
-# Besides the powders and [the tissues](real_mixtures.ipynb#tissues-a-curve-whose-truth-we-know), there are 40 near-infrared spectra of methanol, ethanol and propanol, whose baselines move (CAMO's example data).
-# All methods see every tenth wavelength of the powders, and every fourteenth gene ({numref}`fig-standards`).
+# | Set | Samples | Source |
+# |---|---|---|
+# | [powders](real_mixtures.ipynb#powders-in-the-laboratory) | Clay, sulfate and basalt, at every tenth wavelength | Baschetti and colleagues |
+# | [oxides](real_mixtures.ipynb#powders-that-defeat-it) | Three oxide powders, at every fifth wavelength | Koirala and colleagues |
+# | alcohols | 40 near-infrared spectra of methanol, ethanol and propanol, whose baselines move | CAMO's example data |
+# | doughs | Fat, sucrose, flour and water in 72 biscuit doughs, none of them pure | Osborne and colleagues (1984) |
+# | [tissue](real_mixtures.ipynb#tissues-a-curve-whose-truth-we-know) | RNA of three organs, at every fourteenth gene | Shen-Orr and colleagues |
+# | cell lines | Read counts of 2,000 genes, in RNA mixed from three cell lines | Tian and colleagues (2019) |
+#
+# The standards are $2K$ compositions, with all their repeats: the pure ones, and mixtures drawn at random. A second case has ten more, or as many as leave three for testing ({numref}`fig-standards`).
 
-# %% mystnb={"figure": {"caption": "Median RMSE over ten random splits, on the compositions that are not standards. The pure samples are always standards.", "name": "fig-standards"}, "image": {"alt": "Three panels of falling lines. Unmixer's is the lowest for the powders, and above two others for the tissues."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Median RMSE over ten random splits, on the compositions that are not standards. The constant guess is the standards' mean composition.", "name": "fig-standards"}, "image": {"alt": "Eleven rows of marks. Calibrator's circle is leftmost for the powders, and near PLS's square in the other rows."}} tags=["hide-input"]
 stored = load("calibration")
-trials = stored.query("task == 'predict'").astype({"mixtures": int, "pure": bool})
-calibration.against_standards(trials.query("pure"))
+trials = stored.query("task == 'predict'").astype({"mixtures": int})
+counts = trials["mixtures"] + np.where(trials["data"] == "doughs", 0, 3)  # With the pure ones.
+trials = trials.assign(case=trials["data"] + ", " + counts.astype(str))
+calibration.against_standards(trials.query("method == 'Calibrator' or method in @RIVALS"))
 plt.show()
 
 # %% tags=["hide-input"]
-shown = trials.query("mixtures in [3, 8] or not pure")
-labels = shown["mixtures"].astype(str) + np.where(shown["pure"], " and pure", ", none pure")
-shown = shown.assign(standards=labels, width=shown["error_bar"] / shown["rmse"])
-keys = ["data", "standards"]
-rivals = shown.query("method != 'Unmixer'").groupby([*keys, "seed"])["rmse"].min().groupby(keys)
-ours = shown.query("method == 'Unmixer'").groupby(keys)
-ratio = ours["rmse"].median() / rivals.median()
-assert ratio["powders"].max() < 1 < ratio["tissue"].min(), "In the stored runs, the data decide."
-assert ratio["alcohols"].max() < 1.15, "In the stored runs, the alcohols are a draw."
-assert (ours["within_2"].mean() > 0.75).all(), "In the stored runs, the bars cover most values."
+medians = trials.pivot_table("rmse", "case", "method", aggfunc="median", sort=False)
+ours = trials.query("method == 'Calibrator'").eval("width = error_bar / rmse")
+ours = ours.groupby("case", sort=False)
+over_pls, over_best = (medians["Calibrator"] / medians[m].min(axis=1) for m in (["PLS"], [*RIVALS]))
+assert 0.75 < gmean(over_pls) < 1.15, "In the stored runs, Calibrator is about level with PLS."
+assert (ours["within_2"].mean() > 0.85).all(), "In the stored runs, the bars cover most values."
+quote({"over_pls": gmean(over_pls), "over_best": gmean(over_best), "worst_over": over_pls.max()})
 pd.DataFrame(
     {
-        "Unmixer": ours["rmse"].median().map(number),
-        "best rival": rivals.median().map(number),
-        "within two bars": ours["within_2"].mean().map("{:.0%}".format),
+        "RMSE": medians["Calibrator"].map(number),
+        "over PLS": over_pls.map("{:.2f}".format),
+        "over the best rival": over_best.map("{:.2f}".format),
+        "within two bars": ours["within_2"].mean().map(percent),
         "bar / RMSE": ours["width"].median().map("{:.1f}".format),
+        "flagged": ours["flagged"].mean().map(percent),
     }
-)
+).rename_axis(None)
 
 # %% [markdown]
-# The best rival is picked anew in each split. On the tissues it is well ahead, and `Unmixer` gains little from more than three mixtures. With eight, its error bars there are too short.
+# As a geometric mean over these rows, the error is {glue:text}`over_pls` times that of PLS, and {glue:text}`over_best` times that of each row's best rival. In the worst row it is {glue:text}`worst_over` times that of PLS.
 #
-# Two of the alcohol spectra disagree with the other repeats of their composition. As standards they are named and left out, and as unknowns they set most of every method's error.
+# Two of the alcohol spectra disagree with the other repeats of their composition. As unknowns they are flagged, and set most of every method's error.
 #
-# ## Which part pays
-#
-# The table gives the vote's median RMSE with three mixtures, when it may use only the forms that lack one part.
+# The next table has the median RMSE with $2K$ compositions for `Unmixer`, and for `Calibrator` with `curve="linear"` or `normalize=False`.
 
 # %% tags=["hide-input"]
-parts = ["all", "no weights", "no nuisance", "no curve", "no brightness"]
-ablation = stored.query("task == 'ablate'").groupby("data")[parts].median()
-loss = ablation.div(ablation["all"], axis=0)
-assert (loss["no nuisance"] > 4).all(), "In the stored runs, nuisance matters most."
-assert (loss[["no curve", "no weights"]] < 2).all(axis=None), "In the stored runs, these cost less."
-half, cost = (stored.query("task == @task") for task in ("half_known", "cost"))
-slower = (cost["calibrated_seconds"] / cost["blind_seconds"]).median()
+parts = medians[["Calibrator", "Unmixer", "no curve", "no brightness"]].dropna()
+half, cost = stored.query("task == 'half_known'"), load("cost").query("task == 'calibrator'")
 assert half["rmse"].median() < 0.02, "In the stored runs, two known endmembers are enough."
-assert slower < 3, "In the stored runs, calibrating costs under three blind fits."
 quote({"half_known": half["rmse"].median(), "half_blind": half["rmse_blind"].median()})
-quote({"calibration_slower": slower})
-ablation.map(number).rename_axis(None)
+quote(
+    {
+        "calibrator_fit": cost.query("M == 2000")["fit_seconds"].median(),
+        "calibrator_predict": cost.query("n == 100_000")["predict_seconds"].median(),
+        "calibrator_machine": cost["machine"].iloc[0],
+    }
+)
+parts.map(number).rename_axis(index=None, columns=None)
 
 # %% [markdown]
-# The nuisance directions matter most by far: without them the error is five to ten times as large.
-# The curve's part is smaller, and is about that of the weights. Leaving out either costs less than a factor of two, since each can stand in for some of the other.
+# ## When the samples are unlike the standards
+#
+# Here we calibrate on clay and basalt alone, and then give the model powders that also hold 10% of sulfate.
+
+# %% tags=["nbval-ignore-output"]
+standards, compositions, samples, _ = with_sulfate(seed=0, share=0.1)
+pair = Calibrator().fit(standards, compositions)
+with warnings.catch_warnings(record=True) as caught:
+    pair.predict(samples)
+assert np.mean(pair.novelty(samples) > 1) > 0.5, "With these settings, most samples are flagged."
+print(*(warning.message for warning in caught), sep="\n")
+
+# %% [markdown]
+# The table repeats that over 20 splits, and adds 20 draws of a simulated laboratory in which one thing goes wrong. `cnae_book.experiments.mishaps` defines it.
+# A sample is *silently wrong* if a share misses by over 0.03 and by over three error bars, and it is not flagged. A batch has *drifted* if its median novelty is over 0.75.
+
+# %% tags=["hide-input"]
+mishaps = stored.query("task == 'mishap'").astype({"drifted": float})
+columns = {"flagged": "flagged", "silent": "silently wrong", "drifted": "batches drifted"}
+rates = mishaps.groupby(["method", "data"], sort=False)[list(columns)].mean()
+assert (rates["silent"] <= 0.1).all(), "In the stored runs, few samples are silently wrong."
+assert rates.loc["Calibrator", "flagged"]["none"] < 0.05, "In the stored runs, clean ones pass."
+sizes = mishaps.query("method == 'Calibrator'").groupby("data", sort=False)[["rmse", "error_bar"]]
+table = sizes.median().map(number).set_axis(["RMSE", "error bar"], axis=1)
+table.join(rates.loc["Calibrator"].map(percent).rename(columns=columns)).rename_axis(None)
+
+# %% [markdown]
+# Poor standards leave no trace in a sample's spectrum, so in those rows it is mostly the error bars that grow.
 #
 # ## If you know some of the endmembers
 #
@@ -159,22 +218,22 @@ ablation.map(number).rename_axis(None)
 #
 # ## What this shows, and what it does not
 #
-# On the powders, three mixtures do more for `Unmixer` than eight do for a regression. Elsewhere a well-tuned regression is as good or better, though in practice nobody has the hindsight to tune it. One mixture is seldom enough.
+# `Calibrator` gains most on the powders, whose mixing is far from linear. Elsewhere a regression with the right transform is as good or better, though in practice nobody has the hindsight to tune it.
 #
-# The method was developed with these three sets in view, though on other splits. The error bars are one size for all but the oddest samples, and say nothing about compositions far from every standard.
+# The method was developed with these six sets in view, so they are no independent test. With few standards the error bars are themselves uncertain, and one material's can be too short. A foreign material whose spectrum is a mixture of the known ones cannot be flagged.
 #
-# A calibrated fit of 200 samples of 2,001 bands takes {glue:text}`calibration_slower` times as long as a blind one. It uses at most 200 standards and 200 other samples, beyond those of the blind fit.
+# A fit to 30 standards of 2,000 bands takes {glue:text}`calibrator_fit` CPU seconds, and predicting 100,000 samples of 200 bands takes {glue:text}`calibrator_predict`. At most 100 standards take part in the vote, and 1,000 in the members' fits.
 #
-# Regenerate with `make reproduce ONLY=calibration`.
+# Machine: {glue:text}`calibrator_machine`. Regenerate with `make reproduce ONLY="calibration cost"`.
 #
 # ## Try this
 #
-# **1.** Reveal the pure samples and only one mixture. What does the verdict ask for?
+# **1.** Reveal the pure samples and only one mixture. What does `Unmixer`'s verdict ask for?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# One mixture is too few to measure the error. The verdict says so, and names the unknown samples whose compositions would add most.
+# One mixture is too few to measure the error. The verdict says so, and names the mixtures to prepare, and the unknown samples whose compositions would add most.
 # :::
 
 # %% tags=["solution", "nbval-ignore-output"]
@@ -191,5 +250,5 @@ print(
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# By {eq}`eq-weights`, $s_j / s_k = (w_j / w_k)(a_j / a_k)$, so a mixture fixes the ratios among its own components. You have $w_A / w_B$ and $w_C / w_D$, and nothing joins the pairs. One mixture of B with C would. Until then, `Unmixer` raises the concern `unweighed`.
+# By {eq}`eq-weights`, $s_j / s_k = (w_j / w_k)(a_j / a_k)$, so a mixture fixes the ratios among its own components. You have $w_A / w_B$ and $w_C / w_D$, and nothing joins the pairs. One mixture of B with C would. Until then, the fit raises the concern `unweighed`, and its error bars are wide.
 # :::

@@ -66,7 +66,7 @@ with warnings.catch_warnings(action="ignore"):  # CNAE may warn that it cannot p
 # Each entry is the mean and standard deviation of five draws, and then the printed value in brackets. The paper prints no spread.
 # The *lead* is the accuracy less that of the raw data on the same draw.
 # Two kinds of row are not in the paper: [Unmixer](trust.ipynb) is clustered by its abundances, and *weighted* gives each pixel of CNAE's output its spread in the data.
-# Unmixer is held to archetypes with no curve or brightness, since its search among models takes minutes at $K = 20$.
+# Unmixer is held to archetypes with no curve or brightness, which halves its time at $K = 20$.
 
 # %% tags=["hide-input"]
 trials = coil_trials()

@@ -42,18 +42,16 @@ from cnae_lib.metrics import abundance_rmse, match_components
 from cnae_lib.unmixer.estimator import Unmixer
 
 _DEMO_FILES = ("scene.tif", "true_abundances.tif")
-_SCORES = "validation_scores.csv"
-_OPTIONAL = (_SCORES, *(f"novelty.{end}" for end in ("csv", "tif", "tif.aux.xml", "tif.ovr")))
 _ANSWERS: dict[object, str] = {True: "yes", False: "no"}
 
 
 def unmix(options: Namespace) -> None:
-    with staged(options.output, options.overwrite, _inputs(options), _OPTIONAL) as draft:
+    with staged(options.output, options.overwrite, _inputs(options)) as draft:
         _write_results(draft, _fitted(_opened(options), options), options.jobs)
 
 
 def apply(options: Namespace) -> None:
-    with staged(options.output, options.overwrite, _inputs(options), _OPTIONAL) as draft:
+    with staged(options.output, options.overwrite, _inputs(options)) as draft:
         with blaming(options.model, "Give the model.npz that cnae unmix wrote."):
             try:
                 model = Labelled.of(Unmixer.load(options.model))
@@ -79,7 +77,7 @@ def apply(options: Namespace) -> None:
 def demo(options: Namespace) -> None:
     cube, truth, wavelengths = make_scene(options.seed)
     whole = (slice(0, cube.shape[0]), slice(0, cube.shape[1]))
-    with staged(options.output, options.overwrite, [], _DEMO_FILES + _OPTIONAL) as draft:
+    with staged(options.output, options.overwrite, [], _DEMO_FILES) as draft:
         scene, reference = (draft / name for name in _DEMO_FILES)
         with image_writer(scene, cube.shape[:2], [f"{w:g} nm" for w in wavelengths], {}) as write:
             write(whole, cube)
@@ -264,7 +262,7 @@ def _write_summary(draft: Path, run: Run, preview: Preview) -> None:
     if run.matches:
         write_matches(draft / "matches.csv", names, run.matches)
     if run.validation:
-        run.validation.write(draft / _SCORES)
+        run.validation.write(draft / "validation_scores.csv")
     write_endmembers(
         draft / "endmembers.csv", model.unmixer.endmembers_, names, model.bands, model.used
     )

@@ -16,13 +16,14 @@ from cnae_lib.io.messages import blaming, listed
 RESULTS = (
     *(
         name + suffix
-        for name in ("abundances", "error_bars", "residuals", "unfamiliar")
+        for name in ("abundances", "error_bars", "residuals", "novelty", "unfamiliar")
         for suffix in (".tif", ".tif.aux.xml", ".tif.ovr", ".csv")
     ),
     "endmembers.csv",
     "matches.csv",
     "model.npz",
     "report.html",
+    "validation_scores.csv",
 )
 _CURE = "Give -o a folder that you can write to."
 _ROOM = "Free some space, or give -o a folder on another disk."

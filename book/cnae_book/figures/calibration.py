@@ -24,12 +24,14 @@ def before_and_after(
 
 
 def against_standards(trials: pd.DataFrame) -> Figure:
-    figure, axes = plt.subplots(1, trials["data"].nunique(), sharey=True, figsize=(7.5, 3))
-    for ax, (data, part) in zip(axes, trials.groupby("data", sort=False), strict=True):
-        medians = part.pivot_table("rmse", "mixtures", "method", aggfunc="median")
-        for marker, method in zip("os^v", part["method"].unique(), strict=True):
-            ax.semilogy(medians[method], marker=marker, color=method_color(method), label=method)
-        ax.set(title=data, xlabel="known mixtures", xticks=medians.index)
-    axes[0].set_ylabel("RMSE")
-    top_legend(axes[0])
+    """Draw each method's median error, in a row for each set and number of standards."""
+    medians = trials.pivot_table("rmse", "case", "method", aggfunc="median", sort=False)
+    figure, ax = plt.subplots(figsize=(6.4, 4.2))
+    for marker, method in zip("os^v", medians, strict=True):
+        style = {"marker": marker, "color": method_color(method), "label": method}
+        ax.semilogx(medians[method], medians.index, linestyle="", fillstyle="none", **style)
+    constant = trials.groupby("case", sort=False)["rmse_of_constant"].median()
+    ax.semilogx(constant, constant.index, "k|", label="constant guess")
+    ax.set(xlabel="RMSE", ylabel="set, and known compositions", ylim=(len(medians) - 0.5, -0.5))
+    top_legend(ax, 5)
     return figure
