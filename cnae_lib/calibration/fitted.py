@@ -32,7 +32,7 @@ class Calibration(NamedTuple):
     def assess(self, X: np.ndarray, *blind: np.ndarray) -> list[np.ndarray]:
         """Return the compositions, the error bars and the novelty."""
         parts, C = [], self.compositions
-        for rows in gen_batches(len(X), max(16, 2**17 // max(X.shape[1], 256))):
+        for rows in gen_batches(len(X), max(16, 2**18 // max(X.shape[1], 256))):
             x = X[rows].take(self.channels, axis=1)
             S, least = self.ensemble.predict(x) if self.ensemble else (a[rows] for a in blind)
             levers = leverage(C, S) * bool(self.ensemble)

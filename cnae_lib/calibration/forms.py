@@ -19,12 +19,13 @@ class Curve(NamedTuple):
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if self.kind == LOGARITHM:
-            return np.log(np.maximum(X + self.zero, self.zero / 10))
+            return np.log(np.maximum(F := X + self.zero, self.zero / 10, out=F), out=F)
         if self.kind == ALBEDO:  # Hapke's, for reflectance.
             R = X.clip(0)
             return 1 - ((np.sqrt(1 + 3 * R) - 2 * R) / (1 + 4 * R)) ** 2
         if self.kind == EXPONENTIAL:
-            return (np.exp(np.minimum(self.rate * (X - self.zero), 100)) - 1) / self.rate
+            F = np.minimum(F := (X - self.zero) * self.rate, 100, out=F)
+            return (np.exp(F, out=F) - 1) * (1 / self.rate)
         return X
 
 
