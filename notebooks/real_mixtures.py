@@ -2,7 +2,7 @@
 # # Real mixtures
 #
 # Does learning a curve help on measured data?
-# On mixed tissues it finds the logarithm that the laboratory applied, without being told. On powders a curve and a free brightness both help, and on two airborne scenes only the brightness matters.
+# On mixed tissues it finds the logarithm that the laboratory applied, without being told. On one set of powders a curve and a free brightness both help, on another nothing blind works, and on two airborne scenes only the brightness matters.
 #
 # This chapter is for a reader deciding whether to try {class}`~cnae_lib.Unmixer` on [their own data](your_data.ipynb).
 # Errors are root mean square errors (RMSE) of the abundances, and settings are the defaults, with $K$ given.
@@ -17,7 +17,8 @@ from cnae_book.figures.tables import fixed_mean_sd, quote
 from cnae_book.stored import load, load_arrays
 from cnae_lib import Unmixer
 from cnae_lib.datasets.minerals import hapke_albedo
-from cnae_lib.datasets.real import load_clay, load_jasper, load_samson, load_tissue
+from cnae_lib.datasets.real import load_clay, load_jasper, load_oxides, load_samson, load_tissue
+from cnae_lib.demix import fcls
 from cnae_lib.metrics import abundance_rmse, match_components
 
 use_style()
@@ -117,6 +118,46 @@ plt.show()
 # %% [markdown]
 # Some bias towards basalt remains ({numref}`fig-clay-triangles`). Light sees the grains' cross-sections, which need not match the prepared proportions, and no blind method can know the difference.
 #
+# ## Powders that defeat it
+#
+# Koirala and colleagues (2021) mixed oxides of aluminium, iron and silicon in 42 compositions. Here a blind fit is no better than guessing a third of each, and it warns.
+
+# %%
+oxides, shares = load_oxides()
+oxides = oxides[:, ::5]
+
+failed = Unmixer(n_components=3, random_state=0).fit(oxides)
+error, guess = (abundance_rmse(shares, A) for A in (failed.transform(oxides), 0 * shares + 1 / 3))
+assert error > 0.8 * guess, "With the chapter's own settings, the blind fit fails."
+assert failed.diagnostics_.concerns, "With the chapter's own settings, a check objects."
+print(f"RMSE {error:.2f}, against {guess:.2f} for a constant guess")
+print(*failed.diagnostics_.concerns, sep="\n")
+
+
+# %% tags=["remove-cell"]
+def pure_spectra(X, S):
+    return np.array([X[share > 0.999].mean(axis=0) for share in S.T])
+
+
+def width_over_length(E):
+    length, width, _ = np.linalg.svd(E - E.mean(axis=0), compute_uv=False)
+    return width / length
+
+
+corners = pure_spectra(oxides, shares)
+aluminium, _, silicon = corners / np.linalg.norm(corners, axis=1, keepdims=True)
+thin, usual = width_over_length(corners), width_over_length(pure_spectra(X, S))
+assert thin < usual / 3, "The oxides' triangle is much the thinner."
+told = abundance_rmse(shares, fcls(hapke_albedo(oxides), hapke_albedo(corners)))
+quote({"oxide_angle": np.degrees(np.arccos(aluminium @ silicon)), "oxides_told": told})
+quote({"oxides_width": f"{thin:.0%}", "powders_width": f"{usual:.0%}"})
+
+# %% [markdown]
+# The cause is that two of the powders are white. The spectra of aluminium and silicon oxide differ by an angle of {glue:text}`oxide_angle` degrees, and silicon's lies almost on the line between the other two.
+# So the triangle of the pure spectra is only {glue:text}`oxides_width` as wide as it is long, where that of clay, sulfate and basalt has {glue:text}`powders_width`.
+# Across so thin a triangle, a small error in the curve or in a sample's packing looks like a large change of composition. Even the pure spectra and Hapke's curve leave an RMSE of {glue:text}`oxides_told`.
+# [A few known mixtures](calibration.ipynb#against-regression) do better, since they show which changes of the spectrum mean nothing.
+#
 # ## Brightness that varies
 #
 # Slopes and shadows scale a pixel's whole spectrum, and so does the packing of a powder. That is the brightness $b$ of [the model](likelihood.ipynb#the-model). It acts **before** the curve, as lighting does before a detector:
@@ -132,7 +173,7 @@ plt.show()
 #
 # In a real scene no two trees have the same spectrum, and a few pixels fit nothing. The likelihood then stretches the simplex to hold the oddest pixels.
 #
-# So where [no model leaves only noise](trust.ipynb#the-rules), the likelihood fits only the curves and the plane in which the simplex lies, and the corners are **archetypes**, which must themselves be averages of samples.
+# So where [no model leaves only noise](trust.ipynb#the-rules), the corners may be **archetypes**, which must themselves be averages of samples. They replace those of the smallest simplex if they make the samples more likely.
 # Ours start as averages of at least 1% of the samples, and minimise the sum of distances to the simplex, with dim samples counting for less.
 # Where nearly pure pixels form a cluster, the corner then moves to its densest part.
 #
@@ -162,13 +203,17 @@ compare("Jasper Ridge", load_jasper()[1], ["tree", "water", "dirt", "road"])
 # ## Which part of the model pays
 #
 # The table gives the RMSE over three seeds, with no band thinned out. "No curve" is `curve="linear"`, "no brightness" is `normalize=False`, and "neither" is both.
-# "Textbook" applies the field's usual transform in place of a learned curve: $2^x$ for the tissues, and $-\log x$ for the powders. The constant guess gives every component the same share.
+# "Textbook" applies the field's usual transform in place of a learned curve: $2^x$ for the tissues, and $-\log x$ for the powders and oxides. The constant guess gives every component the same share.
 
 # %% tags=["hide-input"]
 default = trials.query("method == 'Unmixer'").groupby("scene", sort=False)
 scenes = ["Samson", "Jasper Ridge"]
 assert (rmse.loc["Unmixer", scenes] <= [0.043, 0.072]).all(), "In the stored runs, we match EDAA."
-assert (rmse.loc["Unmixer"] < rmse.loc["neither"]).all(), "In the stored runs, the model pays."
+pays = rmse.loc["Unmixer"] < rmse.loc["neither"]
+assert pays.drop("oxides").all(), "In the stored runs, the model pays on all but the oxides."
+assert default["codes"].agg(lambda codes: codes.str.contains("structure").all()).all(), (
+    "In the stored runs, every fit raises the concern `structure`."
+)
 assert rmse["powders"].idxmin() == "Unmixer", "In the stored runs, the powders need both parts."
 table = trials.pivot_table("rmse", "method", "scene", aggfunc=fixed_mean_sd, sort=False)
 table.loc["Unmixer's curve"] = default["chosen"].agg(lambda kinds: ", ".join(kinds.unique()))
@@ -179,14 +224,14 @@ table.fillna("").rename_axis(index=None, columns=None)
 # ## What this shows, and what it does not
 #
 # A learned curve pays on the tissues. On the powders either a curve or a brightness removes about half of the error, and both together do a little more. What is left includes a bias that no blind method can know.
-# All four fits raise the concern `structure`, and rightly: measured data never quite follow the model.
+# All five fits raise the concern `structure`, and rightly: measured data never quite follow the model.
 #
 # The references of the two scenes are linear unmixings. They test brightness and endmembers, and cannot show a curve to be right. Without a brightness, shade passes for the darkest material.
 #
 # For scale, the archetypal method EDAA {cite:p}`zouaoui2023` on unit-length samples scores 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge.
 # Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat.
 #
-# These data sets are not an independent test: `Unmixer` was developed with all four in view.
+# These data sets are not an independent test: `Unmixer` was developed with all five in view.
 #
 # Regenerate with `make reproduce ONLY=scenes`.
 #
