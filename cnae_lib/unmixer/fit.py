@@ -44,22 +44,25 @@ class Fit(NamedTuple):
 def fit(start: Model, X: np.ndarray, fixed: Fixed, effort: Effort = FULL) -> Fit:
     """Minimise the objective in rounds, until the linearization has settled.
 
-    Between rounds the model decides anew which values are spiked or clipped, and where to take the
-    curves' tangents.
+    Between rounds the model decides anew which values are spiked or clipped, where to take the
+    curves' tangents, and how much misfit the bands have in common.
     """
     model, inferred, effort = start, infer(start, X), effort.at(len(start.corners))
+    structure = structure_of(model, X, inferred)
     for count in range(effort.rounds):
-        view = linearization_of(model, X, inferred)
+        view = linearization_of(model, X, inferred)._replace(floor=structure.floor)
         if not count:
             view = view._replace(kept=view.kept & ~clipped(model, X))
         objective = Objective(model, view, fixed)
         end, gain, converged = minimise(objective, effort)
         model, inferred = end.model, infer(end.model, X)
+        structure = structure_of(model, X, inferred)
         moved = model.noise_in_data and not model.curves.straight and gain > 0.1 * len(X)
         changed = np.mean((inferred.kept != view.kept).any(axis=1)) > 0.002
+        changed |= abs(structure.floor - view.floor) > 0.3 * np.median(model.variance)
         if not (moved or (changed and not fixed.noise)):
             break
-    return Fit(model, objective, end, inferred, structure_of(model, X, inferred), converged)
+    return Fit(model, objective, end, inferred, structure, converged)
 
 
 def clipped(model: Model, X: np.ndarray) -> np.ndarray:

@@ -51,6 +51,8 @@ class Linearization(NamedTuple):
     points: np.ndarray
     """(n, M): where the curves' tangents are taken."""
     kept: np.ndarray
+    floor: float = 0.0
+    """Added to each band's variance, lest a few bands be fitted exactly. The powders need it."""
 
 
 class Parameters(NamedTuple):
@@ -200,7 +202,7 @@ class Objective:
         if self.fixed.noise:
             return _NO_TERM
         logs, used = given.log_variance, np.minimum(len(given.loadings), self.counts / 2)
-        floor = (self.counts + 1) * LEAST_VARIANCE * np.exp(-logs)
+        floor = (self.counts + 1) * (self.view.floor + LEAST_VARIANCE) * np.exp(-logs)
         apart = (logs - logs.mean()) / NOISE_SPREAD
         seen, expected = squares + floor, self.counts - used - leverage
         # With this curvature, one Newton step multiplies the variance by seen / expected.

@@ -40,7 +40,8 @@ def refit(chosen: Candidate, problem: Problem, rng: np.random.RandomState) -> Re
         values = CURVE_VALUES if holds(chosen.fit) else CHOICE_VALUES
         part = problem.within(values, len(problem.X), all_bands=family == "per_channel")
         steps = [(part, Fixed(degree=chosen.curve.degree)), *steps[: part.X.size < problem.X.size]]
-        model = replace(model, alpha=None) if chosen.fit.objective.fixed.curves else model
+    if not sides or (family != "linear" and chosen.fit.objective.fixed.curves):
+        model = replace(model, alpha=None)
     for part, fixed in steps:
         if len(model.variance) != part.X.shape[1]:
             model = starts.widened(model, family, part, problem)

@@ -20,6 +20,8 @@ class Structure(NamedTuple):
     """The part of the misfit's variance that is not noise."""
     strongest: float
     """The variance of its strongest direction, over the noise's."""
+    floor: float
+    """The median band's variance of common misfit."""
     pooled: np.ndarray
     """(M,): each band's variance, if that of the common misfit were spread evenly over them."""
     max_bias: float
@@ -62,6 +64,7 @@ def structure_of(model: Model, X: np.ndarray, inferred: Inferred) -> Structure:
         directions=(common / roots)[: np.sum(power > 0.01 * power.sum())],
         share=explained / total,
         strongest=strongest,
+        floor=float(np.median(together)),
         pooled=alone + together.mean() + 1e-11,
         max_bias=float(np.sqrt(strongest * np.median(variances.mean(axis=1)))),
     )
