@@ -172,6 +172,10 @@ def corners(
     if method == "archetypes":
         found = archetypes(points[usable], K, depth[usable] / depth[usable].mean(), rng)
     else:
+        # The smallest simplex encloses every point, so leave out those that are dim or fit badly.
+        # Powders in absorbance need this.
+        spread = (inferred.misfit + X.shape[1]) / depth[:n] ** 2
+        usable[:n] &= spread < 8 * np.median(spread)
         usable[n:] = True
         enclosing = MVES(K, n_init=4 if K < 8 else 1, random_state=rng)
         found = enclosing.fit(np.pad(points[usable], [(0, 0), (0, 1)])).endmembers_[:, :-1]
