@@ -22,7 +22,7 @@ from cnae_lib.unmixer.refit import Refitted
 from cnae_lib.unmixer.select import Choice, is_white
 
 # A measure on the wrong side of its limit raises a concern.
-MAX_UNEXPLAINED = 0.02
+MAX_UNEXPLAINED = 0.01  # At twice this, fifty samples of the powders would pass.
 MIN_PURITY = 0.8
 MAX_ERROR_BAR = 0.03
 MAX_OUTSIDE = 0.03
