@@ -63,10 +63,11 @@ for concern in model.diagnostics_.concerns:
 # **The simplest candidate wins, unless the best one clearly beats it.** Let $d_i$ be the best one's $\log p(x_i)$ less the simpler one's, for each of the $n$ held-out samples. The lead is clear if
 #
 # $$
-# \operatorname{mean}(d) > 2\, \frac{\operatorname{sd}(d)}{\sqrt n} + M\, (0.1\, \rho + 0.001) .
+# \operatorname{mean}(d) > 2\, \frac{\sigma}{\sqrt n} + M\, (0.1\, \rho + 0.001) .
 # $$ (eq-lead)
 #
-# The first term is chance. In the second, $\rho$ is the share of the misfit that the $M$ channels have in common. The density counts such misfit once in each channel, which overstates any lead.
+# The first term is chance. Its $\sigma^2$ is the variance of the $d_i$, estimated from those below the mean, so that a few very large leads do not count against the best.
+# In the second, $\rho$ is the share of the misfit that the $M$ channels have in common. The density counts such misfit once in each channel, which overstates any lead.
 # Flexible curves overfit model error, so all but the first two rows compete only if they hold.
 #
 # For speed, candidates are scored with a Gaussian law for the abundances, and close ones again with the Dirichlet law. If the winner holds, the likelihood then places its corners.
