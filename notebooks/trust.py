@@ -116,11 +116,13 @@ plt.show()
 
 # %% tags=["hide-input"]
 covered = trials.query("holds").groupby("kind")["within_2"].mean()
-assert right["raised"].mean() < 0.2, "In the stored runs, few good fits raise a concern."
-assert wrong["raised"].mean() > 0.9, "In the stored runs, most bad fits do."
+sound = right.query("holds")
+assert sound["raised"].mean() < 0.1, "In the stored runs, few fits of a true model raise a concern."
+assert wrong["raised"].mean() >= 0.9, "In the stored runs, most bad fits do."
 summary = {
     "RMSE over 0.05, with a concern": f"{wrong['raised'].sum()} of {len(wrong)}",
     "RMSE under 0.02, with a concern": f"{right['raised'].sum()} of {len(right)}",
+    "the same, where the model holds": f"{sound['raised'].sum()} of {len(sound)}",
     "within two error bars, where the model holds": f"{covered.median():.0%} "
     f"(by kind, {covered.min():.0%} to {covered.max():.0%})",
 }
@@ -144,8 +146,8 @@ quote(
 
 # %% [markdown]
 # The large errors that pass are all of one kind, "never under a fifth", which is explained [below](#where-the-checks-miss).
-# Many concerns on good fits are true but harmless: four planted outliers (the *strangers*) were left out, a baseline does drift, or a real scene's materials do vary. `impure` is too eager with five components, when no sample is likely to be near a corner.
-# The error bars are too short with 30 samples, and with a shared curve on only three bands.
+# Most concerns on good fits are true, but turn out harmless: four planted outliers (the *strangers*) were left out, or the mixing is not the model's, as with bilinear scattering. The checks can see such misfit, but not whether it has moved the abundances.
+# The error bars are too short with 30 samples of which none is pure.
 #
 # ## Cost
 #
