@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from cnae_book.collected import AUTHORS, OURS, PAPER, WIDE, moffett_trials, noise_free_trials
+from cnae_book.experiments.regressions import RIVALS
 from cnae_book.figures.tables import number
 from cnae_book.stored import load
 
@@ -30,7 +31,8 @@ def test_the_headline_figures_are_those_of_the_stored_results_and_their_stronges
     others = blind.loc[["neither", "textbook"]].min()
     known = load("calibration").query("task == 'predict' and mixtures == 3")
     known = known.pivot_table("rmse", "method", "data", aggfunc="median")
-    regressions = known.drop("Unmixer").min()
+    regressions = known.loc[list(RIVALS)].min()
+    guess = load("scenes").query("scene == 'oxides'")["rmse_of_constant"].iloc[0]
     quoted = "0.118"
     assert f"{quoted} on the powders" in (ROOT / "notebooks" / "real_mixtures.py").read_text(
         "utf-8"
@@ -46,7 +48,8 @@ def test_the_headline_figures_are_those_of_the_stored_results_and_their_stronges
         amari[["PNL-ISA (ours)", "PNL-ISA (paper)"]],
         [blind["tissue"]["Unmixer"], others["tissue"]],
         [blind["powders"]["Unmixer"], quoted],
-        *([known[data]["Unmixer"], regressions[data]] for data in ("powders", "tissue")),
+        [blind["oxides"]["Unmixer"], guess],
+        *([known[data]["Calibrator"], regressions[data]] for data in ("powders", "tissue")),
     ]
     assert figures() == [[v if isinstance(v, str) else number(v) for v in row] for row in expected]
 
