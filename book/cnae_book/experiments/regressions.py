@@ -14,6 +14,8 @@ from scipy.spatial.distance import cdist
 from scipy.stats import zscore
 from sklearn.cross_decomposition import PLSRegression
 
+from cnae_lib.calibration.ensemble import on_simplex
+
 Rival = Callable[[np.ndarray, np.ndarray], Iterator[np.ndarray]]
 
 
@@ -43,7 +45,7 @@ def kernel_ridge(X: np.ndarray, S: np.ndarray) -> Iterator[np.ndarray]:
 
 def mcr_als(X: np.ndarray, S: np.ndarray) -> Iterator[np.ndarray]:
     """pyMCR's alternating least squares, on the simplex, with the standards' rows held."""
-    from pymcr.constraints import Constraint, ConstraintNonneg, ConstraintNorm
+    from pymcr.constraints import Constraint
     from pymcr.mcr import McrAR
 
     logging.getLogger("pymcr").setLevel(logging.ERROR)
@@ -51,12 +53,11 @@ def mcr_als(X: np.ndarray, S: np.ndarray) -> Iterator[np.ndarray]:
 
     class Held(Constraint):
         def transform(self, C: np.ndarray) -> np.ndarray:
-            return np.where(known[:, None], S, C)
+            return np.where(known[:, None], S, on_simplex(C))
 
     start = np.linalg.lstsq(S[known], X[known])[0]
     for rounds in (1, 3, 30):
-        constraints = [ConstraintNonneg(), ConstraintNorm(), Held()]
-        solver = McrAR(c_constraints=constraints, st_constraints=[], max_iter=rounds)
+        solver = McrAR(c_constraints=[Held()], st_constraints=[], max_iter=rounds)
         solver.fit(X, ST=start)
         yield solver.C_
 
