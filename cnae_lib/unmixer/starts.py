@@ -19,6 +19,7 @@ from cnae_lib.unmixer.problem import Problem
 
 LOW_ORDER_KNOTS, SHARED_KNOTS = 8, 24
 FEW_BANDS = 16
+EXTRA_DIMENSIONS = 4  # Archetypes see so many directions off the plane, for materials that vary.
 SIDE_WIDTH = 0.05  # Times 1 / samples, it is far less than their spacing.
 
 
@@ -170,7 +171,12 @@ def corners(
         )
     given, n = points[len(X) :], len(X)
     if method == "archetypes":
-        found = archetypes(points[usable], K, depth[usable] / depth[usable].mean(), rng)
+        off_plane = (model.curves(X) - factors @ model.loadings) * inferred.kept * scale
+        rest_axes = leading_axes(off_plane / depth[:n, None], EXTRA_DIMENSIONS)
+        rest = np.pad(off_plane @ rest_axes.T / depth[:n, None], [(0, len(held)), (0, 0)])
+        trust = depth[usable] / depth[usable].mean()
+        found = archetypes(np.hstack([points, rest])[usable], K, trust, rng)
+        axes = np.vstack([axes, rest_axes])
     else:
         # The smallest simplex encloses every point, so leave out those that are dim or fit badly.
         # Powders in absorbance need this.
@@ -179,7 +185,7 @@ def corners(
         usable[n:] = True
         enclosing = MVES(K, n_init=4 if K < 8 else 1, random_state=rng)
         found = enclosing.fit(np.pad(points[usable], [(0, 0), (0, 1)])).endmembers_[:, :-1]
-    taken = linear_sum_assignment(cdist(given, found))[1]
+    taken = linear_sum_assignment(cdist(given, found[:, : K - 1]))[1]
     free = origin + np.delete(found, taken, axis=0) @ axes / scale
     if model.brightness:
         # Scale each so that the samples' brightness is about one, whatever their composition.
