@@ -51,10 +51,15 @@ X, S, known = split("powders", mixtures=3, seed=0)
 names = ["clay", "sulfate", "basalt"]
 
 model = Calibrator().fit(X[known], pd.DataFrame(S[known], columns=names))
-found, bars = model.predict(X[~known]), model.error_bars(X[~known])
+with warnings.catch_warnings(record=True) as caught:
+    found = model.predict(X[~known])
 rmse = np.sqrt(np.mean((found - S[~known]) ** 2))
 assert rmse < 0.04, "With the chapter's own settings, the proportions are right to 0.04."
 print(f"RMSE {rmse:.2f}; foreseen from the standards: {model.calibration_error_:.2f}")
+print(*(warning.message for warning in caught), sep="\n")
+
+# %% [markdown]
+# The warning names the samples that are least like the standards. [Novelty](#novelty-and-error-bars) explains it.
 
 # %% mystnb={"figure": {"caption": "The powders that were not standards, as found blind and after calibration.", "name": "fig-calibrated"}, "image": {"alt": "On the left, points bow away from a diagonal. On the right they lie along it."}} tags=["hide-input"]
 blind = Unmixer(3, random_state=0).fit(X).transform(X[~known])

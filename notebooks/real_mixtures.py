@@ -120,7 +120,7 @@ plt.show()
 #
 # ## Powders that defeat it
 #
-# Koirala and colleagues (2021) mixed oxides of aluminium, iron and silicon in 42 compositions. Here a blind fit is no better than guessing a third of each, and it warns.
+# Koirala and colleagues (2021) mixed oxides of aluminium, iron and silicon in 42 compositions. Here a blind fit is hardly better than guessing a third of each, and it warns.
 
 # %%
 oxides, shares = load_oxides()

@@ -32,7 +32,6 @@ def test_the_headline_figures_are_those_of_the_stored_results_and_their_stronges
     known = load("calibration").query("task == 'predict' and mixtures == 3")
     known = known.pivot_table("rmse", "method", "data", aggfunc="median")
     regressions = known.loc[list(RIVALS)].min()
-    guess = load("scenes").query("scene == 'oxides'")["rmse_of_constant"].iloc[0]
     quoted = "0.118"
     assert f"{quoted} on the powders" in (ROOT / "notebooks" / "real_mixtures.py").read_text(
         "utf-8"
@@ -48,7 +47,7 @@ def test_the_headline_figures_are_those_of_the_stored_results_and_their_stronges
         amari[["PNL-ISA (ours)", "PNL-ISA (paper)"]],
         [blind["tissue"]["Unmixer"], others["tissue"]],
         [blind["powders"]["Unmixer"], quoted],
-        [blind["oxides"]["Unmixer"], guess],
+        [blind["oxides"]["Unmixer"], others["oxides"]],
         *([known[data]["Calibrator"], regressions[data]] for data in ("powders", "tissue")),
     ]
     assert figures() == [[v if isinstance(v, str) else number(v) for v in row] for row in expected]
