@@ -36,9 +36,8 @@ def read(path: str | PathLike, kind: str, newest: int, build: Callable[[Header, 
             with np.load(file, allow_pickle=False) as archive:
                 header = json.loads(archive["header"].item())
                 # A CNAE's file names its kind under "format", and an Unmixer's need not name it.
-                if (found := header.get("kind", header.get("format", "Unmixer"))) != kind:
-                    raise TypeError(f"It holds a {found}.")
-                if not (version := header["version"]) > newest:
+                found = header.get("kind", header.get("format", "Unmixer"))
+                if found == kind and not (version := header["version"]) > newest:
                     return build(header, dict(archive))
         except MemoryError:
             raise
@@ -46,6 +45,8 @@ def read(path: str | PathLike, kind: str, newest: int, build: Callable[[Header, 
             raise ValueError(
                 f"{path} is not a saved {kind}, or is damaged. Give a file that its save wrote."
             ) from error
+    if found != kind:
+        raise ValueError(f"{path} is not a saved {kind}. Open it in Python, with {found}.load.")
     raise ValueError(
         f"{path} has format version {version}, and this release reads up to {newest}. "
         "Upgrade cnae_lib."

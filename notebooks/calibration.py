@@ -29,14 +29,15 @@ percent = "{:.0%}".format
 # %% [markdown]
 # ## Why a blind method cannot know
 #
-# Let $s$ be the prepared proportions. A gram of fine dark powder catches more light than a gram of coarse bright one, and a gram of liver holds more RNA than a gram of lung.
+# A sample mixes $K$ materials, whose pure spectra are called *endmembers*. Its proportions $s$ are not negative and add up to one, so they lie on a *simplex*.
+# A gram of fine dark powder catches more light than a gram of coarse bright one, and a gram of liver holds more RNA than a gram of lung.
 # If a unit of component $k$ gives signal in proportion to $1 / w_k$, the shares of the signal are
 #
 # $$
 # a_k = \frac{s_k / w_k}{\sum_j s_j / w_j}, \qquad \text{and so} \qquad s_k = \frac{w_k\, a_k}{\sum_j w_j\, a_j} .
 # $$ (eq-weights)
 #
-# The data are $x = g(Aa)$. For any positive *weights* $w$, {eq}`eq-weights` maps the simplex onto itself, and keeps each corner and side in place.
+# A spectrum is $x = g(Aa)$, where the columns of $A$ are the endmembers and $g$ is a curve that bends each value. For any positive *weights* $w$, {eq}`eq-weights` maps the simplex onto itself, and keeps each corner and side in place.
 # So every choice of $w$ explains the same spectra, with the same endmembers and other proportions. More samples do not help, and nor do pure ones.
 #
 # One mixture that holds every component settles it, since $w_k \propto s_k / a_k$. Further mixtures deal with all that the model gets wrong.
@@ -72,16 +73,16 @@ plt.show()
 #
 # ### One regression
 #
-# Fix a curve $f$ and the weights, which turn the standards' proportions into signal shares. Let the rows of $F$ be the standards' values $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives the endmembers' differences $E$, and leaves $R$:
+# Fix a curve $f$, which is meant to undo $g$, and the weights, which turn the standards' proportions into signal shares. Let the rows of $F$ be the standards' values $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives the endmembers' differences $E$, and leaves $R$:
 #
 # $$
 # E = (T^\top T)^{-1} T^\top F, \qquad R = F - TE .
 # $$ (eq-standards)
 #
-# The rows of $R$ are ways in which spectra vary that have nothing to do with composition: the model's nuisance directions. Let $f$ be a new sample's values, centred likewise. Least squares weighted by the inverse of $C = R^\top R + \delta I$ makes those directions count for little, and gives the sample's centred shares $t$:
+# The rows of $R$ are ways in which spectra vary that have nothing to do with composition: its *nuisance directions*. Let $y$ be a new sample's values, centred likewise. Least squares weighted by the inverse of $C = R^\top R + \delta I$ makes those directions count for little, and gives the sample's centred shares $t$:
 #
 # $$
-# t = (E\, C^{-1} E^\top)^{-1} E\, C^{-1} f .
+# t = (E\, C^{-1} E^\top)^{-1} E\, C^{-1} y .
 # $$ (eq-gls)
 #
 # The *ridge* $\delta$ stands for noise. The weights enter through $T$, and are those that make $\det C$ least, which is the same as making the standards most likely. Equation {eq}`eq-weights` then turns the shares into proportions.
@@ -112,10 +113,11 @@ plt.show()
 # ### Novelty and error bars
 #
 # A sample can be unlike the standards in two ways. Its spectrum may lie off the space that theirs span, by a distance that chemometrics calls $Q$. Or its composition may lie far from theirs, which gives it a high *leverage*: the variance of a least-squares prediction there, in units of one standard's noise.
+# This is the leverage of the predicted composition, and not of the spectrum. It is taken in Scheffé's mixture model, whose terms are the shares and their products in pairs.
 #
-# `novelty` is the larger of a score for each, and above 1 the sample is *flagged*. The first score is 1/2 at the usual $Q$ of left-out standards, and 1 where $\log Q$ is 3.5 standard deviations above that. The second is 1 at a leverage of 25.
+# `novelty` is the largest of three scores, and above 1 the sample is *flagged*. For the first, $Q$ is divided by $\sqrt{1 + \text{leverage}}$. The score is 1/2 at the usual $Q$ of left-out standards, and 1 where $\log Q$ is 3.5 standard deviations above that. The second is 1 at a leverage of 25. The third is 1 where a share, before it is put on the simplex, lies five error bars below zero.
 #
-# An error bar starts from the error on left-out standards, widened so that two bars span Student's 95% interval. It grows with $Q$ and with leverage, is never less than the members' disagreement, and includes what the standards leave unknown about the weights.
+# An error bar starts from the error on left-out standards, widened so that two bars span Student's 95% interval. It grows with $Q$ and with leverage, is never less than the members' disagreement, and includes what the standards leave unknown about the weights. It stops at 0.5, which means that the share is unknown.
 #
 # ### In `Unmixer`
 #
@@ -136,7 +138,8 @@ plt.show()
 # | [tissue](real_mixtures.ipynb#tissues-a-curve-whose-truth-we-know) | RNA of three organs, at every fourteenth gene | Shen-Orr and colleagues |
 # | cell lines | Read counts of 2,000 genes, in RNA mixed from three cell lines | Tian and colleagues (2019) |
 #
-# The standards are $2K$ compositions, with all their repeats: the pure ones, and mixtures drawn at random. A second case has ten more, or as many as leave three for testing ({numref}`fig-standards`).
+# The standards are $2K$ compositions, with all their repeats: the pure ones, which the doughs lack, and mixtures drawn at random. A second case has ten more, or as many as leave three for testing; the cell lines have none to spare.
+# In {numref}`fig-standards` and the table, the number after a set counts its known compositions. Honest error bars would have 95% of true shares within two bars, and be about as long as the RMSE.
 
 # %% mystnb={"figure": {"caption": "Median RMSE over ten random splits, on the compositions that are not standards. The constant guess is the standards' mean composition.", "name": "fig-standards"}, "image": {"alt": "Eleven rows of marks. Calibrator's circle is leftmost for the powders, and near PLS's square in the other rows."}} tags=["hide-input"]
 stored = load("calibration")
@@ -153,22 +156,26 @@ ours = ours.groupby("case", sort=False)
 over_pls, over_best = (medians["Calibrator"] / medians[m].min(axis=1) for m in (["PLS"], [*RIVALS]))
 assert 0.75 < gmean(over_pls) < 1.15, "In the stored runs, Calibrator is about level with PLS."
 assert (ours["within_2"].mean() > 0.85).all(), "In the stored runs, the bars cover most values."
-quote({"over_pls": gmean(over_pls), "over_best": gmean(over_best), "worst_over": over_pls.max()})
+few = medians["Unmixer"].notna()  # Unmixer is run with 2K compositions only.
+for case, rows in {"few": few, "more": ~few}.items():
+    quote({f"{case}_over_pls": gmean(over_pls[rows]), f"{case}_over_best": gmean(over_best[rows])})
+quote({"worst_over": over_pls.max()})
 pd.DataFrame(
     {
         "RMSE": medians["Calibrator"].map(number),
         "over PLS": over_pls.map("{:.2f}".format),
         "over the best rival": over_best.map("{:.2f}".format),
         "within two bars": ours["within_2"].mean().map(percent),
+        "in the worst split": ours["within_2"].min().map(percent),
         "bar / RMSE": ours["width"].median().map("{:.1f}".format),
         "flagged": ours["flagged"].mean().map(percent),
     }
 ).rename_axis(None)
 
 # %% [markdown]
-# As a geometric mean over these rows, the error is {glue:text}`over_pls` times that of PLS, and {glue:text}`over_best` times that of each row's best rival. In the worst row it is {glue:text}`worst_over` times that of PLS.
+# With $2K$ compositions, the error is {glue:text}`few_over_pls` times that of PLS as a geometric mean, and {glue:text}`few_over_best` times that of each row's best rival. With more, these ratios are {glue:text}`more_over_pls` and {glue:text}`more_over_best`. In the worst row it is {glue:text}`worst_over` times that of PLS.
 #
-# Two of the alcohol spectra disagree with the other repeats of their composition. As unknowns they are flagged, and set most of every method's error.
+# Two of the alcohol spectra disagree with the other repeats of their composition. As unknowns they set much of the error, and they are not always flagged.
 #
 # The next table has the median RMSE with $2K$ compositions for `Unmixer`, and for `Calibrator` with `curve="linear"` or `normalize=False`.
 
@@ -201,6 +208,7 @@ print(*(warning.message for warning in caught), sep="\n")
 
 # %% [markdown]
 # The table repeats that over 20 splits, and adds 20 draws of a simulated laboratory in which one thing goes wrong. `cnae_book.experiments.mishaps` defines it.
+# The *gain*, *offset* and *tilt* are drifts of the instrument after the standards were measured; a tilt is a gain that changes along the spectrum. *Huddled* standards all lie within 0.05 of equal shares.
 # A sample is *silently wrong* if a share misses by over 0.03 and by over three error bars, and it is not flagged. A batch has *drifted* if its median novelty is over 0.75.
 
 # %% tags=["hide-input"]
@@ -214,7 +222,7 @@ table = sizes.median().map(number).set_axis(["RMSE", "error bar"], axis=1)
 table.join(rates.loc["Calibrator"].map(percent).rename(columns=columns)).rename_axis(None)
 
 # %% [markdown]
-# Poor standards leave no trace in a sample's spectrum, so in those rows it is mostly the error bars that grow.
+# With huddled standards, or a material in traces, many samples lie outside the standards' range: leverage flags them, and their error bars grow. With pure standards alone the weights are unknown, and so the bars are at their limit.
 #
 # ## If you know some of the endmembers
 #
@@ -223,9 +231,9 @@ table.join(rates.loc["Calibrator"].map(percent).rename(columns=columns)).rename_
 #
 # ## What this shows, and what it does not
 #
-# `Calibrator` gains most on the powders, whose mixing is far from linear. Elsewhere a regression with the right transform is as good or better, though in practice nobody has the hindsight to tune it.
+# `Calibrator` gains most on the powders, whose mixing is far from linear. On the other sets, with $2K$ compositions, a regression with the right transform is as good or better, though in practice nobody has the hindsight to tune it.
 #
-# The method was developed with these six sets in view, so they are no independent test. With few standards the error bars are themselves uncertain, and one material's can be too short. A foreign material whose spectrum is a mixture of the known ones cannot be flagged.
+# The method was developed with these six sets in view, so they are no independent test. With few standards the error bars are themselves uncertain, and in some splits they are far too short, as the table shows. A foreign material whose spectrum is a mixture of the known ones cannot be flagged.
 #
 # A fit to 30 standards of 2,000 bands takes {glue:text}`calibrator_fit` CPU seconds, and predicting 100,000 samples of 200 bands takes {glue:text}`calibrator_predict`. At most 100 standards take part in the vote, and 1,000 in the members' fits.
 #

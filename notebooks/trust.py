@@ -50,7 +50,7 @@ for concern in model.diagnostics_.concerns:
 # %% [markdown]
 # ## The rules
 #
-# A *candidate* is [the model](likelihood.ipynb#the-model) with one curve from this table, and with a fixed brightness or a free one. The last entry of a row says whether the noise is added after the curve.
+# A *candidate* is [the model](likelihood.ipynb#the-model) with one curve from this table, and with a fixed brightness or a free one. A row names the family: no curve, one that all channels share, or one for each channel. A 1 makes the curve an exponential, and `None` leaves it a free spline. The last entry says whether the noise is added after the curve.
 #
 # ```{literalinclude} ../cnae_lib/unmixer/select.py
 # :start-at: CURVES = (
@@ -58,7 +58,7 @@ for concern in model.diagnostics_.concerns:
 # ```
 #
 # Each is fitted to three quarters of the samples, which include the $K$ that lie farthest apart. Its score is the mean of $\log p(x)$, from {eq}`eq-likelihood`, over the other quarter.
-# A candidate *holds* if what it leaves is white noise, or is too small to move the abundances. If none does, the first two rows are tried again with up to three nuisance directions.
+# A candidate *holds* if what it leaves is white noise, or is too small to move the abundances. If none does, the first two rows are tried again with up to three *nuisance directions*, along which spectra vary whatever their composition, as a baseline does.
 #
 # **The simplest candidate wins, unless the best one clearly beats it.** Let $d_i$ be the best one's $\log p(x_i)$ less the simpler one's, for each of the $n$ held-out samples. The lead is clear if
 #
@@ -88,8 +88,8 @@ for concern in model.diagnostics_.concerns:
 # | `components` | the estimate of $K$ is not the one that was fitted. With known endmembers the code is `missing_endmember` or `spare_endmember`, with nuisance directions it is `nuisance`, and if a brightness would explain the extra one it is `dark_component` |
 # | `structure` | the misfit is not white noise (one direction is too strong, or it varies with the abundances), and a misfit of that size within the simplex's plane would move the abundances by over {glue:text}`max_unexplained` |
 # | `alike_channels`, `unidentified_curve` | the fitted corners [do not force the curves to be straight](theorems.ipynb), so other curves would fit as well |
-# | `impure` | a component's share of its purest samples is below {glue:text}`min_purity`, and below what ten samples would reach if they all filled the simplex evenly |
-# | `uncertain` | the root mean square error bar is over {glue:text}`max_error_bar` |
+# | `impure` | a component's share of its purest samples is below {glue:text}`min_purity`, and lower than the tenth purest sample's would be if the compositions were uniform on the simplex |
+# | `uncertain` | the root mean square error bar is over {glue:text}`max_error_bar`, and `structure` is not raised |
 # | `outside`, `shade` | with archetypes or known endmembers, the negative abundance that samples would need has a root mean square over both {glue:text}`max_outside` and the error bar |
 # | `outliers` | isolated samples were left out of the fit |
 # | `unconverged` | the fit ran out of steps |
@@ -160,7 +160,7 @@ quote(
 # Passing every check does not prove a fit right. The checks see only the data, so they miss whatever leaves no trace there.
 #
 # - **A material that is never absent.** If every sample holds at least a fifth of it, the samples fill a smaller simplex, and that simplex is a perfectly good answer.
-# - **Shares that are not by weight.** A strong absorber takes more of the signal than of the mass.
+# - **Shares that are not by weight.** A strong absorber takes more of the signal than of the mass. [A few known mixtures](calibration.ipynb) mend that.
 # - **Variation inside the plane.** A material that varies towards another looks like a mixture of the two.
 #
 # Machine: {glue:text}`large_machine`. Regenerate with `make reproduce ONLY="trust cost"`.

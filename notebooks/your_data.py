@@ -69,7 +69,7 @@ plt.show()
 # The folder `powders` holds the [laboratory mixtures](real_mixtures.ipynb#powders-in-the-laboratory) of clay, sulfate and basalt, one text file per spectrum, as they were published. To follow along, [download the data](../book/running.md#real-data) and copy its folder `clay_sulfate_basalt` to `powders`.
 #
 # We ask for three components, and leave out the spectrometer's noisy ends. Some samples are pure, so we ask for *archetypes*, which are endmembers taken from the samples.
-# All were lit alike, so we forbid a free brightness. That also keeps each endmember at its own brightness, where it is easiest to recognise.
+# All were lit alike, so we forbid a free brightness. Both choices make the endmembers easy to recognise, at a price: [the defaults](real_mixtures.ipynb#which-part-of-the-model-pays) give better abundances on these powders.
 # `--library` names the components after the nearest spectra that you have, and plays no part in the fit.
 # It could be a whole ENVI or USGS library. Ours has three spectra.
 
@@ -82,7 +82,7 @@ for name, sample in {"clay": "Nau-1", "sulfate": "Hexa", "basalt": "FV7"}.items(
 # %% [markdown]
 # **Read the first line first.** If the samples, the bands or the wavelengths are not what you expect, nothing after it matters.
 #
-# Then come the concerns. Real powders do not quite follow the model, and the verdict says how far that could move the abundances.
+# Then come the concerns. Real powders do not quite follow the model, and the verdict estimates how far that could move the abundances. The true error, found below, is several times as large.
 # It also says what the abundances are shares of.
 #
 # Each component is far nearer to one library spectrum than to the runner-up, so the names are safe ({numref}`fig-powder-endmembers`). One that is near to none would keep its number.

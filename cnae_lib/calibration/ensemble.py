@@ -32,14 +32,14 @@ class Ensemble(NamedTuple):
     brightness: np.ndarray
 
     def predict(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the compositions, and their variance among the members."""
+        """Return the shares, which may be negative, and their variance among the members."""
         found = np.empty((*self.intercepts.shape, len(X)))
         for curve in np.unique(self.curves, axis=0):
             same = (self.curves == curve).all(axis=1)
             scores = np.hstack(self.slopes[same]).T @ Curve(*curve)(X).T
             found[same] = scores.reshape(-1, *found.shape[1:]) + self.intercepts[same, :, None]
         mean = np.tensordot(self.votes, found := _shares(found, axis=1), 1)
-        return on_simplex(mean.T), (np.tensordot(self.votes, found**2, 1) - mean**2).clip(0).T
+        return mean.T, (np.tensordot(self.votes, found**2, 1) - mean**2).clip(0).T
 
 
 def on_simplex(S: np.ndarray) -> np.ndarray:
@@ -122,7 +122,7 @@ def odd_standards(forms: list[Form], X: np.ndarray, S: np.ndarray, found: np.nda
         votes, again = vote(forms, X[~out], S[~out])
         error = rest.squares(again)[judged].mean()
         predicted = ensemble_of(forms, votes, X[~out], S[~out]).predict(X[out])[0]
-        own_error = np.mean((predicted - S[out]) ** 2)
+        own_error = np.mean((on_simplex(predicted) - S[out]) ** 2)
         leverage = np.sum(np.linalg.lstsq(rest.compositions.T, standards.compositions[c])[0] ** 2)
         usual = error * (1 + leverage) * stats.f.isf(CHANCE / len(worst), 2, 2 * judged.sum() - 2)
         if own_error > max(usual, LEAST_ODD**2) and error < least:

@@ -5,8 +5,10 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -75,7 +77,8 @@ class Calibrator(RegressorMixin, BaseEstimator):
             One standard per row. Repeats of a composition are left out together.
         y : (n, K) or (n,) array
             Their fractions or percentages, and predictions are in the same unit. A single column
-            is one material's share of the whole. Two DataFrames' rows are matched by label.
+            is one material's share of the whole, and is in percent only if a value is over 1.
+            Two DataFrames' rows are matched by label.
 
         Returns
         -------
@@ -120,7 +123,8 @@ class Calibrator(RegressorMixin, BaseEstimator):
             Shares that are not negative, and add up to 1 or 100 as the standards' did.
         """
         S, _, novelty = self._assess(X)
-        for concern in about_samples(novelty, range(len(S))):
+        labels = X.index if isinstance(X, pd.DataFrame) else range(len(S))
+        for concern in about_samples(novelty, labels):
             warnings.warn(concern, stacklevel=2)
         return S
 
@@ -153,6 +157,28 @@ class Calibrator(RegressorMixin, BaseEstimator):
             Above 1, a sample is further from the standards than left-out ones plausibly are.
         """
         return self._assess(X)[2]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Compare the predictions with known compositions.
+
+        Parameters
+        ----------
+        X : (n, M) array
+            One sample per row.
+        y : (n, K) or (n,) array
+            Their compositions. A DataFrame's rows and columns are matched by label.
+        sample_weight : (n,) array, optional
+            How much each sample counts.
+
+        Returns
+        -------
+        float
+            R squared, averaged over the materials.
+        """
+        table = checked_fractions(y, X, len(found := self.predict(X)))
+        if self.components_ and names_of(table) and table.shape[1] > 1:
+            table = table[self.components_]
+        return float(r2_score(table, found, sample_weight=sample_weight))
 
     def save(self, path: str | PathLike) -> None:
         """Write the fitted model to one .npz file, which holds no pickle.

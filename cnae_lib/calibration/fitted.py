@@ -9,7 +9,14 @@ from sklearn.utils import gen_batches
 
 from cnae_lib._validation import constant_channels
 from cnae_lib._wording import refusal
-from cnae_lib.calibration.ensemble import Ensemble, Form, ensemble_of, odd_standards, vote
+from cnae_lib.calibration.ensemble import (
+    Ensemble,
+    Form,
+    ensemble_of,
+    odd_standards,
+    on_simplex,
+    vote,
+)
 from cnae_lib.calibration.forms import FILTERS, FINE_TILTS, brightness_of, curves_for, filtered
 from cnae_lib.calibration.standards import Standards, leverage
 from cnae_lib.calibration.uncertainty import Domain, Errors
@@ -17,6 +24,7 @@ from cnae_lib.calibration.uncertainty import Domain, Errors
 VALIDATED, FITTED = 100, 1000  # At most so many standards take part in each step.
 ASSUMED_ERROR = 0.05  # If no standard can be left out.
 MOST_LEVERAGE = 25.0  # A composition with more lies far outside the standards' range.
+MOST_BELOW_ZERO = 5.0  # In error bars. Clipping such a share to zero would hide a misfit.
 _PARTS: dict[str, Any] = {"errors": Errors, "domain": Domain, "ensemble": Ensemble}
 
 
@@ -34,14 +42,16 @@ class Calibration(NamedTuple):
         parts, C = [], self.compositions
         for rows in gen_batches(len(X), max(16, 2**18 // max(X.shape[1], 256))):
             x = X[rows].take(self.channels, axis=1)
-            S, least = self.ensemble.predict(x) if self.ensemble else (a[rows] for a in blind)
-            levers = leverage(C, S) * bool(self.ensemble)
+            raw, least = self.ensemble.predict(x) if self.ensemble else (a[rows] for a in blind)
+            levers = leverage(C, S := on_simplex(raw)) * bool(self.ensemble)
             novelty, growth = np.sqrt(levers / MOST_LEVERAGE), 1 + levers
             if self.domain:
                 distance = self.domain.distance(x, S, C)
                 novelty = np.maximum(novelty, self.domain.novelty(distance))
                 growth *= self.domain.variance_inflation(distance)
-            parts.append((S, self.errors.bars(S, growth, least), novelty))
+            bars = self.errors.bars(S, growth, least)
+            below_zero = (-raw / (MOST_BELOW_ZERO * bars + 1e-9)).max(axis=1)
+            parts.append((S, bars, np.maximum(novelty, below_zero)))
         return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -49,7 +49,7 @@ class Domain(NamedTuple):
                 out, rest = fold[standards.which], standards.compositions[~fold]
                 logs[out] = np.log(cls.of(curve, X[~out], S[~out]).distance(X[out], S[out], rest))
             mean = np.average(logs, weights=weights)
-            jacobian = np.mean(np.log((curve(X + step) - curve(X)) / step + 1e-300))
+            jacobian = np.mean(np.log(np.abs(curve(X + step) - curve(X)) / step + 1e-300))
             options.append((mean - jacobian, mean, np.average((logs - mean) ** 2, weights=weights)))
         (_, mean, variance), curve = min(zip(options, curves, strict=True))
         count = standards.folds.sum()

@@ -207,6 +207,6 @@ def _components(shares: pd.DataFrame, headings: list[str]) -> list[int]:
     if len({headings[j] for j in best}) < max(len(best), 2):
         raise ValueError(
             f"Its columns of shares are {listed([headings[j] for j in best]) or 'missing'}. Give "
-            "two or more, each under a name of its own."
+            "two or more, each under a name of its own. With one, add a column for the rest."
         )
     return best

@@ -158,7 +158,7 @@ def test_everything_survives_saving(tmp_path):
     assert clone(loaded).get_params() == {"curve": "auto", "normalize": False}
     with pytest.raises(ValueError, match="feature names"):
         loaded.predict(samples.iloc[:, ::-1])
-    with pytest.raises(ValueError, match="not a saved Unmixer"):
+    with pytest.raises(ValueError, match=r"not a saved Unmixer.*Calibrator\.load"):
         Unmixer.load(tmp_path / "model")
 
 
@@ -171,3 +171,21 @@ def test_a_damaged_file_is_refused(tmp_path, model, name, damage):
     np.savez(path, **arrays | {name: damage(arrays[name])})
     with pytest.raises(ValueError, match="is damaged"):
         Calibrator.load(path)
+
+
+def test_a_share_that_would_lie_beyond_the_whole_is_flagged_by_name():
+    """Percentages of at most 1 are read as fractions, so 1.2 has no place on the simplex."""
+    rng, y = np.random.default_rng(0), np.append(np.linspace(0.1, 0.9, 9), [0.55, 1.0, 1.2])
+    matrix, analyte = rng.random((2, 40))
+    spectra = pd.DataFrame(rng.normal(matrix + 0.1 * y[:, None] * analyte, 1e-5), [*"abcdefghijkl"])
+    model = Calibrator().fit(spectra[:9], y[:9])
+    assert list(model.novelty(spectra[9:]) > 1) == [False, False, True]
+    with pytest.warns(UserWarning, match="such as l"):
+        assert_allclose(model.predict(spectra[9:])[:2], y[9:11], atol=0.002)
+
+
+def test_a_score_matches_rows_and_columns_by_label():
+    model = Calibrator().fit(STANDARDS, pd.DataFrame(KNOWN, columns=NAMES))
+    samples = pd.DataFrame(X, [f"s{i}" for i in range(len(X))])
+    truth = pd.DataFrame(S, samples.index, NAMES)
+    assert model.score(samples, truth.iloc[::-1, ::-1]) == model.score(X, S) > 0.99
