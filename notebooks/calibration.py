@@ -112,7 +112,7 @@ plt.show()
 #
 # ### Novelty and error bars
 #
-# A sample can be unlike the standards in two ways. Its spectrum may lie off the space that theirs span, by a distance that chemometrics calls $Q$. Or its composition may lie far from theirs, which gives it a high *leverage*: the variance of a least-squares prediction there, in units of one standard's noise.
+# A sample can be unlike the standards in two main ways. Its spectrum may lie off the space that theirs span, by a distance that chemometrics calls $Q$. Or its composition may lie far from theirs, which gives it a high *leverage*: the variance of a least-squares prediction there, in units of one standard's noise.
 # This is the leverage of the predicted composition, and not of the spectrum. It is taken in Scheffé's mixture model, whose terms are the shares and their products in pairs.
 #
 # `novelty` is the largest of three scores, and above 1 the sample is *flagged*. For the first, $Q$ is divided by $\sqrt{1 + \text{leverage}}$. The score is 1/2 at the usual $Q$ of left-out standards, and 1 where $\log Q$ is 3.5 standard deviations above that. The second is 1 at a leverage of 25. The third is 1 where a share, before it is put on the simplex, lies five error bars below zero.
@@ -158,7 +158,8 @@ assert 0.75 < gmean(over_pls) < 1.15, "In the stored runs, Calibrator is about l
 assert (ours["within_2"].mean() > 0.85).all(), "In the stored runs, the bars cover most values."
 few = medians["Unmixer"].notna()  # Unmixer is run with 2K compositions only.
 for case, rows in {"few": few, "more": ~few}.items():
-    quote({f"{case}_over_pls": gmean(over_pls[rows]), f"{case}_over_best": gmean(over_best[rows])})
+    quote({f"{case}_over_pls": f"{gmean(over_pls[rows]):.2f}"})
+    quote({f"{case}_over_best": f"{gmean(over_best[rows]):.2f}"})
 quote({"worst_over": over_pls.max()})
 pd.DataFrame(
     {

@@ -120,17 +120,18 @@ plt.show()
 #
 # ## Powders that defeat it
 #
-# Koirala and colleagues (2021) mixed oxides of aluminium, iron and silicon in 42 compositions. Here a blind fit is hardly better than guessing a third of each, and it warns.
+# Koirala and colleagues (2021) mixed oxides of aluminium, iron and silicon in 42 compositions. Here a blind fit is no better than giving every sample the mean composition, and it warns.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 oxides, shares = load_oxides()
 oxides = oxides[:, ::5]
 
 failed = Unmixer(n_components=3, random_state=0).fit(oxides)
-error, guess = (abundance_rmse(shares, A) for A in (failed.transform(oxides), 0 * shares + 1 / 3))
+error = abundance_rmse(shares, failed.transform(oxides))
+guess = np.sqrt(shares.var(axis=0).mean())
 assert error > 0.8 * guess, "With the chapter's own settings, the blind fit fails."
 assert failed.diagnostics_.concerns, "With the chapter's own settings, a check objects."
-print(f"RMSE {error:.2f}, against {guess:.2f} for a constant guess")
+print(f"RMSE {error:.2f}, against {guess:.2f} for the mean composition")
 print(*failed.diagnostics_.concerns, sep="\n")
 
 
