@@ -129,7 +129,7 @@ oxides = oxides[:, ::5]
 failed = Unmixer(n_components=3, random_state=0).fit(oxides)
 error = abundance_rmse(shares, failed.transform(oxides))
 guess = np.sqrt(shares.var(axis=0).mean())
-assert error > 0.8 * guess, "With the chapter's own settings, the blind fit fails."
+assert error > guess, "With the chapter's own settings, the blind fit fails."
 assert failed.diagnostics_.concerns, "With the chapter's own settings, a check objects."
 print(f"RMSE {error:.2f}, against {guess:.2f} for the mean composition")
 print(*failed.diagnostics_.concerns, sep="\n")
@@ -210,8 +210,7 @@ compare("Jasper Ridge", load_jasper()[1], ["tree", "water", "dirt", "road"])
 default = trials.query("method == 'Unmixer'").groupby("scene", sort=False)
 scenes = ["Samson", "Jasper Ridge"]
 assert (rmse.loc["Unmixer", scenes] <= [0.043, 0.072]).all(), "In the stored runs, we match EDAA."
-pays = rmse.loc["Unmixer"] < rmse.loc["neither"]
-assert pays.drop("oxides").all(), "In the stored runs, the model pays on all but the oxides."
+assert (rmse.loc["Unmixer"] < rmse.loc["neither"]).all(), "In the stored runs, the model pays."
 assert default["codes"].agg(lambda codes: codes.str.contains("structure").all()).all(), (
     "In the stored runs, every fit raises the concern `structure`."
 )

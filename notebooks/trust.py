@@ -118,7 +118,7 @@ plt.show()
 covered = trials.query("holds").groupby("kind")["within_2"].mean()
 sound = right.query("holds")
 assert sound["raised"].mean() < 0.1, "In the stored runs, few fits of a true model raise a concern."
-assert wrong["raised"].mean() > 0.8, "In the stored runs, most bad fits do."
+assert wrong["raised"].mean() > 0.89, "In the stored runs, most bad fits do."
 summary = {
     "RMSE over 0.05, with a concern": f"{wrong['raised'].sum()} of {len(wrong)}",
     "RMSE under 0.02, with a concern": f"{right['raised'].sum()} of {len(right)}",

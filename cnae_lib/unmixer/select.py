@@ -99,7 +99,7 @@ def _clear_lead(best: Candidate, other: Candidate) -> float:
     """Return the lead in score that neither chance, a stray sample nor common misfit explains."""
     gaps, M = best.scores - other.scores, len(best.fit.model.variance)
     gaps = gaps.clip(*np.quantile(gaps, [0.03, 0.97]))
-    # Only gaps below the mean count, or a few very large leads would veto themselves (the tissues).
+    # The lower semideviation, which a few very large leads inflate less. The tissues need it.
     deviation = np.sqrt(2 * np.mean(np.minimum(gaps - gaps.mean(), 0) ** 2))
     chance = 2 * deviation / np.sqrt(len(gaps)) if len(gaps) > 7 else 0
     return gaps.mean() - chance - M * (LEAST_GAIN * best.fit.structure.share + 1e-3)
