@@ -91,12 +91,12 @@ plt.show()
 # \bar z \leftarrow \bar z + c\, (\mu - \bar z_k), \qquad C \leftarrow C + c\, c^\top (w - C_{kk}) .
 # $$ (eq-side)
 #
-# Three rounds over the $K$ sides are enough. In the code, `side_width` gives each side a tiny width, which keeps the likelihood smooth on data with no noise.
+# Three rounds over the $K$ sides are enough. In the code, `s` counts the samples of a batch, `gain` is $c$ and `new` ends as $w$. `side_width` gives each side a tiny width, which keeps the likelihood smooth on data with no noise.
 #
-# ```{literalinclude} ../cnae_lib/unmixer/posterior.py
-# :start-at: for k in list(range(len(model.alpha)))
-# :end-at: log_det += np.log(new_v
-# :dedent: 4
+# ```{literalinclude} ../cnae_lib/unmixer/lanes.py
+# :start-at: for step in range(SWEEPS
+# :end-before: _store(block, 1.0
+# :dedent: 8
 # ```
 #
 # The result is each sample's *posterior*, the law of its factors given $x$. The first $K$ entries of its mean estimate $bs$, and dividing by their sum gives the abundances.

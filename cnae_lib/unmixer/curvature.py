@@ -9,7 +9,7 @@ band's own unknowns are eliminated, and one small dense system is left.
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, lapack
 
 from cnae_lib.unmixer.objective import Evaluation, Objective, Parameters, weighted_sums
 
@@ -30,6 +30,15 @@ def warp_basis(factors: np.ndarray, K: int, bends: bool, brightness: float = 0) 
     if bends and brightness:
         terms += [1 - total, *(1 - total) * factors[: K * (degree > 1)]]
     return np.vstack([factors, *terms])
+
+
+def _inverse_root(H: np.ndarray) -> np.ndarray:
+    """Return R with ``R R' = inv(H)``. Where rounding made H indefinite, that of ``|H|``."""
+    try:
+        return lapack.dtrtri(np.linalg.cholesky(H + 1e-14 * np.eye(len(H))).T)[0]
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(H)
+        return vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))
 
 
 class Curvature:
@@ -89,8 +98,7 @@ class Curvature:
         H[:s, s:] = np.einsum("msq,md->sqd", left[:, :s, s:], edges).reshape(s, q * d)
         H[s:, :s] = H[:s, s:].T
         scale = np.abs(H.diagonal()) ** -0.5
-        values, vectors = np.linalg.eigh(H * scale * scale[:, None])
-        self.root = scale[:, None] * vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))
+        self.root = scale[:, None] * _inverse_root(H * scale * scale[:, None])
         """Times its transpose, the covariance of the shared log-slopes and the warp."""
         self.warps = self.root[s:].reshape(q, d, -1)
 

@@ -69,11 +69,11 @@ def infer(model: Model, X: np.ndarray, table: Table | None = None) -> Inferred:
     The first pass linearizes the curves at the data. Later ones do so at the prediction, and repeat
     for a sample until its spiked and clipped values stay the same.
     """
-    tangents, loadings, (low, high) = (table or model.curves).tangents, model.loadings, model.limits
+    curves, loadings, (low, high) = table or model.curves, model.loadings, model.limits
     clips = bool(np.isfinite(model.limits).any())
     curved = model.noise_in_data and not model.curves.straight
     kept = (low < X) & (high > X) if clips else np.ones(X.shape, dtype=bool)
-    intercepts, rates = tangents(X)
+    intercepts, rates = curves.tangents(X)
     F = values = intercepts + rates * X
     W = precision_of(model, rates)
     plane, misfit = gaussian(model, F, W * kept if clips else W), np.zeros(len(X))
@@ -84,7 +84,7 @@ def infer(model: Model, X: np.ndarray, table: Table | None = None) -> Inferred:
             levels = _trusted(
                 model, Y, *((values[rows], rates[rows]) if count else (values, rates))
             )
-            F, slopes = table.at_level(levels) if table else tangents(model.curves.inverse(levels))
+            F, slopes = curves.at_level(levels)
             F += slopes * x
             W = precision_of(model, slopes)
         residuals = np.subtract(F, Y, out=Y)

@@ -9,6 +9,7 @@ is the sample's brightness, which is either one or varies about one.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -57,12 +58,12 @@ class Model:
             parameter_variance=np.zeros((K + 1, K)),
         )
 
-    @property
+    @cached_property
     def loadings(self) -> np.ndarray:
         """(K + J, M): what the factors, a and then u, multiply."""
         return np.vstack([self.corners, self.nuisance])
 
-    @property
+    @cached_property
     def lift(self) -> np.ndarray:
         """(K + J, d): the directions in which the factors can move. A fixed sum takes one away."""
         K, lift = len(self.corners), np.eye(len(self.corners) + len(self.nuisance))
@@ -70,6 +71,27 @@ class Model:
             return lift
         lift[K - 1, :K] = -1
         return np.delete(lift, K - 1, axis=1)
+
+    @cached_property
+    def gaussian_law(self) -> tuple[np.ndarray, np.ndarray]:
+        """The factors' mean and precision, in a Gaussian with the simplex's own covariance."""
+        K, J = len(self.corners), len(self.nuisance)
+        precision = np.diag(np.repeat([K * (K + 1.0), 1], [K, J]))
+        if self.brightness:
+            precision[:K, :K] += self.brightness**-2
+        return np.repeat([1 / K, 0], [K, J]), precision
+
+    @cached_property
+    def normal_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The loadings, their products in pairs (i >= j) and the prior's precision, along `lift`.
+
+        If the sum is fixed, the last amount keeps its place, as a factor that loads on no band.
+        """
+        K, lift = len(self.corners), self.lift
+        lift = lift if self.brightness else np.insert(lift, K - 1, 0, axis=1)
+        edges, (i, j) = lift.T @ self.loadings, np.tril_indices(len(lift))
+        prior = lift.T @ self.gaussian_law[1] @ lift + np.diag(~lift.any(axis=0))
+        return edges, edges[i] * edges[j], prior
 
     @property
     def freedom(self) -> int:

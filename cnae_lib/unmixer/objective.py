@@ -87,7 +87,7 @@ class Objective:
         self.known = np.zeros((0, M)) if fixed.endmembers is None else fixed.endmembers
         self.counts = view.kept.sum(axis=0)
         self.kept = np.ones((1, M)) if view.kept.all() else view.kept.astype(float)
-        loadings, log_slopes = model.loadings, np.log(curves.slopes)
+        loadings, log_slopes = model.loadings.copy(), np.log(curves.slopes)
         if fixed.curves:
             log_slopes, self.known_corners = log_slopes[:0], curves(self.known)
             intercepts, slopes = curves.tangents(view.points)
@@ -237,11 +237,13 @@ Term = tuple[float, np.ndarray, np.ndarray]
 _NO_TERM: Term = (0.0, np.zeros(0), np.zeros(0))
 
 
-def weighted_sums(values: np.ndarray, W: np.ndarray) -> np.ndarray:
-    """Sum (..., n) `values` over the samples with each band's weights, giving (..., M)."""
-    rows = values.reshape(-1, values.shape[-1])
-    sums = rows.sum(axis=1, keepdims=True) * W if len(W) == 1 else rows @ W
-    return sums.reshape(*values.shape[:-1], W.shape[1])
+def weighted_sums(matrices: np.ndarray, W: np.ndarray) -> np.ndarray:
+    """Sum (d, d, n) symmetric matrices over the samples with each band's weights: (d, d, M)."""
+    if len(W) == 1:
+        return matrices.sum(axis=2, keepdims=True) * W
+    lower, sums = np.tri(len(matrices), dtype=bool), np.empty((*matrices.shape[:2], W.shape[1]))
+    sums[lower] = sums.swapaxes(0, 1)[lower] = matrices[lower] @ W
+    return sums
 
 
 def _bases(knots: np.ndarray, X: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

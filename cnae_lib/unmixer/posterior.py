@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from cnae_lib.unmixer import lanes
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.sides import side_moments
-
-SWEEPS = 3
+from cnae_lib.unmixer.sides import cubics, side_moments
 
 
 class Posterior(NamedTuple):
@@ -37,88 +36,47 @@ class Posterior(NamedTuple):
             part[..., samples] = values
 
 
-def gaussian_law(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """Return the factors' mean and precision, in a Gaussian with the simplex's own covariance."""
-    K, J = len(model.corners), len(model.nuisance)
-    precision = np.diag(np.repeat([K * (K + 1.0), 1], [K, J]))
-    if model.brightness:
-        precision[:K, :K] += model.brightness**-2
-    return np.repeat([1 / K, 0], [K, J]), precision
-
-
 def gaussian(model: Model, Z: np.ndarray, W: np.ndarray) -> Posterior:
     """Return the posterior under the Gaussian law. `W`, (n or 1, M), is the noise's precision."""
-    (n, M), K, lift, loadings = Z.shape, len(model.corners), model.lift, model.loadings
-    (centre, prior), edges, d = gaussian_law(model), lift.T @ loadings, lift.shape[1]
-    precision = ((edges[:, None] * edges).reshape(-1, M) @ W.T).reshape(d, d, -1)
-    inner, log_det = _inverse(precision + (lift.T @ prior @ lift)[..., None])
-    pulls = Z - centre @ loadings
+    (edges, pairs, prior), centre = model.normal_terms, model.gaussian_law[0]
+    n, K, size = len(Z), len(model.corners), len(centre)
+    covariance, log_det = np.empty((size, size, len(W))), np.zeros(len(W))
+    lanes.invert(pairs @ W.T, prior, covariance, log_det, *lanes.scratch(size))
+    if not model.brightness:  # The last amount is one less the others.
+        covariance[K - 1] = -covariance[: K - 1].sum(axis=0)
+        covariance[:, K - 1] = -covariance[:, : K - 1].sum(axis=1)
+    pulls = Z - centre @ model.loadings
     pulls *= W
-    mean = centre[:, None] + lift @ (inner * (edges @ pulls.T)).sum(axis=1)
-    covariance = np.empty((len(lift), len(lift), n))
-    covariance[:] = lift @ np.tensordot(lift, inner, 1)
-    log_det = np.full(n, d * np.log(2 * np.pi)) - log_det
     return Posterior(
-        mean, covariance, log_det, np.full((K, n), K * (K + 1.0)), np.full((K, n), K + 1.0)
+        centre[:, None] + np.einsum("ijn,nj->in", covariance, pulls @ edges.T),
+        covariance if len(W) == n else covariance.repeat(n, axis=2),
+        np.full(n, model.lift.shape[1] * np.log(2 * np.pi)) - log_det,
+        np.full((K, n), K * (K + 1.0)),
+        np.full((K, n), K + 1.0),
     )
-
-
-def _inverse(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Invert (d, d, n) positive definite matrices in place, and give their log determinants."""
-    log_det = np.zeros(A.shape[-1])
-    # If one band outweighs the rest by more than the precision, a pivot would round to zero.
-    np.einsum("kkn->kn", A)[:] *= 1 + 1e-14
-    for k in range(len(A)):
-        pivot = A[k, k].copy()
-        row = A[k] / pivot
-        A -= A[k][:, None] * row
-        A[k] = A[:, k] = row
-        A[k, k] = -1 / pivot
-        log_det += np.log(pivot)
-    return -A, log_det
 
 
 def with_sides(model: Model, start: Posterior) -> Posterior:
     """Exchange the Gaussian law for the Dirichlet one, if the model has it."""
     if model.alpha is None:
         return start
-    mean, covariance, log_det, precision, pull = (part.copy() for part in start)
-    for k in list(range(len(model.alpha))) * SWEEPS:
-        v = covariance[k, k].copy()
-        centre, rest = _without_side(mean[k], v, precision[k], pull[k])
-        width = np.sqrt(rest + model.side_width**2)
-        _, shift, shrink, _ = side_moments(centre / width, model.alpha[k])
-        share = rest / width**2
-        # A term that widened the Gaussian could leave the others with no finite variance.
-        new_v = share * (model.side_width**2 + rest * np.minimum(shrink, 1))
-        new_mean = centre * (model.side_width / width) ** 2 + share * width * shift
-        precision[k], pull[k] = 1 / new_v - 1 / rest, new_mean / new_v - centre / rest
-        gain = covariance[k] / v
-        mean += gain * (new_mean - mean[k])
-        covariance += gain[:, None] * (gain * (new_v - v))
-        covariance[k] = covariance[:, k] = gain * new_v  # Exact, where the sum above cancels.
-        log_det += np.log(new_v / v)
-    return Posterior(mean, covariance, log_det, precision, pull)
-
-
-def _without_side(
-    mean: np.ndarray, variance: np.ndarray, precision: np.ndarray, pull: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return an amount's mean and variance with its own side's term removed."""
-    rest = 1 / np.maximum(1 / variance - precision, 1e-12 / variance)
-    return rest * (mean / variance - pull), rest
+    found, alpha = Posterior(*(part.copy() for part in start)), np.array(model.alpha, float)
+    tables = np.stack([cubics(a) for a in alpha])
+    lanes.propagate(*found, alpha, tables, float(model.side_width), *lanes.scratch(len(start.mean)))
+    return found
 
 
 def log_prior_mass(model: Model, found: Posterior) -> tuple[np.ndarray, np.ndarray]:
     """Return each sample's log density less the noise's at the mean, and the means of log a."""
     K, J = len(model.corners), len(model.nuisance)
     if model.alpha is None:
-        (centre, prior), lift = gaussian_law(model), model.lift
+        (centre, prior), lift = model.gaussian_law, model.lift
         steps, scale = found.mean - centre[:, None], lift.T @ prior @ lift / (2 * np.pi)
         mass = found.log_det + np.linalg.slogdet(scale)[1] - np.sum(steps * (prior @ steps), axis=0)
         return mass / 2, np.zeros((K, len(mass)))
     alpha, amounts, v = model.alpha, found.mean[:K], np.einsum("kkn->kn", found.covariance)[:K]
-    centre, rest = _without_side(amounts, v, found.precision, found.pull)
+    rest = 1 / np.maximum(1 / v - found.precision, 1e-12 / v)
+    centre = rest * (amounts / v - found.pull)
     width = np.sqrt(rest + model.side_width**2)
     sides, _, _, mean_log = np.stack(list(map(side_moments, centre / width, alpha)), axis=1)
     sides += (alpha[:, None] - 1) * np.log(width) - gammaln(alpha)[:, None]

@@ -54,6 +54,26 @@ def test_the_posterior_matches_a_sum_over_the_prior(alpha, sigma):
     assert_allclose(log_densities(model, Y), logsumexp(likelihood, axis=1) - np.log(1e5), atol=0.15)
 
 
+@pytest.mark.parametrize("brightness", [0, 0.2])
+def test_each_of_many_samples_gets_the_posterior_of_its_own_weights(brightness):
+    rng = np.random.default_rng(0)
+    model = linear_model(rng.standard_normal((4, 9)), 1, [0.5, 1, 2, 1])
+    model = replace(model, brightness=brightness, nuisance=rng.standard_normal((2, 9)))
+    Z, W = rng.standard_normal((71, 9)), rng.uniform(0, 30, (71, 9))
+    (centre, prior), lift, loadings = model.gaussian_law, model.lift, model.loadings
+    plane = gaussian(model, Z, W)
+    found = with_sides(model, plane)
+    for i, (z, w) in enumerate(zip(Z, W, strict=True)):
+        inner = np.linalg.inv(lift.T @ (prior + loadings * w @ loadings.T) @ lift)
+        covariance = lift @ inner @ lift.T
+        mean = centre + covariance @ loadings @ (w * (z - centre @ loadings))
+        assert_allclose(plane.mean[:, i], mean, atol=1e-10)
+        assert_allclose(plane.covariance[..., i], covariance, atol=1e-10)
+        assert_allclose(plane.log_det[i], np.linalg.slogdet(2 * np.pi * inner)[1])
+        for batched, alone in zip(found.of([i]), with_sides(model, plane.of([i])), strict=True):
+            assert_allclose(batched, alone, rtol=1e-7, atol=1e-10)
+
+
 def test_the_density_with_brightness_and_nuisance_matches_a_sum_over_the_prior():
     rng, alpha = np.random.default_rng(0), np.array([1, 1.5, 2])
     model = linear_model(rng.standard_normal((3, 5)), 0.5**2, alpha)

@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from cnae_book.experiments.benchmark import DEFAULT, OURS
+from cnae_book.collected import OURS
 from cnae_book.experiments.ceiling import Ceiling, Tally, clock, counting
 from cnae_book.runner import Experiment, Row, reproduce, unfinished
 from cnae_book.stored import RESULTS, load
@@ -76,6 +76,7 @@ def time_devices(M: int, K: int, n: int, recipe: Recipe, seed: int, cpu_only: bo
     return row
 
 
+DEFAULT = PRESETS["default"]
 _OURS = {"method": OURS, "recipe": DEFAULT, "seed": 0}
 # Each of this preset's 20 updates does the same work, so one of them times the rest.
 _AUTHORS = _OURS | {

@@ -4,13 +4,16 @@ A curve is set by its knots and by the B-spline coefficients of its derivative, 
 Positive slopes make it rise, and equal slopes make it straight. Past its knots it goes straight on.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.interpolate import BSpline, PPoly
+from scipy.interpolate import BSpline
 from scipy.sparse import csr_array
+
+from cnae_lib._compiler import cached, inlined
 
 
 def place_knots(values: np.ndarray, count: int) -> np.ndarray:
@@ -73,79 +76,99 @@ class Curves:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if self.straight:
             return self.starts + (X - self.knots[:, 0]) * self.slopes[:, 0]
-        inside, places = self._places(X)
-        values = self._polynomials[0](places).T
-        if (beyond := inside != X).any():
-            values[beyond] += ((X - inside) * self._end_slopes(inside < X))[beyond]
-        return values
+        return self._apply(_evaluate, X)[0]
 
     def slope(self, X: np.ndarray) -> np.ndarray:
         if self.straight:
             return np.broadcast_to(self.slopes[:, 0], X.shape)
-        return self._polynomials[1](self._places(X)[1]).T
+        return self._apply(_evaluate, X)[1]
 
     def tangents(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the intercepts and the slopes. Straight curves give one row for all points."""
         points = points[:1] if self.straight else points
-        return self(points) - (slopes := self.slope(points)) * points, slopes
+        values, slopes = self._apply(_evaluate, points)
+        return values - slopes * points, slopes
 
     def inverse(self, F: np.ndarray) -> np.ndarray:
         if self.straight:
             return self.knots[:, 0] + (F - self.starts) / self.slopes[:, 0]
-        knots, levels = self.knots, self(self.knots.T).T
-        inside = F.clip(levels[:, 0], levels[:, -1])
-        piece = (
-            np.searchsorted(
-                _in_a_row(levels[:, :-1].T, levels).ravel(), _in_a_row(inside, levels), "right"
-            ).T
-            - 1
-        )
-        piece += piece // (knots.shape[1] - 1)
-        a, b, c, d = self._polynomials[0].c.take(piece, axis=1)
-        low, high, target = np.zeros(F.shape), np.diff(self._polynomials[0].x)[piece], inside - d
-        t, least = (
-            high * target / np.maximum(np.diff(levels.ravel())[piece], 1e-300),
-            1e-14 * np.abs(levels).max(axis=1),
-        )
-        for _ in range(60):  # Newton's method, with bisection when it leaves the bracket.
-            residual = ((a * t + b) * t + c) * t - target
-            if not (np.abs(residual) > least).any():
-                break
-            low, high = np.where(residual < 0, t, low), np.where(residual > 0, t, high)
-            newton = t - residual / ((3 * a * t + 2 * b) * t + c)
-            t = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
-        return (
-            knots.take(piece)
-            + t * np.ptp(knots, axis=1)
-            + (F - inside) / self._end_slopes(inside < F)
-        )
+        return self._apply(_invert, F)[0]
 
-    def _end_slopes(self, upper: np.ndarray) -> np.ndarray:
-        return np.where(upper, self.slopes[:, -1], self.slopes[:, 0])
+    def at_level(self, F: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the intercepts and the slopes of the tangents where the curves reach F."""
+        points, slopes = self._apply(_invert, F)
+        return F - slopes * points, slopes
 
-    def _places(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inside = X.clip(self.knots[:, 0], self.knots[:, -1])
-        return inside, _in_a_row(inside, self.knots)
+    def _apply(self, kernel: Callable, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shape = np.broadcast_shapes(X.shape, self.starts.shape)
+        X = np.require(X if X.shape == shape else np.broadcast_to(X, shape), float, ["C", "W"])
+        kernel(self._pieces, X, found := np.empty(shape), slopes := np.empty(shape))
+        return found, slopes
 
     @cached_property
-    def _polynomials(self) -> tuple[PPoly, PPoly]:
-        """The values and the slopes of all curves, with their knots laid `_in_a_row`."""
-        breaks, span = _in_a_row(self.knots.T, self.knots), np.ptp(self.knots, axis=1)[:, None]
-        widths = np.diff(breaks)
+    def _pieces(self) -> np.ndarray:
+        """(curves, 5, knots): each knot, and the Taylor coefficients of the cubic that follows."""
+        widths = np.diff(self.knots)
         before, after = np.pad(widths, [(0, 0), (1, 0)]), np.pad(widths, [(0, 0), (0, 1)])
         at_knots = (self.slopes[:, :-1] * after + self.slopes[:, 1:] * before) / (before + after)
         left, middle, right = at_knots[:, :-1], self.slopes[:, 1:-1], at_knots[:, 1:]
-        rises = np.pad(span * widths * (left + middle + right) / 3, [(0, 0), (1, 0)])
-        bends = [(left - 2 * middle + right) / widths**2, 2 * (middle - left) / widths]
-        slopes = np.vstack([np.pad(bends, [(0, 0), (0, 0), (0, 1)]), [at_knots]])
-        values = [
-            *slopes * span / [[[3]], [[2]], [[1]]],
-            self.starts[:, None] + rises.cumsum(axis=1),
+        rises = np.column_stack([self.starts, widths * (left + middle + right) / 3])
+        bends = [(middle - left) / widths, (left - 2 * middle + right) / (3 * widths**2)]
+        parts = [
+            self.knots,
+            rises.cumsum(axis=1),
+            at_knots,
+            *np.pad(bends, [(0, 0), (0, 0), (0, 1)]),
         ]
-        x = np.append(breaks, 2 * len(breaks))
-        return PPoly(np.reshape(values, (4, -1)), x), PPoly(slopes.reshape(3, -1), x)
+        return np.ascontiguousarray(np.stack(parts, axis=1))
 
 
-def _in_a_row(X: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Transpose `X`, and map the range of row m of `ends` onto [2m, 2m + 1]."""
-    return (X.T - ends[:, :1]) / (ends[:, -1:] - ends[:, :1]) + 2 * np.c_[: len(ends)]
+@inlined
+def _search(ends: np.ndarray, x: float) -> int:
+    """Return the interval between rising `ends` that holds x. A count beats a binary search."""
+    count = 0
+    for j in range(len(ends) - 2):
+        count += ends[j + 1] <= x
+    return count
+
+
+@inlined
+def _cubic(curve: np.ndarray, j: int, t: float) -> tuple[float, float]:
+    """Return the value and the slope at a distance t past knot j."""
+    a, b, c, d = curve[1, j], curve[2, j], curve[3, j], curve[4, j]
+    return a + t * (b + t * (c + t * d)), b + t * (2 * c + 3 * t * d)
+
+
+@cached
+def _evaluate(pieces: np.ndarray, X: np.ndarray, F: np.ndarray, slopes: np.ndarray) -> None:
+    for i in range(len(X)):
+        for m in range(X.shape[1]):
+            curve = pieces[min(m, len(pieces) - 1)]
+            inside = min(max(X[i, m], curve[0, 0]), curve[0, -1])
+            j = _search(curve[0], inside)
+            value, slope = _cubic(curve, j, inside - curve[0, j])
+            F[i, m], slopes[i, m] = value + slope * (X[i, m] - inside), slope
+
+
+@cached
+def _invert(pieces: np.ndarray, F: np.ndarray, X: np.ndarray, slopes: np.ndarray) -> None:
+    """Newton's method, with bisection when it leaves the bracket."""
+    for i in range(len(F)):
+        for m in range(F.shape[1]):
+            curve = pieces[min(m, len(pieces) - 1)]
+            knots, levels = curve[0], curve[1]
+            inside = min(max(F[i, m], levels[0]), levels[-1])
+            j = _search(levels, inside)
+            low, high = 0.0, knots[j + 1] - knots[j]
+            t = high * (inside - levels[j]) / max(levels[j + 1] - levels[j], 1e-300)
+            for _ in range(3):  # These steps need no branch, and leave few values unconverged.
+                value, slope = _cubic(curve, j, t)
+                t = min(max(t - (value - inside) / slope, low), high)
+            for _ in range(60):
+                value, slope = _cubic(curve, j, t)
+                if not abs(value - inside) > 1e-14 * max(-levels[0], levels[-1]):
+                    break
+                low, high = (t, high) if value < inside else (low, t)
+                newton = t - (value - inside) / slope
+                t = newton if low <= newton <= high else (low + high) / 2
+            X[i, m], slopes[i, m] = knots[j] + t + (F[i, m] - inside) / slope, slope

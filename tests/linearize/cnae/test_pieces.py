@@ -15,12 +15,12 @@ from numba.core import caching
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from cnae_lib import CNAE
+from cnae_lib import CNAE, _compiler
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.linearize.cnae import engines, measures
 from cnae_lib.linearize.cnae.additions.fixed_scale import FixedScale
 from cnae_lib.linearize.cnae.alm import augmented_lagrangian
-from cnae_lib.linearize.cnae.pieces import compiler, engine
+from cnae_lib.linearize.cnae.pieces import engine
 from cnae_lib.linearize.cnae.pieces.engine import Pieces
 from cnae_lib.linearize.cnae.problem import Autoencoder
 from cnae_lib.linearize.cnae.recipes import PRESETS
@@ -292,13 +292,13 @@ def test_it_compiles_where_no_folder_can_hold_the_cache(monkeypatch):
         return 2 * x
 
     monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
-    kernel = compiler.cached(double)
+    kernel = _compiler.cached(double)
     assert (kernel(21), kernel.stats.cache_path) == (42, None)
 
 
-def test_numba_loads_only_when_the_pieces_train():
+def test_the_torch_engine_needs_no_numba():
     program = (
-        "import sys, numpy; from cnae_lib import *; X = numpy.random.rand(50, 3);"
+        "import sys, numpy; from cnae_lib import CNAE; X = numpy.random.rand(50, 3);"
         "CNAE(3, preset='paper', max_updates=1, engine='torch').fit(X);"
         "assert 'numba' not in sys.modules"
     )

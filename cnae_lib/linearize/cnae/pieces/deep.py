@@ -8,7 +8,7 @@ three, of which the first is the identity: one unit that is always on.
 import numpy as np
 from numpy import ndarray
 
-from cnae_lib.linearize.cnae.pieces.compiler import compiled
+from cnae_lib._compiler import compiled
 from cnae_lib.linearize.cnae.pieces.tables import (
     OFFSET,
     SLOPE,

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import ndarray
 
+from cnae_lib._compiler import compiled
 from cnae_lib.linearize.cnae.pieces import deep, shallow
-from cnae_lib.linearize.cnae.pieces.compiler import compiled
 from cnae_lib.linearize.cnae.pieces.tables import (
     LEVEL,
     OFFSET,

@@ -6,7 +6,7 @@ Its flat vector holds w, b and v.
 import numpy as np
 from numpy import ndarray
 
-from cnae_lib.linearize.cnae.pieces.compiler import compiled
+from cnae_lib._compiler import compiled
 from cnae_lib.linearize.cnae.pieces.tables import OFFSET, SLOPE, Work, kink
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from cnae_lib.linearize.cnae.pieces.compiler import cached, compiled
+from cnae_lib._compiler import cached, compiled
 from cnae_lib.linearize.cnae.pieces.network import adam, backward, forward
 from cnae_lib.linearize.cnae.pieces.tables import LEVEL, SLOPE, Shape, Work, dot
 

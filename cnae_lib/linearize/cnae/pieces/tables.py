@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from cnae_lib.linearize.cnae.pieces.compiler import compiled
+from cnae_lib._compiler import compiled
 
 OFFSET, SLOPE, LEVEL = -3, -2, -1
 

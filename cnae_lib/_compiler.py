@@ -24,10 +24,16 @@ def compiled(function: Function) -> Function:
     return cast(Function, njit(**_OPTIONS, **_INTERNAL)(function))
 
 
+def inlined(function: Function) -> Function:
+    """Compile a function into each kernel that calls it, which then skips unused results."""
+    return cast(Function, njit(forceinline=True, **_OPTIONS, **_INTERNAL)(function))
+
+
 def cached(function: Function) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
-    # Numba misses a change to a callee in another file, so the name carries this folder's checksum.
-    sources = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+    # Numba misses a change to a callee in another file, so the name carries its folder's checksum.
+    files = [Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))]
+    sources = b"".join(map(Path.read_bytes, files))
     function.__qualname__ += f"_{crc32(sources):x}"
     try:
         return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
