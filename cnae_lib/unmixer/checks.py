@@ -20,6 +20,7 @@ from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.problem import Problem, one_sided
 from cnae_lib.unmixer.refit import Refitted
 from cnae_lib.unmixer.select import Choice, is_white
+from cnae_lib.unmixer.structure import bias_on_few_bands
 
 # A measure on the wrong side of its limit raises a concern.
 MAX_UNEXPLAINED = 0.01  # At twice this, fifty samples of the powders would pass.
@@ -67,7 +68,9 @@ def diagnose(
         nuisance_directions=len(model.nuisance),
         spiked_values=int(np.sum(~inferred.kept & ~lost)),
         clipped_values=int(lost.sum()),
-        unexplained=structure.max_bias * (structure.share > 0.03),
+        unexplained=max(
+            structure.max_bias * (structure.share > 0.03), bias_on_few_bands(model, X, inferred)
+        ),
         rivalry=_rivalry(choice),
     )
     least = known + int(np.argmin(purest[known:])) if known < fitted else 0

@@ -8,9 +8,10 @@ from scipy.linalg import orth
 from cnae_lib.unmixer.curvature import warp_basis
 from cnae_lib.unmixer.infer import Inferred, share_variance, standard_residuals
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.posterior import Posterior
+from cnae_lib.unmixer.posterior import Posterior, gaussian
 
 MOST_SAMPLES = 1000
+LEAST_FREEDOM = 6  # With fewer directions off the plane, common misfit cannot be split from noise.
 
 
 class Structure(NamedTuple):
@@ -39,9 +40,8 @@ def structure_of(model: Model, X: np.ndarray, inferred: Inferred) -> Structure:
     residuals -= flat @ (flat.T @ residuals)
     total = np.sum(residuals**2) / n + 1e-3
     rows, columns = n - d - 1, M - d
-    scores = (
-        _strong_scores(residuals, rows, columns) if min(rows, columns) >= 6 else np.zeros((n, 0))
-    )
+    countable = min(rows, columns) >= LEAST_FREEDOM
+    scores = _strong_scores(residuals, rows, columns) if countable else np.zeros((n, 0))
     common = scores.T @ residuals / np.sqrt(n)
     strongest = float(np.linalg.eigvalsh(common @ common.T).max(initial=0))
     explained = float(np.sum(common**2))
@@ -68,6 +68,23 @@ def structure_of(model: Model, X: np.ndarray, inferred: Inferred) -> Structure:
         pooled=alone + together.mean() + 1e-11,
         max_bias=float(np.sqrt(strongest * np.median(variances.mean(axis=1)))),
     )
+
+
+def bias_on_few_bands(model: Model, X: np.ndarray, inferred: Inferred) -> float:
+    """Return `max_bias` where `structure_of` has too few bands to find common misfit.
+
+    Noise would leave equal variances in all directions off the plane, which is a test of
+    sphericity. If it fails, the bands' variances have absorbed misfit, so are not used as weights.
+    """
+    if (columns := model.freedom) >= LEAST_FREEDOM:
+        return 0.0
+    residuals, roots = standard_residuals(model, X, inferred)
+    values, vectors = np.linalg.eigh(residuals.T @ residuals / len(X))
+    if values[-1] <= 1.25 * (1 + np.sqrt(columns / len(X))) ** 2 * values.sum() / columns:
+        return 0.0
+    W = np.full((1, X.shape[1]), 1 / (values[-1] * np.sum((vectors[:, -1] / roots) ** 2)))
+    K, even = len(model.corners), gaussian(model, X[:1], W)
+    return float(np.sqrt(even.covariance[:K, :K, 0].diagonal().mean()))
 
 
 def _hidden_bends(model: Model, plane: Posterior) -> float:

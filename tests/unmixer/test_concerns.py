@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from cnae_book.experiments.kinds import KINDS, saturated_spectra
+from cnae_book.experiments.kinds import KINDS, minerals, mixed, saturated_spectra
+from cnae_lib.datasets import make_mixture
 from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.metrics import abundance_rmse
 from cnae_lib.unmixer.problem import Problem
@@ -72,6 +73,18 @@ def test_following_advice_on_the_count_finds_the_planted_components(kind, K):
     followed = unmixer(advised).fit(X)
     assert abundance_rmse(truth, followed.transform(X)) < 0.02
     assert not followed.diagnostics_.concerns
+
+
+@pytest.mark.parametrize(("M", "K", "seed"), [(3, 3, 1), (4, 4, 0), (5, 3, 1), (5, 3, 2)])
+def test_a_missed_component_is_not_taken_for_the_noise_of_a_few_channels(M, K, seed):
+    X = make_mixture(1000, M, K, random_state=seed).X
+    assert "one is missing" in str(unmixer(K - 1).fit(X).diagnostics_)
+
+
+@pytest.mark.data
+def test_uneven_noise_on_a_few_channels_is_not_taken_for_structure():
+    X = mixed(0, pure=lambda: minerals(5), noise=np.array([1, 1, 50, 1, 2]) / 1000)[0]
+    assert not unmixer().fit(X).diagnostics_.concerns
 
 
 @pytest.mark.data
