@@ -27,6 +27,7 @@ from cnae_lib.app.survey import (
 from cnae_lib.app.transform import unmix_blocks
 from cnae_lib.app.validation import validate
 from cnae_lib.app.verdict import Run, judge
+from cnae_lib.calibration.estimator import Calibrator
 from cnae_lib.datasets.scene import make_scene
 from cnae_lib.demix import fcls
 from cnae_lib.io.bands import Bands
@@ -53,10 +54,7 @@ def unmix(options: Namespace) -> None:
 def apply(options: Namespace) -> None:
     with staged(options.output, options.overwrite, _inputs(options)) as draft:
         with blaming(options.model, "Give the model.npz that cnae unmix wrote."):
-            try:
-                model = Labelled.of(Unmixer.load(options.model))
-            except ValueError as error:  # Its message names the file already.
-                raise Refusal(str(error)) from error
+            model = Labelled.of(_loaded(options.model))
         spectra = _opened(options, model.bands)
         if model.calibrated and not options.white:
             spectra.warnings.append(
@@ -97,6 +95,20 @@ def demo(options: Namespace) -> None:
         run.reading.append(score)
         _write_summary(draft, run, preview)
         say(score)
+
+
+def _loaded(path: Path) -> Unmixer:
+    try:
+        return Unmixer.load(path)
+    except ValueError as error:
+        try:
+            Calibrator.load(path)
+        except ValueError:
+            raise Refusal(str(error)) from error  # Its message names the file already.
+    raise ValueError(
+        "It is a Calibrator, which has no endmembers or residuals for the command to write. Fit "
+        "the same standards with cnae unmix --fractions, or predict in Python with Calibrator.load."
+    )
 
 
 def _inputs(options: Namespace) -> list[Path]:
@@ -172,8 +184,9 @@ def _fitted(spectra: Spectra, options: Namespace) -> Run:
         settings["n_components"] = K or len(names)
     with blaming(spectra.path):
         model, doubts = labelled.fit(sample, spectra.bands, names, settings, fractions)
-    for doubt in doubts:
-        complain(f"warning: {doubt}")
+    for doubt in doubts:  # The verdict tells of each. A -k that is too high is a fault of use too.
+        if getattr(doubt, "code", "") == "components":
+            complain(f"warning: {doubt}")
     model, nearest = named_after(library, model, len(names)) if library else (model, [])
     model = model._replace(calibrated=bool(options.white))
     return _run(spectra, model, found, reading, warnings + doubts, options)._replace(

@@ -129,6 +129,13 @@ def test_few_standards_bring_the_names_of_samples_to_measure(jars, unmix):
     assert "or, of the samples at hand, jar " in unmix("jars.csv", "--fractions", "known.csv").out
 
 
+def test_a_concern_of_the_fit_is_printed_once(jars, unmix):
+    jars.iloc[60:63].to_csv("known.csv")  # Pure samples alone cannot fix the weights.
+    printed = unmix("jars.csv", "--fractions", "known.csv")
+    assert printed.out.count("the weights cannot be fixed") == 1
+    assert "the weights cannot be fixed" not in printed.err
+
+
 def test_an_earlier_runs_results_serve_though_their_names_were_escaped(jars, unmix):
     jars = jars.set_axis(["-20 C", "=salt", "sand"], axis=1)
     jars[:6].to_csv("known.csv")
