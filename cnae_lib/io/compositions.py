@@ -12,7 +12,7 @@ import pandas as pd
 from cnae_lib.io.limits import MAX_COMPONENTS, check_limit
 from cnae_lib.io.messages import listed, shortened
 from cnae_lib.io.names import as_seen, matches
-from cnae_lib.io.readers import open_table
+from cnae_lib.io.readers import hides_errors, open_table
 from cnae_lib.io.readers.block import NoNumbers, Rows
 from cnae_lib.io.readers.columns import OF_SAMPLES
 from cnae_lib.io.readers.numbers import ERROR, number
@@ -59,6 +59,8 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
                 f"('{shortened(headings[j])}'). Make it a plain number, or leave it empty for zero."
             )
     columns = _components(numbers[columns].fillna(0), headings)
+    if hides_errors(path):
+        _check_blanks(texts.loc[:, np.isin(others, columns) | (texts == "").all()])
     known: dict[int, np.ndarray] = {}
     for places, row in zip(found[rows], numbers[columns].fillna(0).to_numpy(), strict=True):
         if spectra.sample_names and len(rivals := {*map(spectra.name_of, places)}) > 1:
@@ -72,6 +74,16 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     places = sorted(known)
     names = [headings[j] for j in columns]
     return Compositions(np.array(places), np.array([known[p] for p in places]), names)
+
+
+def _check_blanks(texts: pd.DataFrame) -> None:
+    """A cell that may be a failed formula is zero only if the rest of its row makes the whole."""
+    short = ~texts.map(_share).sum(axis=1).round(6).isin([1, 100])
+    for i, k in np.argwhere((texts[short] == "").to_numpy())[:1]:
+        raise ValueError(
+            f"Line {texts.index[short][i]} has an empty cell or an error in column "
+            f"{texts.columns[k] + 1}, and in this format they read alike. Make it a number."
+        )
 
 
 def _share(cell: str) -> float:

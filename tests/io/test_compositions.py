@@ -1,6 +1,7 @@
 """Tables of fractions are read strictly, and their names leniently."""
 
 from pathlib import Path
+from struct import pack
 from zipfile import ZipFile
 
 import numpy as np
@@ -163,3 +164,42 @@ def test_a_failed_formula_in_a_sheet_from_libreoffice(scene, read):
     np.save("plain.npy", scene.X)
     with pytest.raises(ValueError, match="Line 3 has '#DIV/0!' in column 4"):
         read_compositions(Path("known.ods"), read("plain.npy"), None)
+
+
+def binary_workbook(lines):
+    """Write an .xlsb file, in which a cell that starts with # is a failed formula."""
+
+    def record(kind, data=b""):
+        return bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128]) + (
+            bytes([len(data)]) + data
+        )
+
+    def wide(text):
+        return pack("<I", len(text)) + text.encode("utf-16-le")
+
+    def cell(j, text):
+        if text.isdigit():
+            return record(5, pack("<IId", j, 0, float(text)))
+        kind, value = (3, b"\7") if text.startswith("#") else (6, wide(text))
+        return record(kind, pack("<II", j, 0) + value) * bool(text)
+
+    sheet = record(148, pack("<4I", 0, len(lines) - 1, 0, 3)) + record(145)
+    for i, line in enumerate(lines):
+        sheet += record(0, pack("<I13x", i)) + b"".join(map(cell, range(4), line.split(",")))
+    book = record(156, pack("<II", 0, 1) + wide("r1") + wide("a")) + record(144) + record(132)
+    link = '<Relationships><Relationship Id="r1" Target="worksheets/a.bin"/></Relationships>'
+    with ZipFile("known.xlsb", "w") as file:
+        file.writestr("xl/workbook.bin", book)
+        file.writestr("xl/_rels/workbook.bin.rels", link)
+        file.writestr("xl/worksheets/a.bin", sheet + record(146))
+    return Path("known.xlsb")
+
+
+@pytest.mark.parametrize("first", ["1,20,79,1", "1,20,80,#N/A"])
+def test_a_failed_formula_in_a_binary_workbook_hides_no_share(scene, read, first):
+    np.save("plain.npy", scene.X)
+    with pytest.raises(ValueError, match="Line 3 has an empty cell or an error in column 4"):
+        read_compositions(binary_workbook([HEAD, first, "2,60,39,#N/A"]), read("plain.npy"), None)
+    path = binary_workbook([HEAD, "1,33,33,33", "2,60,40,"])
+    found = read_compositions(path, read("plain.npy"), None)
+    assert found.shares.tolist() == [[33, 33, 33], [60, 40, 0]]

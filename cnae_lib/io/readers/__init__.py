@@ -48,6 +48,11 @@ def is_table(path: Path) -> bool:
     return _reader(path) in (read_table, read_workbook)
 
 
+def hides_errors(path: Path) -> bool:
+    """Whether cells such as #DIV/0! read as empty."""
+    return _reader(path) is read_workbook and path.suffix.lower() in (".xls", ".xlsb")
+
+
 def open_table(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Parsed:
     """Parse the rows of a text file, or those of a workbook's only sheet of numbers."""
     if not is_table(path):
