@@ -24,7 +24,6 @@ _LABEL = re.compile(
 _PRODUCT_PREFIX = re.compile(r"(\w+_)?(b|band)", re.I)
 # Programs number their variables so, whether those are channels or samples.
 _VARIABLE = re.compile(r"(v|var|variable|f|feat|feature|layer|lyr|gene|probe)[ _.]?\d+", re.I)
-_GENE_SYMBOL = re.compile(r"[A-Z][A-Z\d][\w.-]*")
 # Any other prefix marks the bands only if this many labels share it. It could as well name
 # samples, as in "grains 45 µm", so it says nothing of which way a table runs.
 _MANY = 10
@@ -35,10 +34,6 @@ class Labels(NamedTuple):
     bands: Bands
     strength: int
     """How surely they name bands: 3 for Landsat's "SR_B4", 2 for wavelengths, 1 for "B4", or 0."""
-
-    @classmethod
-    def of_names(cls, texts: Sequence[str]) -> "Labels":
-        return cls(np.ones(len(texts), dtype=bool), Bands(len(texts), names=list(texts)), 0)
 
 
 def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labels:
@@ -67,8 +62,7 @@ def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labe
             if unit or not numbered:
                 bands = Bands(count, values.tolist(), unit_in(unit) or unit_in(prefix))
                 return Labels(is_band, bands, known * (2 - bool(prefix)))
-            by_name = _GENE_SYMBOL if prefix in ("gene", "probe", "protein") else BAND_NAME
-            is_band |= [bool(prefix and by_name.fullmatch(text)) for text in texts]
+            is_band |= [bool(prefix and BAND_NAME.fullmatch(text)) for text in texts]
             names = np.array(texts)[is_band].tolist() if prefix else None
             bands = Bands(int(is_band.sum()), names=names)
             return Labels(is_band, bands, 3 if prefix == "sr_b" else int(known and bool(prefix)))
@@ -77,7 +71,7 @@ def read_labels(texts: Sequence[str], numbers: np.ndarray | None = None) -> Labe
     # Visible colours alone could name dyes.
     if 2 * len(names) > len(texts) and any(re.search("ir", name, re.I) for name in names):
         return Labels(is_band, Bands(len(names), names=names), 0)
-    return Labels.of_names(texts)
+    return Labels(np.ones(len(texts), dtype=bool), Bands(len(texts), names=list(texts)), 0)
 
 
 def bands_named(names: list[str], size: int) -> Bands:
@@ -173,12 +167,15 @@ def by_band_count(values: np.ndarray, hints: Hints) -> bool:
 
 
 def are_ids(found: Labels, values: np.ndarray, headed: bool) -> bool:
-    """Whether what passed for wavelengths are IDs, one for each row of `values`.
+    """Whether the labels are names or IDs such as genes', one for each row of `values`.
 
-    IDs are whole, and say nothing of the values' order. They must also be `headed` as IDs, count
+    IDs say nothing of the values' order. Numbers must also be whole, and be `headed` as IDs, count
     up after an unknown prefix, or lie at irregular steps and outnumber a satellite's bands.
     """
-    x = found.bands.positions
+    x, names = found.bands.positions, found.bands.names
+    if names and not (found.strength or like_bands(names)):
+        genes = found.is_band.all() or re.match("gene|probe|protein", names[0], re.I)
+        return bool(genes) or (not _VARIABLE.fullmatch(names[0]) and in_no_order(values))
     if not found.bands.wavelengths or found.bands.unit or (x % 1).any() or len(x) < 10:
         return False
     steps = np.abs(np.diff(x))

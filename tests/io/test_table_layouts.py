@@ -259,6 +259,21 @@ def test_symbols_among_numbered_genes_are_channels(read, way):
 
 
 @pytest.mark.parametrize("way", ["rows", "columns"])
+@pytest.mark.parametrize("pattern", ["Gm{}", "Gm1{:03}", "gene{}", "A{:x}L"])
+def test_genes_of_any_name_are_channels_and_measures_are_not(read, way, pattern):
+    names = [*map(pattern.format, range(1, 118)), "Actb", "Cd4", "mt-Co1"]
+    genes = pd.DataFrame(np.random.default_rng(0).lognormal(4, 1, (15, 120)), NAMES, names)
+    table = genes.assign(BMI=np.linspace(19, 31, 15), Age=40)
+    (table if way == "rows" else table.T).to_csv("t.csv")
+    found = read("t.csv", spectra=way)
+    assert_array_equal(found.values, genes)
+    assert "BMI, Age" in found.warnings[0]
+    assert ("took Actb, Cd4, mt-Co1 for channels too" in found.notes) == (pattern != "A{:x}L")
+    if way == "rows":
+        assert_array_equal(read("t.csv", spectra=way, labels="none").values, table)
+
+
+@pytest.mark.parametrize("way", ["rows", "columns"])
 def test_a_measure_beside_numbered_bands_is_left_out(read, frame, way):
     table = frame.set_axis([f"V{m}" for m in range(1, 13)], axis=1).assign(pH=7.5)
     (table if way == "rows" else table.T).to_csv("t.csv")

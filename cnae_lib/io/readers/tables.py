@@ -6,9 +6,9 @@ option that settles it. Numbers that it leaves out get a warning.
 
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cnae_lib.io import labels
 from cnae_lib.io.bands import Bands, unit_in
@@ -27,41 +27,35 @@ from cnae_lib.io.spectra import Hints, Spectra, table_spectra
 # A row of units that says there are none.
 _NO_UNITS = re.compile(r"(?i)(units?:?|[-\u2013\u2014]*)(\t*[(\[]?[-\u2013\u2014]+[)\]]?)++\t*")
 _WITH_UNIT = re.compile(r"[-+]?\d*[.,]\d+ ?\D+")
+# What a study records of its samples, beside their genes.
+_MEASURE = re.compile(r"(age|sex|gender|bmi|batch|ph|weight|height)([ _]?[(\[].*)?", re.I)
 
 
-class _Edge(NamedTuple):
-    """The labels along the top or the side of a table."""
+class _Edge:
+    """The labels along the top or the side of a table. `values` has a row for each."""
 
-    texts: list[str]
-    numbers: np.ndarray
-    labels: Labels
-    shared: int
-    """How many more of the other files' channels than of their samples it names."""
-
-    @classmethod
-    def of(
-        cls, texts: list[str], numbers: np.ndarray, values: np.ndarray, corner: str, hints: Hints
-    ) -> "_Edge":
-        """`values` has a row for each label."""
+    def __init__(
+        self, texts: list[str], numbers: np.ndarray, values: np.ndarray, corner: str, hints: Hints
+    ) -> None:
         keys = keys_of(texts) if hints.channels or hints.samples else frozenset()
         found, channels = read_labels(texts, numbers), len(keys & hints.channels)
+        self.texts, self.numbers, self.unlike = texts, numbers, []
         stated = found.bands.unit or columns.OF_BANDS.fullmatch(corner)
-        if not stated and (
+        if (found.bands.names or not stated) and (
             (channels > 1 and not labels.like_bands(found.bands.names or []))
             or (columns.OF_GENES.fullmatch(corner) and not np.nansum(numbers % 1))
             or labels.are_ids(found, values, bool(columns.OF_IDS.fullmatch(corner)))
-        ):
-            found = Labels.of_names(texts)
-        return cls(texts, numbers, found, channels - len(keys & hints.samples))
-
-    @property
-    def numeric(self) -> bool:
-        return bool(np.isfinite(self.numbers).mean() > 0.5)
-
-    @property
-    def named(self) -> bool:
-        """Whether it holds names or IDs that could be the samples' as well as the channels'."""
-        return bool(names := self.labels.bands.names) and not labels.like_bands(names or [])
+        ):  # Each is a channel, whatever pattern most follow, unless it names a total or a measure.
+            names = pd.Series(texts)
+            measures = names.str.fullmatch(_MEASURE) & (~found.is_band | (len(texts) > 24))
+            kept = ~(measures | names.str.fullmatch(TOTAL)).to_numpy()
+            self.unlike = list(names[kept & ~found.is_band])
+            found = Labels(kept, Bands(int(kept.sum()), names=list(names[kept])), 0)
+        self.labels, self.numeric = found, bool(np.isfinite(numbers).mean() > 0.5)
+        # How many more of the other files' channels than of their samples it names.
+        self.shared = channels - len(keys & hints.samples)
+        # Whether it holds names or IDs that could be the samples' as well as the channels'.
+        self.named = bool(found.bands.names and not labels.like_bands(found.bands.names))
 
 
 def read_table(path: Path, hints: Hints) -> Spectra:
@@ -107,15 +101,16 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
     values, top, side = table.numbers[:, as_slice(np.flatnonzero(data))], None, None
     if table.header:
         over = "" if columns.OF_IDS.fullmatch(corner) else corner  # That heads the column below.
-        top = _Edge.of(np.array(table.header)[data].tolist(), numbers[data], values.T, over, hints)
+        top = _Edge(np.array(table.header)[data].tolist(), numbers[data], values.T, over, hints)
     if key is not None:
-        side = _Edge.of(table.column(key), table.numbers[:, key], values, corner, hints)
+        side = _Edge(table.column(key), table.numbers[:, key], values, corner, hints)
     in_rows, doubt = _in_rows(top, side, corner, values, hints), False
     if in_rows is None:
         in_rows = _in_rows_by_default(top, side, values, hints)
         doubt = len(values) > 1 and labels.in_no_order(values.T if in_rows else values)
     read, edge = (_from_rows, top) if in_rows else (_from_columns, side)
     spectra = read(table, key, data, edge, hints)
+    spectra.note("took {} for channels too", edge.unlike if edge else [])
     named = spectra.bands.wavelengths or labels.like_bands(spectra.bands.names or [])
     if doubt and not (named or hints.n_bands):
         spectra.warnings.append(
@@ -199,12 +194,7 @@ def _from_columns(
     else:
         bands, lost = Bands(len(table.numbers)), []
         if key is not None and side:
-            is_band, bands, strength = side.labels
-            # Beside the numbered bands of smooth spectra, another name is a measure such as pH.
-            numbered = not is_band.all() and not labels.in_no_order(table.numbers[:, chosen])
-            if side.named and not (strength or side.numeric or numbered):
-                is_band = np.array([not TOTAL.fullmatch(text) for text in side.texts])
-                bands = Labels.of_names(np.array(side.texts)[is_band].tolist()).bands
+            is_band, bands, _ = side.labels
             bands = bands._replace(unit=bands.unit or columns.unit_of(table, key))
             if not is_band.all():
                 rows = np.flatnonzero(~is_band & np.isfinite(table.numbers[:, chosen]).any(axis=1))
