@@ -126,7 +126,7 @@ def _opened(options: Namespace, bands: Bands | None = None) -> Spectra:
         if is_table(options.input) and not hints.spectra:
             if not bands and (references := options.endmembers or options.library):
                 hints = hints._replace(channels=channels_in(references, hints))
-            if fractions := getattr(options, "fractions", None):
+            if (fractions := getattr(options, "fractions", None)) and is_table(fractions):
                 names = sample_names_in(fractions, Hints(encoding=hints.encoding))
                 hints = hints._replace(samples=keys_of(names))
     return open_corrected(options.input, hints, options.mask, options.white, options.dark)

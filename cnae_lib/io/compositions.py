@@ -12,11 +12,12 @@ import pandas as pd
 from cnae_lib.io.limits import MAX_COMPONENTS, check_limit
 from cnae_lib.io.messages import listed, shortened
 from cnae_lib.io.names import as_seen, matches
-from cnae_lib.io.readers import hides_errors, open_table
+from cnae_lib.io.readers import is_table
 from cnae_lib.io.readers.block import NoNumbers, Rows
 from cnae_lib.io.readers.columns import OF_SAMPLES
 from cnae_lib.io.readers.numbers import ERROR, number
 from cnae_lib.io.readers.summaries import TOTAL, count_summaries
+from cnae_lib.io.readers.workbooks import hides_errors, parse_table
 from cnae_lib.io.spectra import Hints, Spectra
 
 _PIXEL_HEADINGS = ("row|line", "column|col|sample")
@@ -35,13 +36,15 @@ class Compositions(NamedTuple):
 
 
 def sample_names_in(path: Path, hints: Hints) -> list[str]:
-    headings, cells = open_table(path, hints, _cells)
+    headings, cells = parse_table(path, hints, _cells)
     return cells[_name_columns(headings, cells)].to_numpy().ravel().tolist()
 
 
 def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Compositions:
     """An empty cell is zero. The notes of `spectra` name each row and column that is left out."""
-    headings, cells = open_table(path, Hints(decimal=decimal, encoding=spectra.encoding), _cells)
+    if not is_table(path):
+        raise ValueError("It is not a table. Give a CSV file or a workbook.")
+    headings, cells = parse_table(path, Hints(decimal=decimal, encoding=spectra.encoding), _cells)
     keys, found = (_pixels if spectra.is_image else _named)(headings, cells, spectra)
     others = [j for j in cells.columns.drop(keys) if not TOTAL.fullmatch(headings[j])]
     others = [j for j in others if not _SERIAL.fullmatch(headings[j]) or j > max(1, *keys)]

@@ -149,20 +149,19 @@ def spectra_in_rows(values: np.ndarray, hints: Hints, rows_usual: bool = False) 
     n, m = values.shape
     if hints.spectra:
         return hints.spectra == "rows"
-    if n != m and hints.n_bands in (n, m):
-        return hints.n_bands == m
-    tall = np.array(values[:500, :500], dtype=float)
-    tall = tall if n > m else tall.T
+    tall = np.array(values[:500, :500], dtype=float).transpose((0, 1) if n > m else (1, 0))
     lopsided = max(n, m) >= 4 * min(n, m) or (rows_usual and n > m)
-    if lopsided and _roughness(tall) >= min(0.5, _roughness(tall.T)):
+    unordered = _roughness(tall) >= min(0.5, _roughness(tall.T))
+    if lopsided and unordered and hints.n_bands not in (n, m):
         return n > m
-    raise which_way(n, m)
+    return by_band_count(values, hints)
 
 
 def by_band_count(values: np.ndarray, hints: Hints) -> bool:
     """Whether the rows, and not the columns, have as many values as the bands that are expected."""
     if values.shape.count(hints.n_bands or 0) != 1:
-        raise which_way(*values.shape)
+        cause = "It could hold {:,} spectra in rows or {:,} in columns.".format(*values.shape)
+        raise Ambiguous(cause, "--spectra rows or --spectra columns")
     return values.shape[1] == hints.n_bands
 
 
@@ -199,13 +198,6 @@ def signs_of_samples(numbers: np.ndarray, values: np.ndarray, band_names: bool) 
     if along <= 0.5:  # Neighbouring pixels are alike, but so are a few broad bands.
         return 2 * int(serial and band_names)
     return int(serial) + int(band_names) + int(across < 0.25)
-
-
-def which_way(n: int, m: int) -> Ambiguous:
-    return Ambiguous(
-        f"It could hold {n:,} spectra in rows or {m:,} in columns.",
-        "--spectra rows or --spectra columns",
-    )
 
 
 def _roughness(values: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cnae_lib.io.messages import Ambiguous, shortened
-from cnae_lib.io.readers.numbers import MARKS, number, reads_two_ways, shown_mark
+from cnae_lib.io.readers.numbers import MARKS, TWO_WAYS, number, shown_mark
 
 Parsed = TypeVar("Parsed")
 _NO_SPECTRA = (
@@ -41,9 +41,6 @@ class Rows:
     def __getitem__(self, i: int) -> list[str]:
         return self.packed[i].split("\0")
 
-    def __setitem__(self, i: int, cells: list[str]) -> None:
-        self.packed[i] = "\0".join(cells)
-
     def sample(self) -> Iterator[list[str]]:
         """Yield about a hundred rows, one at a time, since they can be a whole wide table."""
         return (self[i] for i in range(0, len(self), max(1, len(self) // 100)))
@@ -65,10 +62,6 @@ class Table:
     """A second row of words, below the header."""
 
     @property
-    def style(self) -> str:
-        return self.rows.style + " and decimal commas" * (self.mark == ",")
-
-    @property
     def headings(self) -> list[str]:
         return self.header or [""] * len(self.column_index)
 
@@ -76,10 +69,6 @@ class Table:
     def numeric(self) -> np.ndarray:
         """Mark the columns that hold no more words than numbers."""
         return self.is_text.sum(axis=0) <= np.isfinite(self.numbers).sum(axis=0)
-
-    @property
-    def skipped(self) -> int:
-        return len(self.rows) - len(self.row_index) - (self.header is not None)
 
     def row(self, i: int) -> list[str]:
         cells = self.rows[self.row_index[i]]
@@ -93,19 +82,12 @@ class Table:
     def name_of(self, j: int) -> str:
         return self.headings[j] or f"column {self.column_index[j] + 1}"
 
-    def keep_rows(self, index: Any) -> None:  # noqa: ANN401
-        layers = (self.numbers, self.is_text, self.filled, self.row_index)
-        self.numbers, self.is_text, self.filled, self.row_index = (a[index] for a in layers)
-
-    def drop_empty_columns(self) -> None:
-        if (used := self.filled.any(axis=0) | np.array(self.headings, dtype=bool)).all():
-            return
-        layers = (self.numbers, self.is_text, self.filled, self.column_index)
-        kept = as_slice(np.flatnonzero(used))
-        self.numbers, self.is_text, self.filled, self.column_index = (a[..., kept] for a in layers)
-        self.header, self.units = (
-            row and np.array(row)[used].tolist() for row in (self.header, self.units)
-        )
+    def keep(self, rows: Any, columns: Any = slice(None)) -> None:  # noqa: ANN401
+        layers = (self.numbers, self.is_text, self.filled)
+        self.numbers, self.is_text, self.filled = (a[rows][:, columns] for a in layers)
+        self.row_index, self.column_index = self.row_index[rows], self.column_index[columns]
+        self.header = self.header and np.array(self.header)[columns].tolist()
+        self.units = self.units and np.array(self.units)[columns].tolist()
 
     def values(self, columns: Any) -> np.ndarray:  # noqa: ANN401
         """Return the numbers of some columns, in which a word is a fault."""
@@ -132,9 +114,9 @@ def usual_count(counts: Any) -> int:  # noqa: ANN401
 def find_table(rows: Rows, decimal: str | None) -> Table:
     """Find the rows that are mostly numbers, their decimal mark, and the header above them."""
     _drop_percent_signs(rows)
-    delimiter = rows.delimiter
     mark, doubtful = (MARKS[decimal], "") if decimal else _decimal_mark(rows)
-    table, counts, lengths = _parsed(rows, mark, delimiter)
+    rows.style += " and decimal commas" * (mark == ",")
+    table, counts, lengths = _parsed(rows, mark)
     usual = usual_count(counts)
     full = np.flatnonzero(2 * counts > usual)
     if usual == 1 and 2 * np.sum(lengths[full] > 1) > len(full) and not _repeats(rows, full):
@@ -144,16 +126,17 @@ def find_table(rows: Rows, decimal: str | None) -> Table:
         solid = full[(lengths[full] <= width) | (2 * counts[full] > lengths[full])]
         full = full[(solid[0] <= full) & (full <= solid[-1])] if solid.size else full
     first, last = int(full[0]), int(full[-1])
-    _check_widths(rows, full, lengths, width, delimiter)
+    _check_widths(rows, full, lengths, width)
     # Headings are text to a spreadsheet, so they may keep the other decimal mark.
     own = next(filter(None, map(shown_mark, rows[first])), mark)
     _parse_row(table, first, rows[first], own)
+    table.numbers[np.isinf(table.numbers)] = np.nan
 
     block = slice(first, last + 1)
     numeric = table.is_text[block].sum(axis=0) <= np.isfinite(table.numbers[block]).sum(axis=0)
     numeric &= table.filled[block].any(axis=0)
     words, filled = (layer[:, numeric].sum(axis=1) for layer in (table.is_text, table.filled))
-    overlong = (lengths > width) & (delimiter == " ")
+    overlong = (lengths > width) & (rows.delimiter == " ")
     wordy = (2 * words >= numeric.sum()) & (filled >= max(2, numeric.sum() - 1)) & ~overlong
 
     def continues(i: int) -> bool:
@@ -181,8 +164,8 @@ def find_table(rows: Rows, decimal: str | None) -> Table:
     # Rows of units or of types may lie between a heading of numbers and the values.
     if len(full) > 1 and wordy[first + 1] and not counts[first + 1 : full[1]].any():
         inside[first + 1 : full[1]] = False
-    table.keep_rows(as_slice(np.flatnonzero(inside)))
-    if doubtful and delimiter + mark != ",.":
+    table.keep(as_slice(np.flatnonzero(inside)))
+    if doubtful and rows.delimiter + mark != ",.":
         _check_thousands(table, doubtful)
     return table
 
@@ -205,24 +188,24 @@ def _decimal_mark(rows: Rows) -> tuple[str, str]:
     sample = [row[:: 1 + len(row) // 100] for row in rows.sample()]
     if shown := Counter(filter(None, (shown_mark(cell) for row in sample for cell in row))):
         return shown.most_common(1)[0][0], ""
-    doubtful = next((cell for row in sample[1:] for cell in row[1:] if reads_two_ways(cell)), "")
+    doubtful = next((c for row in sample[1:] for c in row[1:] if TWO_WAYS.fullmatch(c)), "")
     return doubtful[-4] if doubtful else ".", doubtful
 
 
-def _parsed(rows: Rows, mark: str, delimiter: str) -> tuple[Table, np.ndarray, np.ndarray]:
+def _parsed(rows: Rows, mark: str) -> tuple[Table, np.ndarray, np.ndarray]:
     """Read every row, at the width of most. Count each row's numbers, and its cells."""
     some = [sum(c != "" and number(c, mark) is not None for c in row) for row in rows.sample()]
     if not any(some):
         raise NoNumbers
-    usual, size = usual_count(some), _length if delimiter == " " else len
+    usual, size = usual_count(some), _length if rows.delimiter == " " else len
     pairs = zip(rows.sample(), some, strict=True)
     full = [(size(row), _length(row)) for row, count in pairs if 2 * count > usual]
     width = Counter(cells for cells, _ in reversed(full)).most_common(1)[0][0]
     top, named = rows[0], [cell for cell in rows[0] if cell]
     if len(top) == width - 1 and full[-1][1] >= width:
-        rows[0] = ["", *top]  # R writes no heading over the names of the rows.
+        rows.packed[0] = "\0".join(["", *top])  # R writes no heading over the names of the rows.
     elif _length(top) > width == len(named):
-        rows[0] = named  # Doubled tabs line the headings up.
+        rows.packed[0] = "\0".join(named)  # Doubled tabs line the headings up.
     shape = (len(rows), width)
     layers = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, bool)
     table = Table(rows, mark, *layers, np.arange(len(rows)), np.arange(width))
@@ -239,8 +222,6 @@ def _parse_row(table: Table, i: int, cells: list[str], mark: str) -> int:
     table.numbers[i, :n] = values[:n]
     table.is_text[i, :n] = [value is None for value in values[:n]] if words else False
     table.filled[i, :n] = [cell != "" for cell in cells[:n]] if empty else True
-    if np.inf in values or -np.inf in values:
-        table.numbers[i, np.isinf(table.numbers[i])] = np.nan
     return len(cells) - words - empty
 
 
@@ -275,14 +256,12 @@ def _length(row: list[str]) -> int:
     return len(row) - next(i for i, cell in enumerate(reversed(row)) if cell)
 
 
-def _check_widths(
-    rows: Rows, full: np.ndarray, lengths: np.ndarray, width: int, delimiter: str
-) -> None:
+def _check_widths(rows: Rows, full: np.ndarray, lengths: np.ndarray, width: int) -> None:
     """A row with a cell too many would have its values under the wrong bands."""
     for i in full[lengths[full] != width].tolist():
         fault = f"Line {rows.lines[i]} has {lengths[i]} cells, and most lines have {width}."
         # Spaces cannot show which cell is empty. A header may lack its corner.
-        if delimiter == " " and lengths[i] < width - (rows[i] == rows[full[0]]) > 2:
+        if rows.delimiter == " " and lengths[i] < width - (rows[i] == rows[full[0]]) > 2:
             raise ValueError(
                 f"{fault} If names hold spaces or cells are empty, save the table with commas or "
                 "tabs."

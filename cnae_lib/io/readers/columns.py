@@ -8,7 +8,7 @@ from cnae_lib.io.bands import unit_in
 from cnae_lib.io.labels import WAVELENGTH, counting, is_axis, monotone
 from cnae_lib.io.messages import listed, shortened
 from cnae_lib.io.places import direction
-from cnae_lib.io.readers.block import Table
+from cnae_lib.io.readers.block import Table, as_slice
 from cnae_lib.io.readers.numbers import number
 
 OF_BANDS = re.compile(
@@ -23,16 +23,14 @@ OF_IDS = re.compile(r"(?i:names?|(.*[ _.])?ids?)|.*[a-z]I[Dd]")
 
 def take_heading(table: Table) -> np.ndarray:
     """Make the first row the header if it is one, and return the headings that are numbers."""
+    top = np.array([number(heading, table.mark) for heading in table.headings], dtype=float)
     if _starts_with_heading(table):
-        table.header, table.units, first = table.row(0), None, table.row_index[0]
-        numbers = dict(zip(table.column_index.tolist(), table.numbers[0].tolist(), strict=True))
-        again = [table.rows.packed[i] == table.rows.packed[first] for i in table.row_index]
-        table.keep_rows(~np.array(again) if any(again[1:]) else slice(1, None))
-        table.drop_empty_columns()
-        top = np.array([numbers[j] for j in table.column_index.tolist()])
-    else:
-        table.drop_empty_columns()
-        top = np.array([number(heading, table.mark) for heading in table.headings], dtype=float)
+        table.header, table.units, top = table.row(0), None, table.numbers[0]
+        lines = [table.rows.packed[i] for i in table.row_index]
+        table.keep(as_slice(np.flatnonzero([line != lines[0] for line in lines])))
+    used = np.flatnonzero(table.filled.any(axis=0) | np.array(table.headings, dtype=bool))
+    table.keep(slice(None), as_slice(used))
+    top = top[used]
     # A matrix has no empty cells, so zeros stand over its labels. A true zero is one step away.
     zeros = int(np.argmax(top != 0))
     if table.header and zeros and len(top) > zeros + 1:

@@ -10,9 +10,9 @@ from cnae_lib.io.curves import Curve, check_one_run, stacked
 from cnae_lib.io.labels import counting, monotone
 from cnae_lib.io.messages import Ambiguous, blaming, counted, listed, progress
 from cnae_lib.io.readers import announced, columns, signatures
-from cnae_lib.io.readers.block import NoNumbers
+from cnae_lib.io.readers.block import NoNumbers, find_table
 from cnae_lib.io.readers.rasters import DRIVERS, read_band_images
-from cnae_lib.io.readers.text import read_text
+from cnae_lib.io.readers.text import read_lines, rows_of
 from cnae_lib.io.spectra import Hints, Spectra
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
@@ -89,7 +89,7 @@ def _curves(path: Path, start: bytes, hints: Hints) -> list[Curve]:
 
 
 def _read_spectrum(path: Path, hints: Hints) -> Curve:
-    table = read_text(path, hints)
+    table = find_table(rows_of(*read_lines(path, hints.encoding)), hints.decimal)
     if len(table.numbers) == 2:  # A row of wavelengths above a row of values.
         numbers = table.values(np.flatnonzero(np.isfinite(table.numbers).any(axis=0))).T
         chosen = np.arange(2)
@@ -101,7 +101,7 @@ def _read_spectrum(path: Path, hints: Hints) -> Curve:
                 "one of its spectra as --column N, or unfold each matrix into one row of a table."
             )
         known = np.isfinite(table.numbers)
-        table.keep_rows(slice(int(known.any(axis=1).argmax()), None))
+        table.keep(slice(int(known.any(axis=1).argmax()), None))
         chosen = np.flatnonzero(table.numeric & known.any(axis=0))
         numbers = table.numbers[:, chosen]
     rows, count = numbers.shape

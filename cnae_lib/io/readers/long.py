@@ -23,9 +23,9 @@ def read_long(table: Table, hints: Hints) -> Spectra | None:
     if not 2 <= width <= 12 or n < 6 or (axis := _repeating_axis(table, _codes(table))) is None:
         return None
     if table.numeric[axis]:  # A row with neither a wavelength nor a value is one of units.
-        table.keep_rows(np.isfinite(table.numbers[:, table.numeric]).any(axis=1))
+        table.keep(np.isfinite(table.numbers[:, table.numeric]).any(axis=1))
     if total := TOTAL.fullmatch(last := table.row(-1)[0]) and table.column(0).count(last) == 1:
-        table.keep_rows(slice(-1))
+        table.keep(slice(-1))
     codes = _codes(table)
     varying = [j for j in codes.columns.drop(axis) if _varies_like_values(table, codes, j, axis)]
     value = _value_column(table, axis, list(codes), varying, hints)
@@ -40,7 +40,7 @@ def read_long(table: Table, hints: Hints) -> Spectra | None:
     parts = [np.array(table.column(j), dtype=object)[first] for j in keys]
     parts = [part for part in parts if len(set(part)) > 1]
     names = [", ".join(labels) for labels in zip(*parts, strict=True)] or None
-    kind, unit = f"{table.style}, one value per row", columns.unit_of(table, axis)
+    kind, unit = f"{table.rows.style}, one value per row", columns.unit_of(table, axis)
     y, band = table.values([value])[:, 0], codes[axis].to_numpy()
     if 2 * len(y) > len(first) * (band.max() + 1) or not table.numeric[axis]:
         values = np.full((len(first), band.max() + 1), np.nan)

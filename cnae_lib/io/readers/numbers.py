@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from math import nan
 
 MARKS = {"point": ".", "comma": ","}
@@ -11,7 +12,8 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+(\{mark}\d*)?")
     for mark, other in [(".", ","), (",", ".")]
 }
-_TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# The mark in a cell such as 1.234 could be decimal, or could separate thousands.
+TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -33,19 +35,11 @@ def number(cell: str, mark: str) -> float | None:
     if _MISSING.fullmatch(cell):
         return nan
     for decimal in (mark, "," if mark == "." else "."):
-        digits = (
-            re.sub(rf"[^-+\d{decimal}]", "", cell) if _GROUPED[decimal].fullmatch(cell) else cell
-        )
-        try:
+        grouped = _GROUPED[decimal].fullmatch(cell)
+        digits = re.sub(rf"[^-+\d{decimal}]", "", cell) if grouped else cell
+        with suppress(ValueError):
             return float(digits.replace(decimal, "."))
-        except ValueError:
-            continue
     return None
-
-
-def reads_two_ways(cell: str) -> bool:
-    """Whether the mark in a cell such as 1.234 could be decimal, or could separate thousands."""
-    return bool(_TWO_WAYS.fullmatch(cell))
 
 
 def shown_mark(cell: str) -> str:
@@ -54,7 +48,7 @@ def shown_mark(cell: str) -> str:
     >>> [shown_mark(cell) for cell in ("0,125", "1,234.5", "1,234", "1,234,567", "7", "St. 4")]
     [',', '.', '', '.', '', '']
     """
-    marks = re.findall(r"[.,]", cell)
-    if not marks or reads_two_ways(cell) or not cell[-1].isdigit() or number(cell, ".") is None:
+    marks = [] if TWO_WAYS.fullmatch(cell) else re.findall(r"[.,]", cell)
+    if not marks or not cell[-1].isdigit() or number(cell, ".") is None:
         return ""
     return marks[-1] if marks.count(marks[-1]) == 1 else {".": ",", ",": "."}[marks[-1]]

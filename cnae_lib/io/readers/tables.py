@@ -18,10 +18,11 @@ from cnae_lib.io.messages import Ambiguous, counted, listed, shortened
 from cnae_lib.io.names import keys_of
 from cnae_lib.io.places import grid_among
 from cnae_lib.io.readers import columns
-from cnae_lib.io.readers.block import NoNumbers, Table, as_slice
+from cnae_lib.io.readers.block import NoNumbers, Table, as_slice, find_table
 from cnae_lib.io.readers.long import UNHEADED_BANDS, read_long
 from cnae_lib.io.readers.summaries import TOTAL, count_summaries
-from cnae_lib.io.readers.text import ASSUMED, read_text
+from cnae_lib.io.readers.text import ASSUMED
+from cnae_lib.io.readers.workbooks import parse_table
 from cnae_lib.io.spectra import Hints, Spectra, table_spectra
 
 # A row of units that says there are none.
@@ -59,26 +60,23 @@ class _Edge:
 
 
 def read_table(path: Path, hints: Hints) -> Spectra:
-    spectra = spectra_of(read_text(path, hints), hints)
-    names = [*(spectra.sample_names or []), *(spectra.bands.names or [])]
-    name = next((name for name in names if not name.isascii()), "")
-    if name and spectra.kind.startswith(ASSUMED):
-        spectra.warnings.append(
-            f"It is not Unicode, and as {ASSUMED}text it has the name '{shortened(name)}'. If that "
-            "is wrong, give its code page, as in --encoding cp1251."
-        )
-    return spectra
-
-
-def spectra_of(table: Table, hints: Hints) -> Spectra:
+    table = parse_table(path, hints, lambda rows: find_table(rows, hints.decimal))
     top = columns.take_heading(table)
     if table.header and len(table.numbers) and _NO_UNITS.fullmatch("\t".join(table.row(0))):
-        table.keep_rows(slice(1, None))
+        table.keep(slice(1, None))
     heading = read_labels(table.headings, top)
     free = ~heading.is_band if heading.strength else np.ones(len(top), dtype=bool)
     spectra = read_long(table, hints) if free.all() and not hints.labels else None
     spectra = spectra or _read_wide(table, top, free, hints)
-    spectra.notes[:0] = [f"skipped {counted(table.skipped, 'line')} of text"] * bool(table.skipped)
+    if skipped := len(table.rows) - len(table.numbers) - (table.header is not None):
+        spectra.notes.insert(0, f"skipped {counted(skipped, 'line')} of text")
+    if spectra.kind.startswith(ASSUMED):
+        names = [*(spectra.sample_names or []), *(spectra.bands.names or [])]
+        spectra.warn(
+            f"It is not Unicode, and as {ASSUMED}text it has the name '{{}}'. If that is wrong, "
+            "give its code page, as in --encoding cp1251.",
+            [name for name in names if not name.isascii()][:1],
+        )
     return spectra
 
 
@@ -136,7 +134,7 @@ def _from_rows(
     if key is not None and not _names_samples(table, key, pair, hints):
         key = None
     names = None if key is None else table.column(key)
-    spectra = _spectra(f"{table.style}, spectra in rows", values, bands, names, hints)
+    spectra = _spectra(f"{table.rows.style}, spectra in rows", values, bands, names, hints)
     if grid and spectra.n_samples == len(values):
         spectra.places = grid[0]
     if "class" in (titles := [heading.lower() for heading in table.headings]):
@@ -164,7 +162,7 @@ def _names_samples(table: Table, key: int, grid: list[int], hints: Hints) -> boo
 def _from_columns(
     table: Table, key: int | None, data: np.ndarray, side: _Edge | None, hints: Hints
 ) -> Spectra:
-    kind, first = f"{table.style}, spectra in columns", int(data.argmax())
+    kind, first = f"{table.rows.style}, spectra in columns", int(data.argmax())
     axes = []
     if side and (not side.named or 3 * len(set(side.texts)) < 2 * len(side.texts)):
         check_one_run(side.numbers)
@@ -200,7 +198,7 @@ def _from_columns(
                 rows = np.flatnonzero(~is_band & np.isfinite(table.numbers[:, chosen]).any(axis=1))
                 lines = [table.rows.lines[table.row_index[i]] for i in rows]
                 lost = [side.texts[i] or f"line {n}" for i, n in zip(rows, lines, strict=True)]
-                table.keep_rows(is_band)
+                table.keep(is_band)
         spectra = _spectra(kind, table.values(chosen).T, bands, names, hints)
         spectra.warn("Left out rows that are not bands: {}.", lost)
     _tell_unused(spectra, table, data, [key, *axes], hints)
@@ -252,24 +250,20 @@ def _in_rows(
     if top and side and columns.OF_BANDS.fullmatch(corner):
         return across > max(down, 1)
     # Plain rising numbers can be the samples' own, such as those of plots or of a filtered index.
-    if side and side.numeric and down == 2 > across:
-        if (signs := labels.signs_of_samples(side.numbers, values, across == 1)) == 1:
-            raise labels.which_way(*values.shape)
-        if signs:
-            return True
+    rising = side and side.numeric and down == 2 > across
+    if side and rising and (signs := labels.signs_of_samples(side.numbers, values, across == 1)):
+        return signs > 1 or labels.by_band_count(values, hints)
     if top and side and top.named and side.named and not across + down:
         if columns.OF_SAMPLES.fullmatch(corner) and not re.match("name|id", corner, re.I):
             return True
         return labels.by_band_count(values, hints)
     if top and side and columns.OF_SAMPLES.fullmatch(corner):
         if down > 1 and not across:  # The word could as well head the row of names.
-            raise labels.which_way(*values.shape)
+            return labels.by_band_count(values, hints)
         return down <= max(across, 1)
     if across != down:
         return across > down
-    if across:
-        raise labels.which_way(*values.shape)
-    return None
+    return labels.by_band_count(values, hints) if across else None
 
 
 def _in_rows_by_default(

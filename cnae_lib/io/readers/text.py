@@ -9,9 +9,8 @@ from charset_normalizer import from_path
 
 from cnae_lib.io.limits import MAX_TEXT_BYTES, check_limit
 from cnae_lib.io.messages import parsing
-from cnae_lib.io.readers.block import NoNumbers, Rows, Table, find_table, usual_count
+from cnae_lib.io.readers.block import NoNumbers, Rows, usual_count
 from cnae_lib.io.readers.numbers import number
-from cnae_lib.io.spectra import Hints
 
 # Of two that do equally well, the earlier is taken.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
@@ -21,8 +20,8 @@ WESTERN = ["cp1252", "latin_1"]
 ASSUMED = "Western European "
 
 
-def read_lines(path: Path, encoding: str | None) -> tuple[list[str], bool]:
-    """Return the lines, and whether their code page was assumed."""
+def read_lines(path: Path, encoding: str | None) -> tuple[list[str], str]:
+    """Return the lines, and `ASSUMED` if their code page was."""
     check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "Save it as .npy.")
     pages = [encoding] if encoding else WESTERN
     if not (found := from_path(path, cp_isolation=UNICODE + pages, threshold=np.inf)):
@@ -32,16 +31,7 @@ def read_lines(path: Path, encoding: str | None) -> tuple[list[str], bool]:
     del found  # It holds the whole text.
     with path.open(encoding=name) as file:
         lines = [line.replace("\0", "").lstrip("\ufeff") for line in file]
-    return lines, not encoding and name in WESTERN
-
-
-def read_text(path: Path, hints: Hints) -> Table:
-    return find_table(read_rows(path, hints), hints.decimal)
-
-
-def read_rows(path: Path, hints: Hints) -> Rows:
-    lines, assumed = read_lines(path, hints.encoding)
-    return rows_of(lines, ASSUMED * assumed)
+    return lines, ASSUMED * (not encoding and name in WESTERN)
 
 
 def rows_of(lines: list[str], style: str = "") -> Rows:

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. A sheet is then read as any other table."""
+"""The rows of a table, from a sheet of an Excel or OpenDocument workbook or else from text."""
 
 import re
 from collections.abc import Callable
@@ -8,24 +8,35 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from cnae_lib.io.messages import Ambiguous, listed, parsing
-from cnae_lib.io.readers.block import NoNumbers, Parsed, Rows, find_table
-from cnae_lib.io.readers.numbers import reads_two_ways
-from cnae_lib.io.readers.tables import spectra_of
-from cnae_lib.io.spectra import Hints, Spectra
+from cnae_lib.io.readers.block import NoNumbers, Parsed, Rows
+from cnae_lib.io.readers.numbers import TWO_WAYS
+from cnae_lib.io.readers.signatures import start_of
+from cnae_lib.io.readers.text import read_lines, rows_of
+from cnae_lib.io.spectra import Hints
 
+_XML = (".xlsx", ".xlsm", ".ods")
 _ODS_ERROR = re.compile(rb' office:string-value=""| calcext:value-type="error"')
 
 
-def read_workbook(path: Path, hints: Hints) -> Spectra:
-    return spectra_of(parse_sheet(path, hints, lambda rows: find_table(rows, hints.decimal)), hints)
+def is_workbook(path: Path) -> bool:
+    if path.suffix.lower() == ".xls":  # Some are text, so named.
+        return start_of(path).startswith((b"\xd0\xcf", b"PK"))
+    return path.suffix.lower() in (*_XML, ".xlsb")
 
 
-def parse_sheet(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Parsed:
-    """Parse the sheet that the user named, or the only visible one that holds numbers."""
+def hides_errors(path: Path) -> bool:
+    """Whether cells such as #DIV/0! read as empty."""
+    return is_workbook(path) and path.suffix.lower() not in _XML
+
+
+def parse_table(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Parsed:
+    """Of a workbook, parse the sheet that the user named, or the only visible one with numbers."""
+    if not is_workbook(path):
+        return parse(rows_of(*read_lines(path, hints.encoding)))
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with parsing("a workbook without a password"):
-        book = CalamineWorkbook.from_object(_errors_as_text(path))
+        book = CalamineWorkbook.from_object(path if hides_errors(path) else _errors_as_text(path))
         shown = {s.name: s.visible == SheetVisibleEnum.Visible for s in book.sheets_metadata}
         chosen = [name for name in shown if hints.variable in (None, name)]
         sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in chosen}
@@ -46,10 +57,8 @@ def parse_sheet(path: Path, hints: Hints, parse: Callable[[Rows], Parsed]) -> Pa
     return tables.popitem()[1]
 
 
-def _errors_as_text(path: Path) -> BytesIO | Path:
+def _errors_as_text(path: Path) -> BytesIO:
     """Retype cells such as #DIV/0! as the text that they show. calamine reads them as empty."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm", ".ods"):
-        return path
     with ZipFile(path) as source, ZipFile(content := BytesIO(), "w") as copy:
         for name in source.namelist():
             part = re.sub(rb' t="e"(?=[^<>]*>)', b' t="str"', source.read(name))
@@ -62,4 +71,4 @@ def _text(cell: object) -> str:
     if not isinstance(cell, float):
         return str(cell).replace("\0", "")
     text = repr(cell).removesuffix(".0")
-    return text + "0" * reads_two_ways(text)
+    return text + "0" * bool(TWO_WAYS.fullmatch(text))
