@@ -25,7 +25,7 @@ def align_names(spectra: Spectra, target: Bands) -> np.ndarray:
     index = np.array([places[0] if len(places) == 1 else -1 for places in found])
     shared = (index >= 0) & (np.bincount(index + 1)[index + 1] == 1)
     spectra.bands, spectra.bad_bands = target, spectra.bad_bands[index] | ~shared
-    spectra.blocks = [b.then(partial(np.take, indices=index, axis=1)) for b in spectra.blocks]
+    spectra.then(partial(np.take, indices=index, axis=1))
     return shared
 
 
@@ -44,7 +44,7 @@ def undo_shift(spectra: Spectra, target: Bands, used: np.ndarray) -> None:
     # Where two detectors overlap, a neighbour is too close to give a slope.
     weights = (wanted - x) / np.where(np.abs(steps) > 2 * np.abs(wanted - x), steps, np.inf)
     spectra.bands = target
-    spectra.blocks = [b.then(partial(_interpolated, partner, weights)) for b in spectra.blocks]
+    spectra.then(partial(_interpolated, partner, weights))
     shift = f"{np.abs(wanted - x).max():.2g} {target.unit}".strip()
     spectra.notes.append(f"interpolated to the model's wavelengths, which are up to {shift} away")
 

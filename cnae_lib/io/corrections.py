@@ -1,7 +1,6 @@
 """What other files say about an input: a mask, and scans of white and of darkness."""
 
 import re
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,15 +32,11 @@ def _calibrate(spectra: Spectra, hints: Hints, white: Path | None, dark: Path | 
     """Subtract the dark scan, and divide by the white one less the dark one."""
     zero = _reference(dark, spectra, hints) if dark else np.zeros(spectra.bands.size)
     span = _reference(white, spectra, hints) - zero if white else np.ones(spectra.bands.size)
-    with blaming(white or spectra.path):
-        if np.mean(span > 0) < 0.5:
-            raise ValueError("It is no brighter than the dark scan. Check --white and --dark.")
+    if np.mean(span > 0) < 0.5:
+        raise Refusal(f"{white}: It is no brighter than the dark scan. Check --white and --dark.")
     whole = (*spectra.shape, spectra.bands.size)
     zero, span = (np.broadcast_to(a, whole) for a in (zero, np.where(span > 0, span, np.nan)))
-    spectra.blocks = [
-        block.then(partial(_reflectance, zero[block.region], span[block.region]))
-        for block in spectra.blocks
-    ]
+    spectra.then(_reflectance, zero, span)
     spectra.notes += [f"subtracted {dark}"] * bool(dark) + [f"divided by {white}"] * bool(white)
 
 
@@ -51,9 +46,8 @@ def _reflectance(zero: np.ndarray, span: np.ndarray, X: np.ndarray) -> np.ndarra
 
 def _reference(path: Path, spectra: Spectra, hints: Hints) -> np.ndarray:
     """Return a value for each pixel, for each column of a line scanner, or for each band alone."""
-    scan = open_spectra(
-        path, hints._replace(labels=None, samples=frozenset(), n_bands=spectra.bands.size)
-    )
+    hints = hints._replace(labels=None, samples=frozenset(), n_bands=spectra.bands.size)
+    scan = open_spectra(path, hints)
     if scan.bands.difference(spectra.bands) and not scan.bands.reversed().difference(spectra.bands):
         scan.reverse_bands()
     with blaming(path):
@@ -85,10 +79,9 @@ def _mask(spectra: Spectra, path: Path) -> None:
                 "It has {} x {} pixels, and the input has {} x {}. ".format(*size, *shape)
                 + "Resample it to the input's grid."
             )
-        if all("transform" in s.georeference for s in (spectra, mask)):
-            ours, theirs = (
-                np.reshape(s.georeference["transform"], (3, 3)) for s in (spectra, mask)
-            )
+        grids = [s.georeference.get("transform") for s in (spectra, mask)]
+        if all(grids):
+            ours, theirs = np.reshape(grids, (2, 3, 3))
             corners = np.array([[0, 0, 1], [shape[1], shape[0], 1]]).T
             if not np.allclose(np.linalg.solve(ours, theirs @ corners), corners, 0, 0.5):
                 raise ValueError("It covers other ground than the input. Resample it to that grid.")
@@ -100,7 +93,7 @@ def _mask(spectra: Spectra, path: Path) -> None:
     hidden = ~(shown[:, 0].reshape(shape) if mask.is_image else shown)
     if spectra.places:
         hidden = hidden[spectra.places.rows, spectra.places.columns, None]
-    spectra.blocks = [block.then(partial(_hide, hidden[block.region])) for block in spectra.blocks]
+    spectra.then(_hide, hidden)
     spectra.notes.append(f"{path} hides {hidden.sum():,} of them")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cnae_lib.io.bands import Bands, resampled
 from cnae_lib.io.messages import Refusal, listed, shortened
-from cnae_lib.io.spectra import Coding, Hints, Spectra, table_spectra
+from cnae_lib.io.spectra import Hints, Spectra, decode, table_spectra
 
 
 class Curve(NamedTuple):
@@ -29,11 +29,6 @@ class Curve(NamedTuple):
     @property
     def source(self) -> str:
         return self.file.name if self.file else self.name
-
-    @property
-    def falling(self) -> bool:
-        wavelengths = self.bands.wavelengths or [0]
-        return wavelengths[0] > wavelengths[-1]
 
 
 def check_one_run(x: np.ndarray) -> None:
@@ -57,25 +52,25 @@ def stacked(kind: str, curves: list[Curve], hints: Hints) -> Spectra:
             f"Its spectra have wavelengths and values, but there is one column alone in "
             f"{listed(bare, 3)}. Export that again, or leave it out."
         )
-    falling = 2 * sum(curve.falling for curve in curves) > len(curves)
+    falling = [bool(c.bands.positions[0] > c.bands.positions[-1]) for c in curves]
+    usual = 2 * sum(falling) > len(curves)
     curves = [
-        c if c.falling == falling else c._replace(bands=c.bands.reversed(), values=c.values[::-1])
-        for c in curves
+        c if falls == usual else c._replace(bands=c.bands.reversed(), values=c.values[::-1])
+        for c, falls in zip(curves, falling, strict=True)
     ]
     keys = [(c.bands.size, c.bands.unit, *(c.bands.wavelengths or [])[:1]) for c in curves]
     model = curves[keys.index(Counter(keys).most_common(1)[0][0])]
     names = [curve.name for curve in curves]
     for curve in curves:
         if curve.bands != model.bands and (difference := curve.bands.difference(model.bands)):
-            if bare or not (hints.onto and hints.onto.wavelengths):
+            if bare or not ((onto := hints.onto) and onto.wavelengths):
                 odd = f"{curve.file}: Its bands" if curve.file else f"The bands of '{curve.name}'"
                 raise (Refusal if curve.file else ValueError)(
                     f"{odd} differ from those of {model.source}: {difference}. Resample the "
                     "spectra to one set of wavelengths, or leave that one out."
                 )
-            decode = Coding(nodata=hints.nodata).decode
-            rows = [resampled(decode(c.values[None]), c.bands, hints.onto)[0] for c in curves]
-            spectra = table_spectra(kind, np.array(rows), hints.onto, names, hints)
+            rows = [resampled(decode(c.values[None], hints.nodata), c.bands, onto) for c in curves]
+            spectra = table_spectra(kind, np.vstack(rows), onto, names, hints)
             spectra.notes.append("each interpolated from its own wavelengths")
             return spectra
     return table_spectra(kind, np.array([c.values for c in curves]), model.bands, names, hints)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cnae_lib.io.bands import Bands, unit_in
 from cnae_lib.io.labels import bands_named
-from cnae_lib.io.spectra import Coding, Cube, Hints, Spectra, Tile, blocks_of
+from cnae_lib.io.spectra import Cube, Hints, Spectra, Tile, blocks_of, decode
 
 # Layers of flags that Landsat, Sentinel-2, MODIS and Planet ship beside their bands.
 QUALITY = re.compile(
@@ -56,10 +56,10 @@ def declared_spectra(
         np.array(values if len(values) else [default] * size, dtype=float)[kept]
         for values, default in [(declared.gains, 1), (declared.offsets, 0), (declared.good, 1)]
     )
-    steps: tuple = (Coding(fill, hints.nodata, gains / divisor, offsets / divisor).decode,)
-    if len(kept) < size:
-        steps = (partial(np.ma.take, indices=kept, axis=-1), *steps)
-    blocks = blocks_of(cube, (*shape, size), tile, *steps)
+    choose = [partial(np.ma.take, indices=kept, axis=-1)] * (len(kept) < size)
+    scale = {"gain": gains / divisor, "offset": offsets / divisor}
+    decoding = partial(decode, nodata=hints.nodata, fill=fill, **scale)
+    blocks = blocks_of(cube, (*shape, size), tile, *choose, decoding)
     spectra = Spectra(kind, shape, declared.bands(kept), blocks, is_image=True)
     spectra.bad_bands[:] = good == 0
     spectra.notes += [f"nodata is {fill:g}"] if fill is not None and np.isfinite(fill) else []

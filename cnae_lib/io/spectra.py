@@ -44,48 +44,47 @@ class Hints(NamedTuple):
     """The bands to which spectra on several grids are interpolated. Without it they are refused."""
 
 
-class Coding(NamedTuple):
-    """How stored numbers become measurements: mask first, and then scale."""
+def decode(
+    stored: np.ndarray,
+    nodata: float | None,
+    fill: float | None = None,
+    gain: np.ndarray | float = 1.0,
+    offset: np.ndarray | float = 0.0,
+) -> np.ndarray:
+    """Turn a (..., M) array, which may be masked, into new (n, M) floats with NaN for missing.
 
-    declared_fill: float | None = None
-    nodata: float | None = None
-    """The user's fill value, which may be a stored or a scaled one, and may be rounded."""
-    gain: np.ndarray | float = 1.0
-    offset: np.ndarray | float = 0.0
+    It masks first, and then scales. `fill` is the file's own mark. `nodata` is the user's, which
+    may be a stored or a scaled value, and may be rounded.
 
-    def decode(self, stored: np.ndarray) -> np.ndarray:
-        """Turn a (..., M) array, which may be masked, into new (n, M) floats with NaN for missing.
+    Single precision is kept unless it is scaled, and so is the order in memory of bands that are
+    stored apart. Either conversion would cost more than the reading.
+    """
+    scaled, M = bool(np.any(gain != 1) or np.any(offset)), stored.shape[-1]
+    dtype: Any = np.float32 if stored.dtype.str[1:] == "f4" and not scaled else np.float64
+    with np.errstate(over="ignore", invalid="ignore"):
+        if abs(stored.strides[-1]) == stored.itemsize:
+            X = np.array(stored, dtype, order="C").reshape(-1, M)
+        else:
+            X = np.array(np.moveaxis(stored, -1, 0), dtype, order="C").reshape(M, -1).T
+        if np.ma.is_masked(stored):
+            X[np.ma.getmaskarray(stored).reshape(X.shape)] = np.nan
+        low, high = np.fmin.reduce(X, axis=None), np.fmax.reduce(X, axis=None)
+        if low < -1e34 or high == np.inf:
+            X[np.isinf(X) | (np.abs(X / USGS_FILL - 1) < 1e-4)] = np.nan
+        mark = stored.dtype.type(fill) if fill and stored.dtype.kind == "f" else fill
+        if mark is not None and low <= mark <= high:
+            X[np.equal(X, mark)] = np.nan
+        _mask(X, nodata)
+        if scaled:
+            X *= gain
+            X += offset
+            _mask(X, nodata)
+    return X
 
-        Single precision is kept unless it is scaled, and so is the order in memory of bands that
-        are stored apart. Either conversion would cost more than the reading.
-        """
-        scaled, M = bool(np.any(self.gain != 1) or np.any(self.offset)), stored.shape[-1]
-        dtype: Any = np.float32 if stored.dtype.str[1:] == "f4" and not scaled else np.float64
-        with np.errstate(over="ignore", invalid="ignore"):
-            if abs(stored.strides[-1]) == stored.itemsize:
-                X = np.array(stored, dtype, order="C").reshape(-1, M)
-            else:
-                X = np.array(np.moveaxis(stored, -1, 0), dtype, order="C").reshape(M, -1).T
-            if np.ma.is_masked(stored):
-                X[np.ma.getmaskarray(stored).reshape(X.shape)] = np.nan
-            low, high = np.fmin.reduce(X, axis=None), np.fmax.reduce(X, axis=None)
-            if low < -1e34 or high == np.inf:
-                X[np.isinf(X) | (np.abs(X / USGS_FILL - 1) < 1e-4)] = np.nan
-            if (fill := self.declared_fill) is not None:
-                fill = stored.dtype.type(fill) if stored.dtype.kind == "f" else fill
-                if low <= fill <= high:
-                    X[np.equal(X, fill)] = np.nan
-            self._mask_nodata(X)
-            if scaled:
-                X *= self.gain
-                X += self.offset
-                self._mask_nodata(X)
-        return X
 
-    def _mask_nodata(self, X: np.ndarray) -> None:
-        if self.nodata is not None:
-            X[filled(X, self.nodata)] = np.nan
-            X[np.abs(X - self.nodata) <= 1e-5 * abs(self.nodata)] = np.nan
+def _mask(X: np.ndarray, nodata: float | None) -> None:
+    if nodata is not None:
+        X[filled(X, nodata)[:, None] | (np.abs(X - nodata) <= 1e-5 * abs(nodata))] = np.nan
 
 
 def filled(X: np.ndarray, value: float) -> np.ndarray:
@@ -98,7 +97,7 @@ class Block(NamedTuple):
 
     region: Region
     fetch: Callable[[], np.ndarray]
-    steps: tuple[Callable[[np.ndarray], np.ndarray], ...]
+    steps: list[Callable[[np.ndarray], np.ndarray]]
     """The decoding, and then any corrections."""
 
     def load(self) -> np.ndarray:
@@ -106,9 +105,6 @@ class Block(NamedTuple):
         for step in self.steps:
             X = step(X)
         return X
-
-    def then(self, step: Callable[[np.ndarray], np.ndarray]) -> "Block":
-        return self._replace(steps=(*self.steps, step))
 
 
 @dataclass
@@ -178,9 +174,14 @@ class Spectra:
     def warn(self, sentence: str, items: Sequence[str]) -> None:
         self.warnings += [sentence.format(listed(items))] if items else []
 
+    def then(self, step: Callable[..., np.ndarray], *maps: np.ndarray) -> None:
+        """Add a step to the loading. It takes a block's part of each map, and then its values."""
+        for block in self.blocks:
+            block.steps.append(partial(step, *(values[block.region] for values in maps)))
+
     def reverse_bands(self) -> None:
         self.bands, self.bad_bands = self.bands.reversed(), self.bad_bands[::-1]
-        self.blocks = [block.then(np.fliplr) for block in self.blocks]
+        self.then(np.fliplr)
         self.notes.append("bands reversed")
 
 
@@ -200,7 +201,7 @@ def blocks_of(cube: Cube, shape: tuple[int, ...], tile: Tile, *steps: Callable) 
     for top, left in product(range(0, height, down), range(0, width, across)):
         region = slice(top, min(top + down, height)), slice(left, min(left + across, width))
         fetch = partial(cube, region) if callable(cube) else partial(np.asarray, cube[region])
-        blocks.append(Block(region, fetch, steps))
+        blocks.append(Block(region, fetch, [*steps]))
     return blocks
 
 
@@ -208,5 +209,5 @@ def table_spectra(
     kind: str, values: np.ndarray, bands: Bands, names: list[str] | None, hints: Hints
 ) -> Spectra:
     cube = values[:, None]
-    blocks = blocks_of(cube, cube.shape, (1, 1), Coding(nodata=hints.nodata).decode)
+    blocks = blocks_of(cube, cube.shape, (1, 1), partial(decode, nodata=hints.nodata))
     return Spectra(kind, (len(values), 1), bands, blocks, False, names)

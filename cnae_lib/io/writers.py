@@ -61,9 +61,7 @@ def _table_writer(stem: Path, spectra: Spectra, names: list[str]) -> Iterator[Wr
 
         yield write
     if places:
-        from rasterio import Affine
-
-        placing = {"transform": Affine(*places.transform)} if places.transform else {}
+        placing = {"transform": places.transform}
         with image_writer(stem.with_suffix(".tif"), places.shape, names, placing) as write_image:
             write_image((slice(0, places.shape[0]), slice(0, places.shape[1])), image)
 
@@ -74,9 +72,7 @@ def write_endmembers(
     """One row per band. With no wavelengths to align them, unused bands stay as empty rows."""
     names = [as_text(name) for name in components]
     values = np.where(used, endmembers, np.nan).T
-    index = (
-        bands.positions if bands.wavelengths or not bands.names else [*map(as_text, bands.names)]
-    )
+    index = bands.wavelengths or [*map(as_text, bands.names or [])] or bands.positions
     table = pd.DataFrame(values, index, names)[used | (not bands.wavelengths)]
     with _created(path, [*names, *(bands.names or []), bands.unit]) as file:
         table.to_csv(file, index_label=bands.axis_label, float_format="%.10g")

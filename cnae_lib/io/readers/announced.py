@@ -24,9 +24,7 @@ def _envi_plot(lines: list[str], hints: Hints) -> list[Curve]:
     last = max((n for n, match in enumerate(named) if match), default=0)
     numbers = _numbers_below(lines, last, hints)
     if numbers.shape[1] != len(names):
-        raise ValueError(
-            f"It names {counted(len(names), 'column')}, and has {numbers.shape[1]}. Save it again."
-        )
+        raise ValueError(f"It names {len(names)} of {numbers.shape[1]} columns. Save it again.")
     x, *columns = numbers.T
     if counting(x):
         return [Curve(name, Bands(len(x)), y) for name, y in zip(names[1:], columns, strict=True)]
@@ -63,10 +61,8 @@ def format_of(start: bytes) -> str:
 
 
 def announced_curves(path: Path, name: str, hints: Hints) -> list[Curve]:
-    lines = [
-        line.replace("\N{NO-BREAK SPACE}", " ") for line in read_lines(path, hints.encoding)[0]
-    ]
-    curves = _FORMATS[name][1](lines, hints)
+    lines, _ = read_lines(path, hints.encoding)
+    curves = _FORMATS[name][1]([line.replace("\N{NO-BREAK SPACE}", " ") for line in lines], hints)
     return [curve._replace(name=curve.name or path.stem) for curve in curves]
 
 

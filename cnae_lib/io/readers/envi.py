@@ -5,7 +5,6 @@ import re
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,24 +13,33 @@ from cnae_lib.io.messages import listed, parsing
 from cnae_lib.io.metadata import Declared, declared_spectra
 from cnae_lib.io.readers import rasters, signatures
 from cnae_lib.io.readers.envi_header import DATA_SUFFIX, Header, header_beside
-from cnae_lib.io.spectra import Cube, Hints, Region, Spectra
+from cnae_lib.io.spectra import Hints, Region, Spectra
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 # The order in which each interleave stores lines, samples and bands.
 _ORDERS = {"BSQ": (2, 0, 1), "BIL": (0, 2, 1), "BIP": (0, 1, 2)}
 
 
-class Layout(NamedTuple):
-    shape: tuple[int, int, int]
-    interleave: str
-    dtype: np.dtype
-    offset: int
-    margins: list[int]
-    """The bytes before and after each line."""
+class Layout:
+    """Where the values lie in the data file. `margins` are the bytes before and after each line."""
 
-    @property
-    def line_bytes(self) -> int:
-        return prod(self.shape[1:]) * self.dtype.itemsize + sum(self.margins)
+    def __init__(self, header: Header, is_library: bool) -> None:
+        height, width, M = (header.whole(key) for key in ("lines", "samples", "bands"))
+        # Each line of a library is a spectrum.
+        self.shape = (height, 1, width) if is_library else (height, width, M)
+        check_shape(*self.shape)
+        self.interleave = "BIP" if is_library or M == 1 else header.get("interleave", "").upper()
+        if self.interleave not in _ORDERS:
+            raise ValueError("The header's interleave is not bsq, bil or bip. Mend that line.")
+        if (code := header.whole("data type")) not in _TYPES:
+            raise ValueError(f"Its data type, {code}, is complex or unknown. Save real numbers.")
+        self.dtype = np.dtype((">" if header.whole("byte order", 0) else "<") + _TYPES[code])
+        self.margins = [int(n) for n in header.numbers("major frame offsets", 2)] or [0, 0]
+        in_bands = any(self.margins) and self.interleave == "BSQ"
+        if in_bands or any(header.numbers("minor frame offsets", 2)):
+            raise ValueError("It has frame offsets within its lines or bands. Save it without any.")
+        self.offset = header.whole("header offset", 0)
+        self.line_bytes = prod(self.shape[1:]) * self.dtype.itemsize + sum(self.margins)
 
     def cube(self, stored: np.ndarray) -> np.ndarray:
         """View the bytes of whole lines as (lines, samples, bands)."""
@@ -48,7 +56,7 @@ def read_envi(path: Path, hints: Hints) -> Spectra:
     if signatures.start_of(data).startswith(signatures.TIFF):
         return rasters.read_raster(data, hints, header)
     is_library = "spectral library" in header.get("file type", "").lower()
-    layout = _layout(header, is_library)
+    layout = Layout(header, is_library)
     height, width, M = layout.shape
     declared = header.declared(Declared(M))
     expected, actual = layout.offset + height * layout.line_bytes, data.stat().st_size
@@ -60,10 +68,8 @@ def read_envi(path: Path, hints: Hints) -> Spectra:
     if actual < expected:
         raise ValueError(f"{sizes} Copy the file again, or mend the header.")
     kind = "an ENVI spectral library" if is_library else f"ENVI {layout.interleave}"
-    cube: Cube = partial(_fetch, data.absolute(), layout)
-    if compressed:
-        cube = layout.cube(content[layout.offset : expected])
-    kind = f"{kind}, {layout.dtype.name}"
+    kind, fetch = f"{kind}, {layout.dtype.name}", partial(_fetch, data.absolute(), layout)
+    cube = layout.cube(content[layout.offset : expected]) if compressed else fetch
     spectra = declared_spectra(kind, (height, width), cube, (1, width), declared, hints)
     spectra.warnings += [f"{sizes} Check the header's sizes and data type."] * (actual > expected)
     if is_library:
@@ -77,27 +83,6 @@ def read_envi(path: Path, hints: Hints) -> Spectra:
     else:
         spectra.georeference = rasters.envi_georeference(header)
     return spectra
-
-
-def _layout(header: Header, is_library: bool) -> Layout:
-    height, width, M = (header.whole(key) for key in ("lines", "samples", "bands"))
-    interleave = header.get("interleave", "").upper()
-    if is_library:  # Each line is a spectrum.
-        width, M = 1, width
-    check_shape(height, width, M)
-    if is_library or M == 1:
-        interleave = "BIP"
-    if interleave not in _ORDERS:
-        raise ValueError("The header's interleave is not bsq, bil or bip. Mend that line.")
-    if (code := header.whole("data type")) not in _TYPES:
-        raise ValueError(
-            f"Its data type is {code}, which is complex or unknown. Save real numbers."
-        )
-    dtype = np.dtype((">" if header.whole("byte order", 0) else "<") + _TYPES[code])
-    margins = [int(n) for n in header.numbers("major frame offsets", 2)] or [0, 0]
-    if any(header.numbers("minor frame offsets", 2)) or (any(margins) and interleave == "BSQ"):
-        raise ValueError("It has frame offsets within its lines or bands. Save it without them.")
-    return Layout((height, width, M), interleave, dtype, header.whole("header offset", 0), margins)
 
 
 def _fetch(path: Path, layout: Layout, region: Region) -> np.ndarray:
@@ -123,7 +108,7 @@ def _data_file(path: Path, header: Header) -> Path:
         return bare
     stem = bare.name.lower()
     siblings = [p for p in path.parent.iterdir() if p.stem.lower() == stem and p.is_file()]
-    siblings.remove(next(sibling for sibling in siblings if sibling.samefile(path)))
+    siblings = [p for p in siblings if p.suffix.lower() != ".hdr"]
     suffixes = re.compile(r"\.tiff?", re.I) if header.describes_tiff else DATA_SUFFIX
     usual = [sibling for sibling in siblings if suffixes.fullmatch(sibling.suffix)]
     if len(found := usual or siblings) == 1:

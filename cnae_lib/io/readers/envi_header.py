@@ -8,7 +8,6 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from cnae_lib.io.limits import MAX_BANDS, check_limit
 from cnae_lib.io.messages import counted, listed
 from cnae_lib.io.metadata import Declared
 from cnae_lib.io.readers.text import read_lines
@@ -25,8 +24,7 @@ class Header(dict[str, str]):
         text = "".join(line for line in lines if not line.lstrip().startswith(";"))
         if not text.lstrip().startswith("ENVI"):
             raise ValueError(f"{path.name} is no ENVI header, which starts with the word ENVI.")
-        fields = re.findall(r"(?m)^([^=\n]+)=(\s*\{[^}]*\}|.*)", text)
-        return cls.of(dict(fields))
+        return cls.of(dict(re.findall(r"(?m)^([^=\n]+)=(\s*\{[^}]*\}|.*)", text)))
 
     @classmethod
     def of(cls, fields: dict[str, str]) -> "Header":
@@ -66,9 +64,8 @@ class Header(dict[str, str]):
 
     def declared(self, own: Declared) -> Declared:
         """Return what a file declares of itself, with whatever the header states in its place."""
-        check_limit(size := own.size, MAX_BANDS, "bands", "Check its sizes.")
         kind = "data reflectance" if "data reflectance gain values" in self else "data"
-        names = self.texts("band names")
+        size, names = own.size, self.texts("band names")
         wavelengths = self.numbers("wavelength", size) or self.numbers("wavelengths", size)
         return own._replace(
             wavelengths=wavelengths or own.wavelengths,

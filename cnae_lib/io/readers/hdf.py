@@ -22,6 +22,7 @@ from cnae_lib.io.readers.text import UNICODE, WESTERN
 from cnae_lib.io.spectra import Hints, Region, Spectra
 
 _KIND = "a NetCDF or HDF5 file"
+_GOOD = re.compile(r"(^|/)(good_wavelengths|bbl)$")
 _PRISMA = re.compile(r"(VNIR|SWIR)_Cube$")
 # What NetCDF stores where nothing was written, unless a variable has a _FillValue of its own.
 _UNWRITTEN = {"i2": -32767, "u2": 65535, "i4": -2147483647, "u4": 4294967295, "f4": 15 * 2.0**119}
@@ -52,29 +53,26 @@ class Variable:
             stored = np.array(self._data[(0,) * self._skip + index], kind)
             coded = xarray.Dataset({"v": (list(map(str, range(stored.ndim))), stored, marks)})
             values = xarray.decode_cf(coded)["v"].to_numpy()
-        low = self._limit("valid_min", 0, -np.inf)
-        if (high := self._limit("valid_max", -1, np.inf)) < 0 and (signs == "true" or "u" in kind):
+        # Limits in floats beside packed integers are of scaled values, and are ignored.
+        kinds = "iu" + self.dtype.kind
+        low = [*self.numbers("valid_min", "valid_range", kinds=kinds).tolist(), -np.inf][0]
+        high = [np.inf, *self.numbers("valid_max", "valid_range", kinds=kinds).tolist()][-1]
+        if high < 0 and (signs == "true" or "u" in kind):
             high += 256**self.dtype.itemsize
         invalid = (values < low) | (values > high)
         return np.where(invalid, np.nan, values) if low <= high and invalid.any() else values
-
-    def _limit(self, key: str, end: int, default: float) -> float:
-        """Limits in floats beside packed integers are of scaled values, and are ignored."""
-        limits = [v for v in map(self.numbers, (key, "valid_range")) if v.size]
-        return next(
-            (v[end].item() for v in limits if v.dtype.kind in "iu" + self.dtype.kind), default
-        )
 
     def scaled(self) -> np.ndarray:
         gain, offset = self.number("scale_factor") or 1, self.number("add_offset") or 0
         return self[()].ravel().astype(float) * gain + offset
 
-    def numbers(self, key: str) -> np.ndarray:
-        values = np.ravel(self.attributes.get(key, []))
-        return values if values.dtype.kind in "iuf" else np.empty(0)
+    def numbers(self, *keys: str, kinds: str = "iuf") -> np.ndarray:
+        """Return the first of these attributes that holds numbers."""
+        found = (np.ravel(self.attributes[key]) for key in keys if key in self.attributes)
+        return next((values for values in found if values.dtype.kind in kinds), np.empty(0))
 
     def number(self, *keys: str) -> float | None:
-        return next((float(v[0]) for v in map(self.numbers, keys) if v.size == 1), None)
+        return float(values[0]) if (values := self.numbers(*keys)).size == 1 else None
 
     def per_band(self, key: str, size: int, default: float) -> np.ndarray:
         """Return an attribute that has one number for all the bands, or one for each."""
@@ -131,11 +129,10 @@ def read_hdf(path: Path, hints: Hints) -> Spectra:
     with _opened(path) as variables:
         arrays = {name: v for name, v in variables.items() if v.dtype.kind in "iuf" and v.size}
         cubes = [name for name, array in arrays.items() if array.ndim > 2]
-        if len(cubes) == 1 and not hints.variable:
-            hints = hints._replace(variable=cubes[0])
         if not (cubes or hints.spectra):
             _refuse_separate_bands(arrays)
-        name = axes.chosen_variable(arrays, hints)
+        alone = len(cubes) == 1 and not hints.variable
+        name = cubes[0] if alone else axes.chosen_variable(arrays, hints)
         array, scale = arrays[name], _wavelengths(name, arrays)
         hints = hints._replace(n_bands=arrays[scale].size) if scale else hints
         axis = _band_axis(name, array, scale, hints)
@@ -146,27 +143,23 @@ def read_hdf(path: Path, hints: Hints) -> Spectra:
         tile = [*(array.chunks[a] for a in sides), 1, 1] if array.chunks else [1, width]
         declared = Declared(
             M,
-            good=next((v[()] for k, v in arrays.items() if _lists_good(k) and v.size == M), ()),
+            good=next((v[()] for k, v in arrays.items() if _GOOD.search(k) and v.size == M), ()),
             fill=array.number("_FillValue", "missing_value", "Data_Ignore_Value"),
             gains=[gain or 1 for gain in array.per_band("scale_factor", M, 1)],
             offsets=array.per_band("add_offset", M, 0),
             divisor=array.number("Scale_Factor") or 1,  # NEON's, by which values are divided.
         )
         if scale and arrays[scale].size == M:
-            wavelengths = arrays[scale].scaled()
             unit = arrays[scale].text("units", "Units") or unit_in(scale)
-            declared = declared._replace(wavelengths=wavelengths.tolist(), unit=unit)
+            declared = declared._replace(wavelengths=arrays[scale].scaled(), unit=unit)
         if prisma := _PRISMA.search(name):
             declared = _prisma(declared, prisma[1].title(), arrays)
         kind = f"NetCDF or HDF5 variable {name}, {axes.layout(array, axis)}"
         fetch = partial(_fetch, path.absolute(), name, [*sides, axis])
-        spectra = declared_spectra(
-            kind, (height, width), fetch, (tile[0], tile[1]), declared, hints
-        )
+        spectra = declared_spectra(kind, (height, width), fetch, tile, declared, hints)
         spectra.is_image = array.ndim == 3
         if spectra.is_image and array.dimensions:
-            down, across = (array.dimensions[a] for a in sides)
-            spectra.georeference = _georeference(array, down, across, variables)
+            spectra.georeference = _georeference(array, sides, variables)
     return spectra
 
 
@@ -189,10 +182,6 @@ def _refuse_separate_bands(arrays: dict[str, Variable]) -> None:
                 f"It holds {listed([k for k in maps if maps[k] == pattern], 3)}. If each is one "
                 "band, export them as a GeoTIFF. If each is a table, give --variable and --spectra."
             )
-
-
-def _lists_good(name: str) -> bool:
-    return name.rpartition("/")[2] in ("good_wavelengths", "bbl")
 
 
 def _wavelengths(name: str, arrays: dict[str, Variable]) -> str | None:
@@ -222,9 +211,8 @@ def _band_axis(name: str, array: Variable, scale: str | None, hints: Hints) -> i
     return axes.band_axis(array, hints, rows_usual=True)
 
 
-def _georeference(
-    array: Variable, down: str, across: str, variables: dict[str, Variable]
-) -> dict[str, Any]:
+def _georeference(array: Variable, sides: list[int], variables: dict[str, Variable]) -> dict:
+    down, across = (array.dimensions[a] for a in sides)
     if (direction(across), direction(down)) != ("x", "y") or {down, across} - set(variables):
         return {}
     if not (transform := transform_of(variables[across].scaled(), variables[down].scaled())):

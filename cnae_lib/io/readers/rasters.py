@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,11 +25,8 @@ if TYPE_CHECKING:
 DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".png": "PNG", ".jp2": "JP2OpenJPEG"}
 _KINDS = {"GTiff": "GeoTIFF", "PNG": "PNG", "JP2OpenJPEG": "JPEG 2000"}
 _PLACING = ("map info", "coordinate system string", "projection info", "geo points", "rpc info")
-
-
-class Source(NamedTuple):
-    path: Path
-    page: int = 0
+Source = tuple[Path, int]
+"""A file and its page, counted from 1, or 0 for the whole of it."""
 
 
 @contextmanager
@@ -44,15 +41,14 @@ def gdal() -> Iterator[None]:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator["DatasetReader"]:
+def _opened(path: Path, page: int = 0) -> Iterator["DatasetReader"]:
     import rasterio
 
     # Naming the driver keeps GDAL from formats that point to other files or to other hosts.
-    driver = DRIVERS.get(source.path.suffix.lower(), "GTiff")
-    name = f"GTIFF_DIR:{source.page}:{source.path}" if source.page else source.path
+    driver = DRIVERS.get(path.suffix.lower(), "GTiff")
     with gdal():
         with parsing(f"a {_KINDS[driver]} image"):
-            image = rasterio.open(name, driver=driver)
+            image = rasterio.open(f"GTIFF_DIR:{page}:{path}" if page else path, driver=driver)
         with image:
             check_shape(image.height, image.width, image.count)
             if image.dtypes[0].startswith("complex"):
@@ -76,14 +72,13 @@ def _sidecar(path: Path, image: "DatasetReader", encoding: str | None) -> Header
 
 def read_raster(path: Path, hints: Hints, header: Header | None = None) -> Spectra:
     """`header` is an ENVI header that describes the image, and outranks its tags."""
-    source = Source(path.absolute())
-    with _opened(source) as image:
+    with _opened(path := path.absolute()) as image:
         header = header or _sidecar(path, image, hints.encoding)
         if (pages := len(image.subdatasets)) > 1 and image.count == 1:
-            return _read_pages(source, pages, image.tags(), header, hints)
+            return _read_pages(path, pages, image.tags(), header, hints)
         kind = f"{_KINDS[image.driver]}, {image.dtypes[0]}"
         declared = header.declared(_declared(image))
-        fetch = partial(_fetch, source, declared)
+        fetch = partial(_fetch, path, 0, declared)
         spectra = declared_spectra(kind, image.shape, fetch, image.block_shapes[0], declared, hints)
         spectra.georeference = _georeference(image) or envi_georeference(header)
     spectra.warnings += [f"Only the first of its {pages} pages was read."] * (pages > 1)
@@ -107,9 +102,8 @@ def _declared(image: "DatasetReader") -> Declared:
     wavelengths, unit = listing("wavelength"), (whole | tags[0]).get("wavelength units", "")
     if not wavelengths and (centres := listing("central wavelength um")):
         wavelengths, unit = centres, "µm"
-    own = Declared(image.count, wavelengths, unit, names if any(names) else (), listing("bbl"))
-    own = own._replace(fill=image.nodata, gains=image.scales, offsets=image.offsets)
-    return own._replace(alpha=_alpha(image))
+    own = Declared(image.count, wavelengths, unit, names, listing("bbl"), image.nodata)
+    return own._replace(gains=image.scales, offsets=image.offsets, alpha=_alpha(image))
 
 
 def _alpha(image: "DatasetReader") -> int | None:
@@ -125,9 +119,9 @@ def _alpha(image: "DatasetReader") -> int | None:
     return kinds.index("alpha")
 
 
-def _fetch(source: Source, declared: Declared, region: Region) -> np.ndarray:
+def _fetch(path: Path, page: int, declared: Declared, region: Region) -> np.ndarray:
     window = tuple((side.start, side.stop) for side in region)
-    with _opened(source) as image, parsing("a whole image"):
+    with _opened(path, page) as image, parsing("a whole image"):
         stored = np.moveaxis(image.read(window=window), 0, -1)
         if declared.alpha is not None:
             hidden = stored[..., declared.alpha] == 0
@@ -138,12 +132,12 @@ def _fetch(source: Source, declared: Declared, region: Region) -> np.ndarray:
         return np.ma.array(stored, mask=np.broadcast_to(hidden[..., None], stored.shape))
 
 
-def _read_pages(source: Source, pages: int, tags: dict, header: Header, hints: Hints) -> Spectra:
+def _read_pages(path: Path, pages: int, tags: dict, header: Header, hints: Hints) -> Spectra:
     described = tags.get("TIFFTAG_IMAGEDESCRIPTION", "")  # As ImageJ and OME write it.
     sizes = re.findall(r"\b(?:channels|slices|frames|Size[CZT])=\"?(\d+)", described)
     if sum(int(size) > 1 for size in sizes) > 1:
         raise ValueError("Its pages span bands and also depths or times. Save one stack of bands.")
-    layers = {f"page {n}": source._replace(page=n) for n in range(1, pages + 1)}
+    layers = {f"page {n}": (path, n) for n in range(1, pages + 1)}
     return _read_layers("a TIFF with a page per band", layers, hints, header)
 
 
@@ -164,7 +158,7 @@ def read_band_images(paths: list[Path], hints: Hints) -> Spectra:
             bands = [p for p in bands if family[p] in (usual, "") or re.search(r"\d", family[p])]
     if len({names[path] for path in bands}) < max(len(bands), 2):
         raise ValueError(f"It holds images: {listed([p.name for p in paths], 3)}. Give one's path.")
-    layers = {names[path]: Source(path.absolute()) for path in bands}
+    layers = {names[path]: (path.absolute(), 0) for path in bands}
     spectra = _read_layers("one image per band", layers, hints, Header())
     others = [path.name for path in paths if path not in bands]
     spectra.warn(f"Skipped {counted(len(others), 'image')} not named as a band: {{}}.", others)
@@ -173,14 +167,14 @@ def read_band_images(paths: list[Path], hints: Hints) -> Spectra:
 
 def _read_layers(kind: str, layers: dict[str, Source], hints: Hints, header: Header) -> Spectra:
     parts, grids = [], []
-    for name, source in layers.items():
-        with blaming(source.path), _opened(source) as image:
+    for name, (path, page) in layers.items():
+        with blaming(path), _opened(path, page) as image:
             parts.append(_declared(image))
             count, tile = image.count - (parts[-1].alpha is not None), image.block_shapes[0]
             grids.append((image.shape, _georeference(image), image.transform))
         if count > 1:
             raise ValueError(f"Its image '{name}' has {count} bands. Give the path of one cube.")
-        if grids[-1][0] != grids[0][0] or not (source.page or grids[-1][2] == grids[0][2]):
+        if grids[-1][0] != grids[0][0] or not (page or grids[-1][2] == grids[0][2]):
             raise ValueError(
                 f"'{name}' has another size or place than '{next(iter(layers))}'. Resample it to "
                 "the same grid, or leave it out."
@@ -190,7 +184,7 @@ def _read_layers(kind: str, layers: dict[str, Source], hints: Hints, header: Hea
         len(parts),
         wavelengths=wavelengths if len(wavelengths) == len(parts) else (),
         unit=parts[0].unit,
-        names=() if source.page else list(layers),
+        names=() if page else list(layers),
         good=[next(iter(part.good), 1) for part in parts],
         gains=[part.gains[0] for part in parts],
         offsets=[part.offsets[0] for part in parts],
@@ -207,7 +201,7 @@ def _read_layers(kind: str, layers: dict[str, Source], hints: Hints, header: Hea
 def _fetch_layers(layers: list[tuple[Source, Declared]], region: Region) -> np.ndarray:
     planes = []
     for source, declared in layers:
-        plane = _fetch(source, declared, region)[..., 0]
+        plane = _fetch(*source, declared, region)[..., 0]
         planes.append(np.ma.masked_where(np.ma.getdata(plane) == declared.fill, plane, copy=False))
     return np.ma.stack(planes).transpose(1, 2, 0)
 
