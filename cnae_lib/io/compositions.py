@@ -2,7 +2,7 @@
 
 import re
 from difflib import get_close_matches
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,17 +55,24 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     numbers = texts.map(_share)
     amounts, errors = numbers.notna() | _matching(texts, _AMOUNT), _matching(texts, ERROR)
     columns = [j for j in others if amounts[j].any() or errors[j].all()]
-    for line, j in ((line, j) for line in rows for j in columns):
+    for line, j in product(rows, columns):
         if np.isnan(numbers.at[line, j]) and not re.fullmatch(_BLANK, cell := texts.at[line, j]):
             raise ValueError(
                 f"Line {line} has '{shortened(cell)}' in column {j + 1} "
                 f"('{shortened(headings[j])}'). Make it a plain number, or leave it empty for zero."
             )
     columns = _components(numbers[columns].fillna(0), headings)
-    if hides_errors(path):
-        _check_blanks(texts.loc[:, np.isin(others, columns) | (texts == "").all()])
+    shares = numbers[columns].fillna(0)
+    # A cell that may be a failed formula is zero only if the rest of its row makes the whole.
+    doubtful = rows[~shares.sum(axis=1).round(6).isin([1, 100])] if hides_errors(path) else []
+    for line, j in product(doubtful, others):
+        if not texts.at[line, j] and (j in columns or not any(texts[j])):
+            raise ValueError(
+                f"Line {line} has an empty cell or an error in column {j + 1}, and in this format "
+                "they read alike. Make it a number."
+            )
     known: dict[int, np.ndarray] = {}
-    for places, row in zip(found[rows], numbers[columns].fillna(0).to_numpy(), strict=True):
+    for places, row in zip(found[rows], shares.to_numpy(), strict=True):
         if spectra.sample_names and len(rivals := {*map(spectra.name_of, places)}) > 1:
             raise ValueError(f"One name could mean {listed(sorted(rivals))}. Write it in full.")
         for place in places:
@@ -77,16 +84,6 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     places = sorted(known)
     names = [headings[j] for j in columns]
     return Compositions(np.array(places), np.array([known[p] for p in places]), names)
-
-
-def _check_blanks(texts: pd.DataFrame) -> None:
-    """A cell that may be a failed formula is zero only if the rest of its row makes the whole."""
-    short = ~texts.map(_share).sum(axis=1).round(6).isin([1, 100])
-    for i, k in np.argwhere((texts[short] == "").to_numpy())[:1]:
-        raise ValueError(
-            f"Line {texts.index[short][i]} has an empty cell or an error in column "
-            f"{texts.columns[k] + 1}, and in this format they read alike. Make it a number."
-        )
 
 
 def _share(cell: str) -> float:

@@ -55,13 +55,8 @@ def read_long(table: Table, hints: Hints) -> Spectra | None:
     numeric = [j for j in keys if table.numeric[j]]
     grid = grid_among([table.headings[j] for j in numeric], list(table.numbers[first].T[numeric]))
     spectra.places = grid[0] if grid else None
-    if total:
-        spectra.warnings.append("Left out the last row, as a total of the others.")
-    left = [table.name_of(j) for j in varying if j != value]
-    if hints.column:
-        spectra.note("left out {}", left)
-    else:
-        spectra.warn("Left out {}. To use one, give --column.", left)
+    spectra.warnings += ["Left out the last row, as a total of the others."] * bool(total)
+    spectra.note("left out {}", [table.name_of(j) for j in varying if j != value])
     return spectra
 
 
