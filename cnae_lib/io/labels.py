@@ -92,10 +92,10 @@ def like_bands(names: list[str]) -> bool:
     return 2 * sum(map(bool, alike)) > len(names)
 
 
-def could_be_channels(names: list[str], values: np.ndarray) -> bool:
-    """Whether the rows are named as channels often are, and do not run smoothly as spectra do."""
+def name_samples(names: list[str], values: np.ndarray) -> bool:
+    """Names of rows do, unless channels are often so named and the rows are not smooth spectra."""
     alike = like_bands(names) or 2 * sum(map(bool, map(_VARIABLE.fullmatch, names))) > len(names)
-    return alike and _roughness(values.T) >= min(0.25, _roughness(values))
+    return not alike or _roughness(values.T) < min(0.25, _roughness(values))
 
 
 def counting(values: np.ndarray) -> bool:

@@ -1,7 +1,5 @@
 """Sizes past which input is refused at once, before anything is allocated."""
 
-from math import prod
-
 MAX_COMPONENTS = 50
 MAX_BANDS = 100_000
 MAX_SAMPLES = 2_000_000_000
@@ -20,6 +18,6 @@ def check_shape(height: int, width: int, bands: int) -> None:
     cure = "Check its sizes, or give a part of it."
     check_limit(bands, MAX_BANDS, "bands", cure)
     check_limit(height * width, MAX_SAMPLES, "samples", cure)
-    check_limit(prod((height, width, bands)), MAX_VALUES, "values", cure)
+    check_limit(height * width * bands, MAX_VALUES, "values", cure)
     if not height * width * bands:
         raise ValueError("It holds no values. Export it again.")

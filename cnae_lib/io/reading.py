@@ -100,9 +100,8 @@ def read_spectra(
     if column is not None and column < 2:
         raise ValueError(f"column must be 2 or more, not {column}.")
     Path(path).stat()  # So that a missing file is a FileNotFoundError.
-    found = open_corrected(
-        Path(path), hints, *(Path(p) if p else None for p in (mask, white, dark))
-    )
+    others = (Path(other) if other else None for other in (mask, white, dark))
+    found = open_corrected(Path(path), hints, *others)
     for warning in found.warnings:
         warnings.warn(f"{path}: {warning}", stacklevel=2)
     values = found.load()

@@ -25,7 +25,6 @@ RESULTS = (
     "report.html",
     "validation_scores.csv",
 )
-_CURE = "Give -o a folder that you can write to."
 _ROOM = "Free some space, or give -o a folder on another disk."
 
 
@@ -38,21 +37,19 @@ def staged(
     Earlier results go as a set, so that none is left beside a newer one. Other files stay.
     """
     names = (*RESULTS, *extras)
-    with blaming(folder, _CURE):
+    with blaming(folder, "Give -o a folder that you can write to."):
         target = folder.resolve()
-        for path in _earlier(target, names, overwrite):
-            if any(
-                source.exists() and path.exists() and path.samefile(source) for source in inputs
-            ):
+        sources = [path for path in inputs if path.exists()]
+        for path in filter(Path.exists, _earlier(target, names, overwrite)):
+            if any(map(path.samefile, sources)):
                 raise ValueError(f"A result would replace the input {path.name}. Give another -o.")
-        if any(source.resolve() == target for source in inputs):
+        if target in map(Path.resolve, sources):
             raise ValueError(
                 "It is the input too, where results would pass for spectra. Give another -o."
             )
         # Moves are atomic only within one file system.
         near = next(path for path in (target, *target.parents) if path.exists())
-        for place in {near, target.parent}:
-            _clear_abandoned(place)
+        _clear_abandoned({near, target.parent})
         with _draft(near) as draft:
             yield draft
             if target.exists():
@@ -91,8 +88,8 @@ def _draft(near: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _clear_abandoned(folder: Path) -> None:
-    for draft in list(folder.glob(".cnae-*/draft")):
+def _clear_abandoned(folders: set[Path]) -> None:
+    for draft in [path for folder in folders for path in folder.glob(".cnae-*/draft")]:
         with suppress(OSError):  # Its run goes on, or it is another user's.
             with FileLock(draft.parent / "lock", timeout=0):
                 pass

@@ -25,11 +25,9 @@ def _envi_plot(lines: list[str], hints: Hints) -> list[Curve]:
     numbers = _numbers_below(lines, last, hints)
     if numbers.shape[1] != len(names):
         raise ValueError(f"It names {len(names)} of {numbers.shape[1]} columns. Save it again.")
-    x, *columns = numbers.T
-    if counting(x):
-        return [Curve(name, Bands(len(x)), y) for name, y in zip(names[1:], columns, strict=True)]
-    unit = unit_in(names[0])
-    return [Curve.of(name, x, y, unit) for name, y in zip(names[1:], columns, strict=True)]
+    (x, *columns), unit = numbers.T, unit_in(names[0])
+    curves = [Curve.of(name, x, y, unit) for name, y in zip(names[1:], columns, strict=True)]
+    return [curve._replace(bands=Bands(len(x))) for curve in curves] if counting(x) else curves
 
 
 def _svc(lines: list[str], hints: Hints) -> list[Curve]:
@@ -60,12 +58,12 @@ def format_of(start: bytes) -> str:
     return next((name for name, (sign, _) in _FORMATS.items() if re.match(sign, text, re.I)), "")
 
 
-def announced_curves(path: Path, name: str, hints: Hints) -> list[Curve]:
+def announced_curves(path: Path, hints: Hints) -> list[Curve]:
     lines, _ = read_lines(path, hints.encoding)
-    curves = _FORMATS[name][1]([line.replace("\N{NO-BREAK SPACE}", " ") for line in lines], hints)
+    _, read = _FORMATS[format_of(start_of(path))]
+    curves = read([line.replace("\N{NO-BREAK SPACE}", " ") for line in lines], hints)
     return [curve._replace(name=curve.name or path.stem) for curve in curves]
 
 
 def read_announced(path: Path, hints: Hints) -> Spectra:
-    name = format_of(start_of(path))
-    return stacked(name, announced_curves(path, name, hints), hints)
+    return stacked(format_of(start_of(path)), announced_curves(path, hints), hints)

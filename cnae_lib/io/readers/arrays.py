@@ -1,7 +1,7 @@
 """MATLAB and NumPy files."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from math import prod
@@ -22,14 +22,8 @@ def read_npy(path: Path, hints: Hints) -> Spectra:
     with parsing("a .npy file of numbers"):
         array = np.lib.format.open_memmap(path, "r")
     axis = band_axis(array, hints, rows_usual=True)
-    inner, declared, notes = _margins(cube := as_cube(array, axis))
-    height, width, _ = cube[inner].shape
-    tile = (height, 1) if np.isfortran(array) and array.ndim == 3 else (1, width)
-    fetch = partial(_fetch, path.absolute(), axis, inner)
-    kind = f"NumPy array, {layout(array, axis)}"
-    spectra = declared_spectra(kind, (height, width), fetch, tile, declared, hints)
-    spectra.is_image, spectra.notes = array.ndim == 3, notes
-    return spectra
+    kind, fetch = f"NumPy array, {layout(array, axis)}", partial(_fetch, path.absolute(), axis)
+    return _spectra(kind, as_cube(array, axis), array.ndim == 3, [], hints, fetch)
 
 
 def _fetch(path: Path, axis: int, inner: tuple[slice, ...], region: Region) -> np.ndarray:
@@ -37,19 +31,28 @@ def _fetch(path: Path, axis: int, inner: tuple[slice, ...], region: Region) -> n
     return as_cube(np.lib.format.open_memmap(path, "r"), axis)[inner][region]
 
 
-def _margins(cube: np.ndarray) -> tuple[tuple[slice, ...], Declared, list[str]]:
-    """A matrix may begin with its wavelengths, or with a count of its samples.
-
-    Return the part that holds the spectra, the wavelengths, and notes on what was found.
-    """
-    if cube.shape[1] > 1 or len(cube) < 6 or cube.shape[2] < 6:
-        return (slice(None),), Declared(cube.shape[2]), []
-    X = np.array(cube[:200, 0], dtype=float)
-    left = int(counting(X[1:, 0]) or counting(X[:, 0]))
-    top = int(np.isfinite(X[0, left:]).all() and is_axis(X[0, left:], X[1:, left:]))
-    notes = ["took the first spectrum for the wavelengths"] * top
-    notes += ["left out the first band, which counts the samples"] * left
-    return np.s_[top:, :, left:], Declared(X.shape[1] - left, X[0, left:] if top else ()), notes
+def _spectra(
+    kind: str, cube: np.ndarray, is_image: bool, scales: list, hints: Hints, fetch: Callable | None
+) -> Spectra:
+    """A matrix may begin with a count of its samples, and with its wavelengths."""
+    top = left = 0
+    if cube.shape[1] == 1 and min(len(cube), cube.shape[2]) >= 6:
+        X = np.array(cube[:200, 0], dtype=float)
+        left = int(counting(X[1:, 0]) or counting(X[:, 0]))
+        top = int(np.isfinite(X[0, left:]).all() and is_axis(X[0, left:], X[1:, left:]))
+    height, width, M = cube[inner := np.s_[top:, :, left:]].shape
+    declared = Declared(M, next((x for x in scales if len(x) == M), X[0, left:] if top else ()))
+    by_columns = fetch and is_image and cube.strides[0] < cube.strides[1]
+    tile, source = (height, 1) if by_columns else (1, width), fetch and partial(fetch, inner)
+    spectra = declared_spectra(kind, (height, width), source or cube[inner], tile, declared, hints)
+    spectra.is_image = is_image
+    spectra.notes += ["took the first spectrum for the wavelengths"] * top
+    spectra.notes += ["left out the first band, which counts the samples"] * left
+    if scales and not spectra.bands.wavelengths:
+        spectra.warnings.append(
+            f"Its {len(scales[0]):,} wavelengths do not match its {M:,} bands, and were ignored."
+        )
+    return spectra
 
 
 def read_matlab(path: Path, hints: Hints) -> Spectra:
@@ -69,9 +72,8 @@ def read_matlab(path: Path, hints: Hints) -> Spectra:
 
     vectors = [v.astype(float) for k, v in arrays.items() if names_wavelengths(k) and v.ndim == 1]
     scales = [values for values in vectors if np.isfinite(values).all() and monotone(values)]
-    sides = [
-        int(np.nan_to_num(arrays[k])) for k in ("nRow", "nCol") if arrays.get(k, array).ndim == 0
-    ]
+    named = [arrays[key] for key in ("nRow", "nCol") if key in arrays]
+    sides = [int(np.nan_to_num(side)) for side in named if side.ndim == 0]
     if is_scene := array.ndim == 2 and len(sides) == 2 and prod(sides) in array.shape:
         hints = hints._replace(n_bands=array.size // prod(sides))
     elif len(scales) == 1:
@@ -80,19 +82,8 @@ def read_matlab(path: Path, hints: Hints) -> Spectra:
     cube, how = as_cube(array, axis), layout(array, axis)
     if is_scene := is_scene and len(cube) == prod(sides):
         cube, how = cube.reshape(*sides, -1, order="F"), f"{how}, folded by nRow and nCol"
-
-    inner, declared, notes = _margins(cube)
-    height, width, M = cube[inner].shape
-    if fitting := [values for values in scales if len(values) == M]:
-        declared = Declared(M, fitting[0])
     kind = f"MATLAB variable {name}, {how}"
-    spectra = declared_spectra(kind, (height, width), cube[inner], (1, width), declared, hints)
-    spectra.is_image, spectra.notes = is_scene or array.ndim == 3, notes
-    if scales and not spectra.bands.wavelengths:
-        spectra.warnings.append(
-            f"Its {len(scales[0]):,} wavelengths do not match its {M:,} bands, and were ignored."
-        )
-    return spectra
+    return _spectra(kind, cube, is_scene or array.ndim == 3, scales, hints, None)
 
 
 def _numeric(content: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:

@@ -112,11 +112,12 @@ def key_column(table: Table, free: np.ndarray) -> int | None:
     titles, numeric, numbers = table.headings, table.numeric, table.numbers
     leading, texts = np.flatnonzero(free[:2]).tolist(), np.flatnonzero(~numeric)
     named = [j for j in np.flatnonzero(free & numeric).tolist() if headed_as_bands(table, j)]
-    counts = counting(numbers[:, 0])
+    counts, whole = counting(numbers[:, 0]), not np.nansum(numbers[:, 0] % 1)
+    ids = whole and (OF_GENES.fullmatch(titles[0]) or OF_IDS.fullmatch(titles[0]))
     candidates = [
         *sorted((j for j in named if j in leading), key=lambda j: counting(numbers[:, j])),
         *(j for j in leading if OF_SAMPLES.fullmatch(titles[j])),
-        *(j for j in leading if j == 0 and _holds_ids(table)),
+        *(j for j in leading if j == 0 and ids),
         *(j for j in named if in_order(numbers[:, j])),
         *texts[texts == 0],
         *(j for j in leading if j == counts and column_is_axis(numbers, j)),
@@ -125,11 +126,6 @@ def key_column(table: Table, free: np.ndarray) -> int | None:
     if free[0] and (counts or not free.all() or (table.header and not titles[0])):
         candidates.append(0)
     return int(candidates[0]) if candidates else None
-
-
-def _holds_ids(table: Table) -> bool:
-    headed = OF_GENES.fullmatch(table.headings[0]) or OF_IDS.fullmatch(table.headings[0])
-    return bool(headed) and not np.nansum(table.numbers[:, 0] % 1)
 
 
 def further_axes(table: Table, key: int, data: np.ndarray) -> list[int]:

@@ -1,6 +1,7 @@
 """A folder with one exported spectrum in each file, or with one image for each band."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -46,19 +47,22 @@ def _read_files(paths: list[Path], inner: list[str], hints: Hints) -> Spectra:
     scales: dict[int, Bands] = {}
     skipped, binary = [], ""
     for path in progress(paths, "Reading", len(paths), "file"):
+        curves = []
         with blaming(path):
             start = signatures.start_of(path)
             if refusal := signatures.unread(path, start):
                 binary = binary or f"{path.name}: {refusal}"
-            curves = [] if refusal else _curves(path, start, hints)
+            elif announced.format_of(start):
+                curves = announced.announced_curves(path, hints)
+            else:
+                with suppress(NoNumbers):
+                    curves = [_read_spectrum(path, hints)]
         # The USGS library keeps its wavelengths and its bands' widths in files of their own.
         title = " ".join([path.stem, *signatures.ascii_of(start).splitlines()[:1]])
         bare = len(curves) == 1 and not curves[0].bands.wavelengths
         if not curves or (bare and re.search("bandpass|fwhm", title, re.I)):
             skipped.append(path.name)
-        elif (
-            bare and re.search("wavelength|wavenumber", title, re.I) and monotone(curves[0].values)
-        ):
+        elif bare and re.search("wave(length|number)", title, re.I) and monotone(curves[0].values):
             x = curves[0].values
             scales.setdefault(len(x), Bands(len(x), x.tolist(), unit_in(title)))
         else:
@@ -67,25 +71,16 @@ def _read_files(paths: list[Path], inner: list[str], hints: Hints) -> Spectra:
         cure = f"Give one of its folders: {listed(inner, 3)}" if inner else "Give one file's path"
         raise ValueError(f"No file in it holds a spectrum as text. {binary or f'{cure}.'}")
 
-    distinct, curves = len({path.stem for path in found}) == len(found), []
+    distinct, named = len({path.stem for path in found}) == len(found), []
     for path, own in found.items():
         for curve in own:
             name = path.stem if distinct else path.name
             name = f"{name}: {curve.name}" if len(own) > 1 else name
             bands = curve.bands if curve.bands.wavelengths else scales.get(curve.bands.size)
-            curves.append(Curve(name, bands or curve.bands, curve.values, path))
-    spectra = stacked("one spectrum per file", curves, hints)
+            named.append(Curve(name, bands or curve.bands, curve.values, path))
+    spectra = stacked("one spectrum per file", named, hints)
     spectra.warn(f"Skipped {counted(len(skipped), 'file')} with no spectrum: {{}}.", skipped)
     return spectra
-
-
-def _curves(path: Path, start: bytes, hints: Hints) -> list[Curve]:
-    if name := announced.format_of(start):
-        return announced.announced_curves(path, name, hints)
-    try:
-        return [_read_spectrum(path, hints)]
-    except NoNumbers:
-        return []
 
 
 def _read_spectrum(path: Path, hints: Hints) -> Curve:
@@ -108,9 +103,8 @@ def _read_spectrum(path: Path, hints: Hints) -> Curve:
     if rows < 3 or not count:
         raise NoNumbers
     # A count of rows or of the detector's pixels may stand before the wavelengths.
-    first = int(
-        count > 2 and counting(numbers[:, 0]) and hints.column != 2 and monotone(numbers[:, 1])
-    )
+    serial = count > 2 and counting(numbers[:, 0]) and monotone(numbers[:, 1])
+    first = int(serial and hints.column != 2)
     if count > first + 2 and not hints.column:
         raise Ambiguous(
             f"It has {count} columns of numbers, and a spectrum needs two.",

@@ -75,7 +75,12 @@ def read_raster(path: Path, hints: Hints, header: Header | None = None) -> Spect
     with _opened(path := path.absolute()) as image:
         header = header or _sidecar(path, image, hints.encoding)
         if (pages := len(image.subdatasets)) > 1 and image.count == 1:
-            return _read_pages(path, pages, image.tags(), header, hints)
+            described = image.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")  # By ImageJ or OME.
+            sizes = re.findall(r"\b(?:channels|slices|frames|Size[CZT])=\"?(\d+)", described)
+            if sum(int(size) > 1 for size in sizes) > 1:
+                raise ValueError("Its pages span bands and also depths or times. Save one stack.")
+            layers = {f"page {n}": (path, n) for n in range(1, pages + 1)}
+            return _read_layers("a TIFF with a page per band", layers, hints, header)
         kind = f"{_KINDS[image.driver]}, {image.dtypes[0]}"
         declared = header.declared(_declared(image))
         fetch = partial(_fetch, path, 0, declared)
@@ -132,24 +137,13 @@ def _fetch(path: Path, page: int, declared: Declared, region: Region) -> np.ndar
         return np.ma.array(stored, mask=np.broadcast_to(hidden[..., None], stored.shape))
 
 
-def _read_pages(path: Path, pages: int, tags: dict, header: Header, hints: Hints) -> Spectra:
-    described = tags.get("TIFFTAG_IMAGEDESCRIPTION", "")  # As ImageJ and OME write it.
-    sizes = re.findall(r"\b(?:channels|slices|frames|Size[CZT])=\"?(\d+)", described)
-    if sum(int(size) > 1 for size in sizes) > 1:
-        raise ValueError("Its pages span bands and also depths or times. Save one stack of bands.")
-    layers = {f"page {n}": (path, n) for n in range(1, pages + 1)}
-    return _read_layers("a TIFF with a page per band", layers, hints, header)
-
-
 def read_band_images(paths: list[Path], hints: Hints) -> Spectra:
     """Bands are named by the part of the files' names that differs, and sorted by its numbers."""
     common = os.path.commonprefix([path.stem for path in paths])  # noqa: RUF071
     common = re.sub(r"[^-_ ]*$", "", common)
     names = {path: path.stem.removeprefix(common) for path in paths}
     numbered = r"(?<![a-z])b(and)?_?\d|\dnm"
-    bands = [
-        p for p in paths if re.search(numbered, names[p], re.I) or BAND_NAME.fullmatch(names[p])
-    ]
+    bands = [p for p, n in names.items() if re.search(numbered, n, re.I) or BAND_NAME.fullmatch(n)]
     bands = [p for p in (bands if len(bands) > 2 else paths) if not QUALITY.search(names[p])]
     # Landsat's thermal band ST_B10 lies among the reflectances SR_B1 to SR_B7, in other units.
     family = {p: re.split(rf"{numbered}|^\D*$", names[p], flags=re.I)[0].lower() for p in bands}
@@ -166,15 +160,17 @@ def read_band_images(paths: list[Path], hints: Hints) -> Spectra:
 
 
 def _read_layers(kind: str, layers: dict[str, Source], hints: Hints, header: Header) -> Spectra:
-    parts, grids = [], []
+    parts: list[Declared] = []
     for name, (path, page) in layers.items():
         with blaming(path), _opened(path, page) as image:
+            if not parts:
+                shape, transform, georeference = image.shape, image.transform, _georeference(image)
             parts.append(_declared(image))
             count, tile = image.count - (parts[-1].alpha is not None), image.block_shapes[0]
-            grids.append((image.shape, _georeference(image), image.transform))
+            fits = image.shape == shape and (page or image.transform == transform)
         if count > 1:
             raise ValueError(f"Its image '{name}' has {count} bands. Give the path of one cube.")
-        if grids[-1][0] != grids[0][0] or not (page or grids[-1][2] == grids[0][2]):
+        if not fits:
             raise ValueError(
                 f"'{name}' has another size or place than '{next(iter(layers))}'. Resample it to "
                 "the same grid, or leave it out."
@@ -189,7 +185,6 @@ def _read_layers(kind: str, layers: dict[str, Source], hints: Hints, header: Hea
         gains=[part.gains[0] for part in parts],
         offsets=[part.offsets[0] for part in parts],
     )
-    shape, georeference, _ = grids[0]
     # Every block opens every image, so blocks are made as large as may be.
     tile = (tile[0] * max(1, 2**18 // (tile[0] * tile[1])), tile[1])
     fetch = partial(_fetch_layers, list(zip(layers.values(), parts, strict=True)))

@@ -104,7 +104,10 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
         side = _Edge(table.column(key), table.numbers[:, key], values, corner, hints)
     in_rows, doubt = _in_rows(top, side, corner, values, hints), False
     if in_rows is None:
-        in_rows = _in_rows_by_default(top, side, values, hints)
+        if not side or side.numeric or (top and (top.named or not top.numeric)):
+            in_rows = labels.spectra_in_rows(values, hints)
+        else:
+            in_rows = labels.name_samples(side.texts, values) or labels.by_band_count(values, hints)
         doubt = len(values) > 1 and labels.in_no_order(values.T if in_rows else values)
     read, edge = (_from_rows, top) if in_rows else (_from_columns, side)
     spectra = read(table, key, data, edge, hints)
@@ -264,12 +267,3 @@ def _in_rows(
     if across != down:
         return across > down
     return labels.by_band_count(values, hints) if across else None
-
-
-def _in_rows_by_default(
-    top: _Edge | None, side: _Edge | None, values: np.ndarray, hints: Hints
-) -> bool:
-    """Names down the side alone mark the samples, unless channels are often so named."""
-    if not side or side.numeric or (top and (top.named or not top.numeric)):
-        return labels.spectra_in_rows(values, hints)
-    return not labels.could_be_channels(side.texts, values) or labels.by_band_count(values, hints)
