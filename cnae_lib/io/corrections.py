@@ -79,9 +79,9 @@ def _mask(spectra: Spectra, path: Path) -> None:
                 "It has {} x {} pixels, and the input has {} x {}. ".format(*size, *shape)
                 + "Resample it to the input's grid."
             )
-        grids = [s.georeference.get("transform") for s in (spectra, mask)]
+        grids = [s.georeference.get("transform", ()) for s in (spectra, mask)]
         if all(grids):
-            ours, theirs = np.reshape(grids, (2, 3, 3))
+            ours, theirs = np.array(grids).reshape(2, 3, 3)
             corners = np.array([[0, 0, 1], [shape[1], shape[0], 1]]).T
             if not np.allclose(np.linalg.solve(ours, theirs @ corners), corners, 0, 0.5):
                 raise ValueError("It covers other ground than the input. Resample it to that grid.")

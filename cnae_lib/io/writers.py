@@ -72,7 +72,8 @@ def write_endmembers(
     """One row per band. With no wavelengths to align them, unused bands stay as empty rows."""
     names = [as_text(name) for name in components]
     values = np.where(used, endmembers, np.nan).T
-    index = bands.wavelengths or [*map(as_text, bands.names or [])] or bands.positions
+    named = bands.names and not bands.wavelengths
+    index = [*map(as_text, bands.names or [])] if named else bands.positions
     table = pd.DataFrame(values, index, names)[used | (not bands.wavelengths)]
     with _created(path, [*names, *(bands.names or []), bands.unit]) as file:
         table.to_csv(file, index_label=bands.axis_label, float_format="%.10g")

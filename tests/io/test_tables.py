@@ -187,6 +187,12 @@ def test_numbers_along_both_edges_need_the_option(table, refusal, scene, X):
     assert "--spectra" in refusal("t.csv")
 
 
+def test_the_expected_number_of_bands_settles_numbers_along_both_edges(table, scene, X):
+    frame = pd.DataFrame(X, 30 * np.arange(15), scene.wavelengths)
+    for text in (frame.to_csv(), frame.T.to_csv()):
+        assert_array_equal(table(text, n_bands=12).values, X)
+
+
 @pytest.mark.parametrize("marks", [",.", ".,", "\N{NO-BREAK SPACE},", "'."])
 def test_separators_of_thousands(table, scene, X, marks):
     swap = str.maketrans(",.", marks)

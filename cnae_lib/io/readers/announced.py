@@ -24,7 +24,7 @@ def _envi_plot(lines: list[str], hints: Hints) -> list[Curve]:
     last = max((n for n, match in enumerate(named) if match), default=0)
     numbers = _numbers_below(lines, last, hints)
     if numbers.shape[1] != len(names):
-        raise ValueError(f"It names {len(names)} of {numbers.shape[1]} columns. Save it again.")
+        raise ValueError(f"It has {len(names)} names for {len(numbers.T)} columns. Save it again.")
     (x, *columns), unit = numbers.T, unit_in(names[0])
     curves = [Curve.of(name, x, y, unit) for name, y in zip(names[1:], columns, strict=True)]
     return [curve._replace(bands=Bands(len(x))) for curve in curves] if counting(x) else curves
