@@ -2,7 +2,7 @@
 
 import re
 from difflib import get_close_matches
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +12,12 @@ import pandas as pd
 from cnae_lib.io.limits import MAX_COMPONENTS, check_limit
 from cnae_lib.io.messages import listed, shortened
 from cnae_lib.io.names import as_seen, matches
-from cnae_lib.io.readers import open_table
+from cnae_lib.io.readers import is_table
 from cnae_lib.io.readers.block import NoNumbers, Rows
 from cnae_lib.io.readers.columns import OF_SAMPLES
 from cnae_lib.io.readers.numbers import ERROR, number
 from cnae_lib.io.readers.summaries import TOTAL, count_summaries
+from cnae_lib.io.readers.workbooks import hides_errors, parse_table
 from cnae_lib.io.spectra import Hints, Spectra
 
 _PIXEL_HEADINGS = ("row|line", "column|col|sample")
@@ -35,13 +36,15 @@ class Compositions(NamedTuple):
 
 
 def sample_names_in(path: Path, hints: Hints) -> list[str]:
-    headings, cells = open_table(path, hints, _cells)
+    headings, cells = parse_table(path, hints, _cells)
     return cells[_name_columns(headings, cells)].to_numpy().ravel().tolist()
 
 
 def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Compositions:
     """An empty cell is zero. The notes of `spectra` name each row and column that is left out."""
-    headings, cells = open_table(path, Hints(decimal=decimal, encoding=spectra.encoding), _cells)
+    if not is_table(path):
+        raise ValueError("It is not a table. Give a CSV file or a workbook.")
+    headings, cells = parse_table(path, Hints(decimal=decimal, encoding=spectra.encoding), _cells)
     keys, found = (_pixels if spectra.is_image else _named)(headings, cells, spectra)
     others = [j for j in cells.columns.drop(keys) if not TOTAL.fullmatch(headings[j])]
     others = [j for j in others if not _SERIAL.fullmatch(headings[j]) or j > max(1, *keys)]
@@ -52,15 +55,24 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     numbers = texts.map(_share)
     amounts, errors = numbers.notna() | _matching(texts, _AMOUNT), _matching(texts, ERROR)
     columns = [j for j in others if amounts[j].any() or errors[j].all()]
-    for line, j in ((line, j) for line in rows for j in columns):
+    for line, j in product(rows, columns):
         if np.isnan(numbers.at[line, j]) and not re.fullmatch(_BLANK, cell := texts.at[line, j]):
             raise ValueError(
                 f"Line {line} has '{shortened(cell)}' in column {j + 1} "
                 f"('{shortened(headings[j])}'). Make it a plain number, or leave it empty for zero."
             )
     columns = _components(numbers[columns].fillna(0), headings)
+    shares = numbers[columns].fillna(0)
+    # A cell that may be a failed formula is zero only if the rest of its row makes the whole.
+    doubtful = rows[~shares.sum(axis=1).round(6).isin([1, 100])] if hides_errors(path) else []
+    for line, j in product(doubtful, others):
+        if not texts.at[line, j] and (j in columns or not any(texts[j])):
+            raise ValueError(
+                f"Line {line} has an empty cell or an error in column {j + 1}, and in this format "
+                "they read alike. Make it a number."
+            )
     known: dict[int, np.ndarray] = {}
-    for places, row in zip(found[rows], numbers[columns].fillna(0).to_numpy(), strict=True):
+    for places, row in zip(found[rows], shares.to_numpy(), strict=True):
         if spectra.sample_names and len(rivals := {*map(spectra.name_of, places)}) > 1:
             raise ValueError(f"One name could mean {listed(sorted(rivals))}. Write it in full.")
         for place in places:

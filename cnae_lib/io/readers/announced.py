@@ -24,14 +24,10 @@ def _envi_plot(lines: list[str], hints: Hints) -> list[Curve]:
     last = max((n for n, match in enumerate(named) if match), default=0)
     numbers = _numbers_below(lines, last, hints)
     if numbers.shape[1] != len(names):
-        raise ValueError(
-            f"It names {counted(len(names), 'column')}, and has {numbers.shape[1]}. Save it again."
-        )
-    x, *columns = numbers.T
-    if counting(x):
-        return [Curve(name, Bands(len(x)), y) for name, y in zip(names[1:], columns, strict=True)]
-    unit = unit_in(names[0])
-    return [Curve.of(name, x, y, unit) for name, y in zip(names[1:], columns, strict=True)]
+        raise ValueError(f"It has {len(names)} names for {len(numbers.T)} columns. Save it again.")
+    (x, *columns), unit = numbers.T, unit_in(names[0])
+    curves = [Curve.of(name, x, y, unit) for name, y in zip(names[1:], columns, strict=True)]
+    return [curve._replace(bands=Bands(len(x))) for curve in curves] if counting(x) else curves
 
 
 def _svc(lines: list[str], hints: Hints) -> list[Curve]:
@@ -62,14 +58,12 @@ def format_of(start: bytes) -> str:
     return next((name for name, (sign, _) in _FORMATS.items() if re.match(sign, text, re.I)), "")
 
 
-def announced_curves(path: Path, name: str, hints: Hints) -> list[Curve]:
-    lines = [
-        line.replace("\N{NO-BREAK SPACE}", " ") for line in read_lines(path, hints.encoding)[0]
-    ]
-    curves = _FORMATS[name][1](lines, hints)
+def announced_curves(path: Path, hints: Hints) -> list[Curve]:
+    lines, _ = read_lines(path, hints.encoding)
+    _, read = _FORMATS[format_of(start_of(path))]
+    curves = read([line.replace("\N{NO-BREAK SPACE}", " ") for line in lines], hints)
     return [curve._replace(name=curve.name or path.stem) for curve in curves]
 
 
 def read_announced(path: Path, hints: Hints) -> Spectra:
-    name = format_of(start_of(path))
-    return stacked(name, announced_curves(path, name, hints), hints)
+    return stacked(format_of(start_of(path)), announced_curves(path, hints), hints)

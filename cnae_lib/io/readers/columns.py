@@ -8,7 +8,7 @@ from cnae_lib.io.bands import unit_in
 from cnae_lib.io.labels import WAVELENGTH, counting, is_axis, monotone
 from cnae_lib.io.messages import listed, shortened
 from cnae_lib.io.places import direction
-from cnae_lib.io.readers.block import Table
+from cnae_lib.io.readers.block import Table, as_slice
 from cnae_lib.io.readers.numbers import number
 
 OF_BANDS = re.compile(
@@ -23,16 +23,14 @@ OF_IDS = re.compile(r"(?i:names?|(.*[ _.])?ids?)|.*[a-z]I[Dd]")
 
 def take_heading(table: Table) -> np.ndarray:
     """Make the first row the header if it is one, and return the headings that are numbers."""
+    top = np.array([number(heading, table.mark) for heading in table.headings], dtype=float)
     if _starts_with_heading(table):
-        table.header, table.units, first = table.row(0), None, table.row_index[0]
-        numbers = dict(zip(table.column_index.tolist(), table.numbers[0].tolist(), strict=True))
-        again = [table.rows.packed[i] == table.rows.packed[first] for i in table.row_index]
-        table.keep_rows(~np.array(again) if any(again[1:]) else slice(1, None))
-        table.drop_empty_columns()
-        top = np.array([numbers[j] for j in table.column_index.tolist()])
-    else:
-        table.drop_empty_columns()
-        top = np.array([number(heading, table.mark) for heading in table.headings], dtype=float)
+        table.header, table.units, top = table.row(0), None, table.numbers[0]
+        lines = [table.rows.packed[i] for i in table.row_index]
+        table.keep(as_slice(np.flatnonzero([line != lines[0] for line in lines])))
+    used = np.flatnonzero(table.filled.any(axis=0) | np.array(table.headings, dtype=bool))
+    table.keep(slice(None), as_slice(used))
+    top = top[used]
     # A matrix has no empty cells, so zeros stand over its labels. A true zero is one step away.
     zeros = int(np.argmax(top != 0))
     if table.header and zeros and len(top) > zeros + 1:
@@ -114,11 +112,12 @@ def key_column(table: Table, free: np.ndarray) -> int | None:
     titles, numeric, numbers = table.headings, table.numeric, table.numbers
     leading, texts = np.flatnonzero(free[:2]).tolist(), np.flatnonzero(~numeric)
     named = [j for j in np.flatnonzero(free & numeric).tolist() if headed_as_bands(table, j)]
-    counts = counting(numbers[:, 0])
+    counts, whole = counting(numbers[:, 0]), not np.nansum(numbers[:, 0] % 1)
+    ids = whole and (OF_GENES.fullmatch(titles[0]) or OF_IDS.fullmatch(titles[0]))
     candidates = [
         *sorted((j for j in named if j in leading), key=lambda j: counting(numbers[:, j])),
         *(j for j in leading if OF_SAMPLES.fullmatch(titles[j])),
-        *(j for j in leading if j == 0 and _holds_ids(table)),
+        *(j for j in leading if j == 0 and ids),
         *(j for j in named if in_order(numbers[:, j])),
         *texts[texts == 0],
         *(j for j in leading if j == counts and column_is_axis(numbers, j)),
@@ -127,11 +126,6 @@ def key_column(table: Table, free: np.ndarray) -> int | None:
     if free[0] and (counts or not free.all() or (table.header and not titles[0])):
         candidates.append(0)
     return int(candidates[0]) if candidates else None
-
-
-def _holds_ids(table: Table) -> bool:
-    headed = OF_GENES.fullmatch(table.headings[0]) or OF_IDS.fullmatch(table.headings[0])
-    return bool(headed) and not np.nansum(table.numbers[:, 0] % 1)
 
 
 def further_axes(table: Table, key: int, data: np.ndarray) -> list[int]:

@@ -6,9 +6,9 @@ option that settles it. Numbers that it leaves out get a warning.
 
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cnae_lib.io import labels
 from cnae_lib.io.bands import Bands, unit_in
@@ -18,73 +18,65 @@ from cnae_lib.io.messages import Ambiguous, counted, listed, shortened
 from cnae_lib.io.names import keys_of
 from cnae_lib.io.places import grid_among
 from cnae_lib.io.readers import columns
-from cnae_lib.io.readers.block import NoNumbers, Table, as_slice
+from cnae_lib.io.readers.block import NoNumbers, Table, as_slice, find_table
 from cnae_lib.io.readers.long import UNHEADED_BANDS, read_long
 from cnae_lib.io.readers.summaries import TOTAL, count_summaries
-from cnae_lib.io.readers.text import ASSUMED, read_text
+from cnae_lib.io.readers.text import ASSUMED
+from cnae_lib.io.readers.workbooks import parse_table
 from cnae_lib.io.spectra import Hints, Spectra, table_spectra
 
 # A row of units that says there are none.
 _NO_UNITS = re.compile(r"(?i)(units?:?|[-\u2013\u2014]*)(\t*[(\[]?[-\u2013\u2014]+[)\]]?)++\t*")
 _WITH_UNIT = re.compile(r"[-+]?\d*[.,]\d+ ?\D+")
+# What a study records of its samples, beside their genes.
+_MEASURE = re.compile(r"(age|sex|gender|bmi|batch|ph|weight|height)([ _]?[(\[].*)?", re.I)
 
 
-class _Edge(NamedTuple):
-    """The labels along the top or the side of a table."""
+class _Edge:
+    """The labels along the top or the side of a table. `values` has a row for each."""
 
-    texts: list[str]
-    numbers: np.ndarray
-    labels: Labels
-    shared: int
-    """How many more of the other files' channels than of their samples it names."""
-
-    @classmethod
-    def of(
-        cls, texts: list[str], numbers: np.ndarray, values: np.ndarray, corner: str, hints: Hints
-    ) -> "_Edge":
-        """`values` has a row for each label."""
+    def __init__(
+        self, texts: list[str], numbers: np.ndarray, values: np.ndarray, corner: str, hints: Hints
+    ) -> None:
         keys = keys_of(texts) if hints.channels or hints.samples else frozenset()
         found, channels = read_labels(texts, numbers), len(keys & hints.channels)
+        self.texts, self.numbers, self.unlike = texts, numbers, []
         stated = found.bands.unit or columns.OF_BANDS.fullmatch(corner)
-        if not stated and (
+        if (found.bands.names or not stated) and (
             (channels > 1 and not labels.like_bands(found.bands.names or []))
             or (columns.OF_GENES.fullmatch(corner) and not np.nansum(numbers % 1))
             or labels.are_ids(found, values, bool(columns.OF_IDS.fullmatch(corner)))
-        ):
-            found = Labels.of_names(texts)
-        return cls(texts, numbers, found, channels - len(keys & hints.samples))
-
-    @property
-    def numeric(self) -> bool:
-        return bool(np.isfinite(self.numbers).mean() > 0.5)
-
-    @property
-    def named(self) -> bool:
-        """Whether it holds names or IDs that could be the samples' as well as the channels'."""
-        return bool(names := self.labels.bands.names) and not labels.like_bands(names or [])
+        ):  # Each is a channel, whatever pattern most follow, unless it names a total or a measure.
+            names = pd.Series(texts)
+            measures = names.str.fullmatch(_MEASURE) & (~found.is_band | (len(texts) > 24))
+            kept = ~(measures | names.str.fullmatch(TOTAL)).to_numpy()
+            self.unlike = list(names[kept & ~found.is_band])
+            found = Labels(kept, Bands(int(kept.sum()), names=list(names[kept])), 0)
+        self.labels, self.numeric = found, bool(np.isfinite(numbers).mean() > 0.5)
+        # How many more of the other files' channels than of their samples it names.
+        self.shared = channels - len(keys & hints.samples)
+        # Whether it holds names or IDs that could be the samples' as well as the channels'.
+        self.named = bool(found.bands.names and not labels.like_bands(found.bands.names))
 
 
 def read_table(path: Path, hints: Hints) -> Spectra:
-    spectra = spectra_of(read_text(path, hints), hints)
-    names = [*(spectra.sample_names or []), *(spectra.bands.names or [])]
-    name = next((name for name in names if not name.isascii()), "")
-    if name and spectra.kind.startswith(ASSUMED):
-        spectra.warnings.append(
-            f"It is not Unicode, and as {ASSUMED}text it has the name '{shortened(name)}'. If that "
-            "is wrong, give its code page, as in --encoding cp1251."
-        )
-    return spectra
-
-
-def spectra_of(table: Table, hints: Hints) -> Spectra:
+    table = parse_table(path, hints, lambda rows: find_table(rows, hints.decimal))
     top = columns.take_heading(table)
     if table.header and len(table.numbers) and _NO_UNITS.fullmatch("\t".join(table.row(0))):
-        table.keep_rows(slice(1, None))
+        table.keep(slice(1, None))
     heading = read_labels(table.headings, top)
     free = ~heading.is_band if heading.strength else np.ones(len(top), dtype=bool)
     spectra = read_long(table, hints) if free.all() and not hints.labels else None
     spectra = spectra or _read_wide(table, top, free, hints)
-    spectra.notes[:0] = [f"skipped {counted(table.skipped, 'line')} of text"] * bool(table.skipped)
+    if skipped := len(table.rows) - len(table.numbers) - (table.header is not None):
+        spectra.notes.insert(0, f"skipped {counted(skipped, 'line')} of text")
+    if spectra.kind.startswith(ASSUMED):
+        names = [*(spectra.sample_names or []), *(spectra.bands.names or [])]
+        spectra.warn(
+            f"It is not Unicode, and as {ASSUMED}text it has the name '{{}}'. If that is wrong, "
+            "give its code page, as in --encoding cp1251.",
+            [name for name in names if not name.isascii()][:1],
+        )
     return spectra
 
 
@@ -107,15 +99,19 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
     values, top, side = table.numbers[:, as_slice(np.flatnonzero(data))], None, None
     if table.header:
         over = "" if columns.OF_IDS.fullmatch(corner) else corner  # That heads the column below.
-        top = _Edge.of(np.array(table.header)[data].tolist(), numbers[data], values.T, over, hints)
+        top = _Edge(np.array(table.header)[data].tolist(), numbers[data], values.T, over, hints)
     if key is not None:
-        side = _Edge.of(table.column(key), table.numbers[:, key], values, corner, hints)
+        side = _Edge(table.column(key), table.numbers[:, key], values, corner, hints)
     in_rows, doubt = _in_rows(top, side, corner, values, hints), False
     if in_rows is None:
-        in_rows = _in_rows_by_default(top, side, values, hints)
+        if not side or side.numeric or (top and (top.named or not top.numeric)):
+            in_rows = labels.spectra_in_rows(values, hints)
+        else:
+            in_rows = labels.name_samples(side.texts, values) or labels.by_band_count(values, hints)
         doubt = len(values) > 1 and labels.in_no_order(values.T if in_rows else values)
     read, edge = (_from_rows, top) if in_rows else (_from_columns, side)
     spectra = read(table, key, data, edge, hints)
+    spectra.note("took {} for channels too", edge.unlike if edge else [])
     named = spectra.bands.wavelengths or labels.like_bands(spectra.bands.names or [])
     if doubt and not (named or hints.n_bands):
         spectra.warnings.append(
@@ -141,7 +137,7 @@ def _from_rows(
     if key is not None and not _names_samples(table, key, pair, hints):
         key = None
     names = None if key is None else table.column(key)
-    spectra = _spectra(f"{table.style}, spectra in rows", values, bands, names, hints)
+    spectra = _spectra(f"{table.rows.style}, spectra in rows", values, bands, names, hints)
     if grid and spectra.n_samples == len(values):
         spectra.places = grid[0]
     if "class" in (titles := [heading.lower() for heading in table.headings]):
@@ -169,7 +165,7 @@ def _names_samples(table: Table, key: int, grid: list[int], hints: Hints) -> boo
 def _from_columns(
     table: Table, key: int | None, data: np.ndarray, side: _Edge | None, hints: Hints
 ) -> Spectra:
-    kind, first = f"{table.style}, spectra in columns", int(data.argmax())
+    kind, first = f"{table.rows.style}, spectra in columns", int(data.argmax())
     axes = []
     if side and (not side.named or 3 * len(set(side.texts)) < 2 * len(side.texts)):
         check_one_run(side.numbers)
@@ -199,18 +195,13 @@ def _from_columns(
     else:
         bands, lost = Bands(len(table.numbers)), []
         if key is not None and side:
-            is_band, bands, strength = side.labels
-            # Beside the numbered bands of smooth spectra, another name is a measure such as pH.
-            numbered = not is_band.all() and not labels.in_no_order(table.numbers[:, chosen])
-            if side.named and not (strength or side.numeric or numbered):
-                is_band = np.array([not TOTAL.fullmatch(text) for text in side.texts])
-                bands = Labels.of_names(np.array(side.texts)[is_band].tolist()).bands
+            is_band, bands, _ = side.labels
             bands = bands._replace(unit=bands.unit or columns.unit_of(table, key))
             if not is_band.all():
                 rows = np.flatnonzero(~is_band & np.isfinite(table.numbers[:, chosen]).any(axis=1))
                 lines = [table.rows.lines[table.row_index[i]] for i in rows]
                 lost = [side.texts[i] or f"line {n}" for i, n in zip(rows, lines, strict=True)]
-                table.keep_rows(is_band)
+                table.keep(is_band)
         spectra = _spectra(kind, table.values(chosen).T, bands, names, hints)
         spectra.warn("Left out rows that are not bands: {}.", lost)
     _tell_unused(spectra, table, data, [key, *axes], hints)
@@ -262,30 +253,17 @@ def _in_rows(
     if top and side and columns.OF_BANDS.fullmatch(corner):
         return across > max(down, 1)
     # Plain rising numbers can be the samples' own, such as those of plots or of a filtered index.
-    if side and side.numeric and down == 2 > across:
-        if (signs := labels.signs_of_samples(side.numbers, values, across == 1)) == 1:
-            raise labels.which_way(*values.shape)
-        if signs:
-            return True
+    rising = side and side.numeric and down == 2 > across
+    if side and rising and (signs := labels.signs_of_samples(side.numbers, values, across == 1)):
+        return signs > 1 or labels.by_band_count(values, hints)
     if top and side and top.named and side.named and not across + down:
         if columns.OF_SAMPLES.fullmatch(corner) and not re.match("name|id", corner, re.I):
             return True
         return labels.by_band_count(values, hints)
     if top and side and columns.OF_SAMPLES.fullmatch(corner):
         if down > 1 and not across:  # The word could as well head the row of names.
-            raise labels.which_way(*values.shape)
+            return labels.by_band_count(values, hints)
         return down <= max(across, 1)
     if across != down:
         return across > down
-    if across:
-        raise labels.which_way(*values.shape)
-    return None
-
-
-def _in_rows_by_default(
-    top: _Edge | None, side: _Edge | None, values: np.ndarray, hints: Hints
-) -> bool:
-    """Names down the side alone mark the samples, unless channels are often so named."""
-    if not side or side.numeric or (top and (top.named or not top.numeric)):
-        return labels.spectra_in_rows(values, hints)
-    return not labels.could_be_channels(side.texts, values) or labels.by_band_count(values, hints)
+    return labels.by_band_count(values, hints) if across else None
