@@ -60,14 +60,14 @@ for concern in model.diagnostics_.concerns:
 # Each is fitted to three quarters of the samples, which include the $K$ that lie farthest apart. Its score is the mean of $\log p(x)$, from {eq}`eq-likelihood`, over the other quarter.
 # A candidate *holds* if what it leaves is white noise, or is too small to move the abundances. If none does, the first two rows are tried again with up to three *nuisance directions*, along which spectra vary whatever their composition, as a baseline does.
 #
-# **The simplest candidate wins, unless the best one clearly beats it.** Let $d_i$ be the best one's $\log p(x_i)$ less the simpler one's, for each of the $n$ held-out samples. The lead is clear if
+# **The simplest candidate wins, unless it is clearly beaten** by the best of all, or by the best with the same curve. Let $d_i$ be the better one's $\log p(x_i)$ less the simpler one's, for each of the $n$ held-out samples. The lead is clear if
 #
 # $$
-# \operatorname{mean}(d) > 2\, \frac{\sigma}{\sqrt n} + M\, (0.1\, \rho + 0.001) .
+# \operatorname{mean}(d) > 2\, \frac{\sigma}{\sqrt n} + M\, (c\, \rho + 0.001) .
 # $$ (eq-lead)
 #
-# The first term is chance. Its $\sigma^2$ is the variance of the $d_i$, estimated from those below the mean, so that a few very large leads do not count against the best.
-# In the second, $\rho$ is the share of the misfit that the $M$ channels have in common. The density counts such misfit once in each channel, which overstates any lead.
+# The first term is chance. Its $\sigma^2$ is the variance of the $d_i$, estimated from those below the mean, so that a few very large leads do not count against the better one.
+# In the second, $\rho$ is the share of the misfit that the $M$ channels have in common. The density counts such misfit once in each channel, which overstates any lead. The factor $c$ is 0.075 if the two have the same curve, and otherwise 0.15, since a false curve does more harm than a false brightness.
 # Flexible curves overfit model error, so all but the first two rows compete only if they hold.
 #
 # For speed, candidates are scored with a Gaussian law for the abundances, and close ones again with the Dirichlet law. If the winner holds, the likelihood then places its corners.

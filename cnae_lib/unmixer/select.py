@@ -39,8 +39,9 @@ WHITE, MOSTLY_NOISE = 0.05, 0.3
 # Without this, well-mixed exact samples would lose their curves.
 MOST_BIAS = 0.007
 # The density counts common misfit once in each band, which overstates any lead. If all misfit is
-# common, a more flexible model must gain this much in each value. Variable materials need it.
-LEAST_GAIN = 0.1
+# common, a brightness must gain this much in each value, and a curve twice as much. The tissues on
+# a linear scale would otherwise get a false curve, or variable materials lose their brightness.
+LEAST_GAIN = 0.075
 # The sides can add about this much to a sample's log density, so closer leads are checked with
 # them. On five bands at 20 dB, the plane alone prefers a false curve.
 SIDES_WORTH = 2.0
@@ -91,8 +92,13 @@ def select(problem: Problem, rng: np.random.RandomState) -> Choice:
 
 
 def _near_best(pool: list[Candidate], slack: float) -> list[Candidate]:
-    best = max(pool, key=lambda c: c.scores.mean())
-    return [c for c in pool if c is best or _clear_lead(best, c) <= slack]
+    """Compare each candidate with the best of all, and with the best that has its curve."""
+
+    def near(c: Candidate, others: list[Candidate]) -> bool:
+        best = max(others, key=lambda other: other.scores.mean())
+        return c is best or _clear_lead(best, c) <= slack
+
+    return [c for c in pool if near(c, pool) and near(c, [o for o in pool if o.curve == c.curve])]
 
 
 def _clear_lead(best: Candidate, other: Candidate) -> float:
@@ -102,7 +108,8 @@ def _clear_lead(best: Candidate, other: Candidate) -> float:
     # The lower semideviation, which a few very large leads inflate less. The tissues need it.
     deviation = np.sqrt(2 * np.mean(np.minimum(gaps - gaps.mean(), 0) ** 2))
     chance = 2 * deviation / np.sqrt(len(gaps)) if len(gaps) > 7 else 0
-    return gaps.mean() - chance - M * (LEAST_GAIN * best.fit.structure.share + 1e-3)
+    misfit = LEAST_GAIN * (1 + (best.curve != other.curve)) * best.fit.structure.share
+    return gaps.mean() - chance - M * (misfit + 1e-3)
 
 
 def _candidates(train: Problem, test: Problem, whole: Problem) -> list[Candidate]:
@@ -111,7 +118,9 @@ def _candidates(train: Problem, test: Problem, whole: Problem) -> list[Candidate
     X, M = train.with_known(train.X), train.X.shape[1]
 
     def add(curve: Curve, start: Model) -> Fit:
-        found = fit(start, X, Fixed(curves=curve == CURVES[0], degree=curve.degree), QUICK)
+        # A free spline moves its tangent points far, as in a dilution series, so needs more rounds.
+        effort = QUICK if curve in CURVES[:2] else QUICK._replace(rounds=4)
+        found = fit(start, X, Fixed(curves=curve == CURVES[0], degree=curve.degree), effort)
         tried.append(Candidate(curve, found, log_densities(found.model, test.X)))
         return found
 

@@ -183,6 +183,8 @@ def corners(
         spread = (inferred.misfit + X.shape[1]) / depth[:n] ** 2
         usable[:n] &= spread < 8 * np.median(spread)
         usable[n:] = True
+        # Loud noise can shrink a direction of the plane to nothing, where MVES needs a volume.
+        points += 1e-9 * np.ptp(points) * np.random.default_rng(0).standard_normal(points.shape)
         enclosing = MVES(K, n_init=4 if K < 8 else 1, random_state=rng)
         found = enclosing.fit(np.pad(points[usable], [(0, 0), (0, 1)])).endmembers_[:, :-1]
     taken = linear_sum_assignment(cdist(given, found[:, : K - 1]))[1]

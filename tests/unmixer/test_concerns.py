@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from cnae_book.experiments.kinds import KINDS, minerals, mixed, saturated_spectra
+from cnae_lib import Unmixer
 from cnae_lib.datasets import make_mixture
 from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.metrics import abundance_rmse
@@ -99,6 +100,13 @@ def test_a_good_fit_raises_no_concern(kind):
     model = unmixer(truth.shape[1]).fit(X)
     assert abundance_rmse(truth, model.transform(X)) < 0.01
     assert not model.diagnostics_.concerns
+
+
+@pytest.mark.filterwarnings("ignore:The data support")
+def test_noise_that_hides_a_component_from_one_candidate_gives_a_concern_and_no_error():
+    X = make_mixture(5000, 5, 4, snr_db=10, noise="before", random_state=8).X
+    model = Unmixer(4, random_state=8).fit(X)
+    assert "uncertain" in [c.code for c in model.diagnostics_.concerns]
 
 
 def test_a_dilution_series_cannot_identify_its_curve():

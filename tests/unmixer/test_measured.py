@@ -20,6 +20,11 @@ def test_a_few_very_large_leads_do_not_count_against_a_brightness():
     assert fitted(X[:, ::7], S, seed=1)[0] < 0.05
 
 
+def test_the_tissues_on_a_linear_scale_get_no_false_curve():
+    X, S = load_tissue()
+    assert fitted(2**X, S, seed=2)[0] < 0.05
+
+
 def test_bands_that_can_be_fitted_exactly_do_not_hide_the_misfit():
     X, S = load_clay()
     error, codes = fitted(X[:, ::10], S, normalize=False)
