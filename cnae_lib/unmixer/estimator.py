@@ -372,7 +372,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components_ = self._n_features_out = self.diagnostics_.n_components
         self.ignored_channels_ = np.flatnonzero(~self._units.varying)
         self.endmembers_ = self.inverse_transform(np.eye(self.n_components_))
-        self._table = None if self._record.curves.straight else Table(self._record.curves)
+        curves, M = self._record.curves, len(self._record.variance)
+        self._table = None if curves.straight else Table(curves, M)
 
     def _blocks(self, X: ArrayLike) -> Iterator[np.ndarray]:
         check_is_fitted(self, "diagnostics_")

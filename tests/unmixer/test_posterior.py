@@ -13,6 +13,7 @@ from cnae_lib.unmixer.fit import log_densities
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.posterior import gaussian, with_sides
 from cnae_lib.unmixer.sides import side_moments
+from cnae_lib.unmixer.table import Table
 
 
 def linear_model(corners, variance, alpha):
@@ -109,3 +110,18 @@ def test_a_band_that_outweighs_all_others_leaves_the_posterior_finite():
     found = gaussian(model, np.array([[0.5, 0.2, 0.5]]), np.array([[1e30, 1, 1]]))
     assert np.isfinite(found.covariance).all()
     assert np.isclose(found.mean[:2].sum(), 0.5, atol=0.02)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_the_table_matches_the_curves_within_and_beyond_their_knots(count):
+    rng = np.random.default_rng(0)
+    knots = np.sort(rng.uniform(-1, 1, (count, 7)))
+    curves, X = (
+        Curves(knots, rng.uniform(0.5, 2, (count, 8)), knots[:, 0]),
+        rng.normal(size=(99, 5)),
+    )
+    table, F = Table(curves, 5), curves(X)
+    for intercepts, slopes in (table.tangents(X), table.at_level(F)):
+        assert_allclose(intercepts + slopes * X, F, atol=1e-6)
+    assert_allclose(table.inverse(F), X, atol=1e-6)
+    assert np.isnan(table.inverse(np.nan * F)).all()
