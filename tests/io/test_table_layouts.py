@@ -24,6 +24,16 @@ def saved(read):
     return run
 
 
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_a_first_sample_that_rises_steadily_is_not_lost_in_silence(saved, frame, scale):
+    frame = scale * frame.set_axis([f"B{m}" for m in range(1, 13)], axis=1)
+    frame.iloc[0] = scale * np.linspace(0.4, 0.9, 12)
+    for names in (NAMES, [f"s{i}" for i in range(15)]):
+        assert_array_equal(saved(frame.set_axis(names)).values, frame)
+    assert "'clay' was taken for the" in saved(frame.rename({"mix a": "clay"})).warnings[0]
+    assert not saved(frame.rename({"mix a": "Wavelength (nm)"})).warnings
+
+
 @pytest.mark.parametrize("index", [np.arange(1001, 1127), np.delete(np.arange(129), [2, 9, 50])])
 def test_rising_numbers_of_samples_are_not_wavelengths(saved, scene, index):
     frame = pd.DataFrame(scene.X, index, [f"B{m}" for m in range(1, 13)])

@@ -19,6 +19,7 @@ OF_SAMPLES = re.compile(
 )
 OF_GENES = re.compile(r"genes?([ _.]?(id|symbol|name)s?)?|(entrez|ensembl|id_ref).*", re.I)
 OF_IDS = re.compile(r"(?i:names?|(.*[ _.])?ids?)|.*[a-z]I[Dd]")
+_SERIAL = re.compile(r"\d+|(?<=[ _-])[A-Za-z]$")
 
 
 def take_heading(table: Table) -> np.ndarray:
@@ -49,6 +50,9 @@ def _starts_with_heading(table: Table) -> bool:
     first = np.where(numeric, table.numbers[0], np.nan)
     first[: max(0, int(np.argmax(first != 0)) - 1)] = np.nan
     if is_axis(first, rest):
+        (stem, marks), below = _SERIAL.subn("", corner), _SERIAL.sub("", table.row(1)[0])
+        if marks and stem == below and not numeric[0]:
+            return False  # A spectrum can rise steadily too, and this one is named like the next.
         return table.header is None or not numeric[0] or bool(worded[0])
     if table.header:
         return False

@@ -61,7 +61,10 @@ class _Edge:
 
 def read_table(path: Path, hints: Hints) -> Spectra:
     table = parse_table(path, hints, lambda rows: find_table(rows, hints.decimal))
-    top = columns.take_heading(table)
+    words, top = table.header, columns.take_heading(table)
+    corner = table.headings[0]
+    said = columns.OF_BANDS.fullmatch(corner) or columns.OF_SAMPLES.fullmatch(corner)
+    replaced = words and corner not in ("", *words) and not (said or unit_in(corner))
     if table.header and len(table.numbers) and _NO_UNITS.fullmatch("\t".join(table.row(0))):
         table.keep(slice(1, None))
     heading = read_labels(table.headings, top)
@@ -70,6 +73,10 @@ def read_table(path: Path, hints: Hints) -> Spectra:
     spectra = spectra or _read_wide(table, top, free, hints)
     if skipped := len(table.rows) - len(table.numbers) - (table.header is not None):
         spectra.notes.insert(0, f"skipped {counted(skipped, 'line')} of text")
+    spectra.warn(
+        "The row '{}' was taken for the wavelengths. If it is a sample, move it further down.",
+        [corner] if replaced else [],
+    )
     if spectra.kind.startswith(ASSUMED):
         names = [*(spectra.sample_names or []), *(spectra.bands.names or [])]
         spectra.warn(
