@@ -112,10 +112,10 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
                     # Apply a second-order correction in each band. The tissues need it.
                     taken = step - curvature.band_by_band(trial.gradient)
                     trial = objective(theta + taken)
-            gain = now.value - trial.value
-            if gain > -1e-3 * slope and np.isfinite(gain + trial.gradient.sum()):
-                break
-            step *= np.clip(np.nan_to_num(slope / (2 * (gain + slope))), 0.1, 0.5)
+                gain = now.value - trial.value
+                if gain > -1e-3 * slope and np.isfinite(gain + trial.gradient.sum()):
+                    break
+                step *= np.clip(np.nan_to_num(slope / (2 * (gain + slope))), 0.1, 0.5)
         else:
             if not memory:
                 break

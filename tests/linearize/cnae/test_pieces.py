@@ -236,7 +236,9 @@ def test_one_unit_on_rounded_data_ends_in_a_warning(name, preset):
         assert np.isfinite(F).all()
 
 
-def test_ctrl_c_is_heard_between_calls_of_bounded_work(monkeypatch):
+def test_ctrl_c_is_heard_between_calls_of_bounded_work(monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     tasks, train = [], engine.steps.train
 
     def interrupted(problem, work, first, last, *rest):
