@@ -97,6 +97,12 @@ def test_more_columns_need_the_option(export, read, refusal, scene):
     assert_array_equal(read("runs", column=2).values, scene.X[:10])
 
 
+def test_a_table_of_named_samples_in_a_folder_is_not_called_a_matrix(export, refusal, scene):
+    table = pd.DataFrame(scene.X[:5], [*"abcde"], scene.wavelengths)
+    export(lambda _: table.to_csv(index_label="sample"))
+    assert "It holds several spectra" in refusal("runs")
+
+
 @pytest.mark.parametrize("corner", ["", "0", "Em/Ex"])
 def test_excitation_emission_matrices_are_called_that(export, read, refusal, scene, corner):
     export(

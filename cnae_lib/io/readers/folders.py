@@ -90,6 +90,8 @@ def _read_spectrum(path: Path, hints: Hints) -> Curve:
         chosen = np.arange(2)
     else:
         matrix = table.numbers.shape[1] > 4 and np.isfinite(columns.take_heading(table)).sum() > 3
+        if matrix and not (hints.column or table.numeric[0]):
+            raise ValueError("It holds several spectra. Give the file itself, and not its folder.")
         if matrix and not hints.column:
             raise ValueError(
                 "It has wavelengths along both sides, as an excitation-emission matrix does. Give "
