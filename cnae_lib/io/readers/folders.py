@@ -90,9 +90,9 @@ def _read_spectrum(path: Path, hints: Hints) -> Curve:
         chosen = np.arange(2)
     else:
         matrix = table.numbers.shape[1] > 4 and np.isfinite(columns.take_heading(table)).sum() > 3
-        if matrix and not (hints.column or table.numeric[0]):
-            raise ValueError("It holds several spectra. Give the file itself, and not its folder.")
         if matrix and not hints.column:
+            if not table.numeric[0]:
+                raise ValueError("It holds several spectra. Give the file, and not its folder.")
             raise ValueError(
                 "It has wavelengths along both sides, as an excitation-emission matrix does. Give "
                 "one of its spectra as --column N, or unfold each matrix into one row of a table."
