@@ -45,16 +45,16 @@ class Experiment:
     """Takes a trial's settings, and returns its metrics and any arrays for figures."""
     trials: Sequence[Settings]
     """Each has a `seed` and a `method`. The method is a label, and is not passed to `run`."""
-    tiny: Settings
-    """A quick trial that the tests recompute, so that stored results cannot drift from the code.
+    tiny: Sequence[Settings]
+    """Quick trials that the tests recompute, so that stored results cannot drift from the code.
 
-    Its result must survive another processor's rounding, which OPENBLAS_CORETYPE=Nehalem imitates.
+    A result must survive another processor's rounding, which OPENBLAS_CORETYPE=Nehalem imitates.
     """
     alone: bool = False
     """Whether the trials measure time, and so must not share the machine with each other."""
 
     def by_id(self) -> dict[str, Settings]:
-        return {trial_id(settings): settings for settings in (self.tiny, *self.trials)}
+        return {trial_id(settings): settings for settings in (*self.tiny, *self.trials)}
 
 
 def trial_id(settings: Settings) -> str:
@@ -145,14 +145,14 @@ def reproduce(
         if perf_counter() > deadline:
             break
 
-    tiny = trial_id(experiment.tiny)
+    tiny = set(map(trial_id, experiment.tiny))
     latest = {key: _journal_row(journal, key) or rows.get(key) for key in trials}
     table = pd.DataFrame(
-        [{"trial": key, "tiny": key == tiny} | row for key, row in latest.items() if row]
+        [{"trial": key, "tiny": key in tiny} | row for key, row in latest.items() if row]
     )
     if table.empty:
         return 0
-    _publish_arrays(journal, results / experiment.name, set(trials) - {tiny})
+    _publish_arrays(journal, results / experiment.name, set(trials) - tiny)
     last = ["status", "warnings", "trial_seconds", "machine"]
     table = table.reindex(columns=[*table.columns.difference(last, sort=False), *last])
     with _replacing(csv) as draft:

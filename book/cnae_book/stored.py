@@ -13,7 +13,7 @@ def read_table(path: Path) -> pd.DataFrame:
 
 
 def load(name: str) -> pd.DataFrame:
-    """Return an experiment's trials, one per row, without the tiny one kept for the drift test."""
+    """Return an experiment's trials, one per row, without the tiny ones kept for the drift test."""
     table = read_table(RESULTS / f"{name}.csv")
     return table[~table["tiny"]].dropna(axis="columns", how="all").reset_index(drop=True)
 

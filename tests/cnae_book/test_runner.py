@@ -34,7 +34,7 @@ def draw(seed, scale=1.0):
 
 
 TRIALS = [{"method": "ab"[seed % 2], "seed": seed} for seed in range(4)]
-TOY = Experiment("toy", draw, TRIALS, tiny={"method": "a", "seed": 9})
+TOY = Experiment("toy", draw, TRIALS, tiny=[{"method": "a", "seed": 9}])
 
 
 @pytest.fixture
@@ -134,8 +134,8 @@ reproduce(Experiment("toy", draw, {TRIALS}, {TOY.tiny}), Path("results"), Path("
 @pytest.mark.filterwarnings("ignore:.*(unclosed|fork)")
 @pytest.mark.usefixtures("warm_workers")
 def test_workers_and_a_dask_cluster_give_the_serial_results(monkeypatch, tmp_path):
-    brief = replace(ACCURACY.tiny["recipe"], max_updates=1)
-    trials = [ACCURACY.tiny | {"n": 300, "recipe": brief, "seed": seed} for seed in range(3)]
+    brief = replace(ACCURACY.tiny[0]["recipe"], max_updates=1)
+    trials = [ACCURACY.tiny[0] | {"n": 300, "recipe": brief, "seed": seed} for seed in range(3)]
     monkeypatch.setattr(command, "EXPERIMENTS", {"accuracy": replace(ACCURACY, trials=trials)})
     monkeypatch.setattr(command, "JOURNAL", tmp_path / "journal")
     monkeypatch.setattr(command, "RESULTS", tmp_path)

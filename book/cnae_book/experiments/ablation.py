@@ -36,11 +36,13 @@ ABLATION = Experiment(
         for step in list(STEPS)[-2:]
         for seed in range(10)
     ],
-    tiny={
-        "method": "+ fixed scale",
-        "recipe": replace(_fixed, epochs=10, max_updates=2, dtype="float64"),
-        "instance": "demo",
-        "n": 500,
-        "seed": 0,
-    },
+    tiny=[
+        {
+            "method": "+ fixed scale",
+            "recipe": replace(_fixed, epochs=10, max_updates=2, dtype="float64"),
+            "instance": "demo",
+            "n": 500,
+            "seed": 0,
+        }
+    ],
 )

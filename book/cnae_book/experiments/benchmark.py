@@ -29,6 +29,11 @@ DRAWS = {"demo": 10, "random": 20}
 SIZES = [("demo", 5_000), ("demo", 10_000), ("demo", 20_000), ("random", 5_000)]
 
 
+def briefly(recipe: Recipe) -> Recipe:
+    """Shorten a recipe for a tiny trial, whose result must not depend on the processor."""
+    return replace(recipe, epochs=5, max_updates=3, dtype="float64")
+
+
 @cache
 def load_engine(recipe: Recipe) -> None:
     """Take one step, so that no trial is timed while it loads torch's modules or compiles."""
@@ -104,7 +109,7 @@ ACCURACY = Experiment(
         for instance, n in SIZES
         for seed in range(DRAWS[instance])
     ],
-    tiny=_OURS | {"instance": "demo", "n": 500, "seed": 0},
+    tiny=[_OURS | {"instance": "demo", "n": 500, "seed": 0}],
 )
 
 _BRIEF = replace(PRESETS["authors_demo"], epochs=3, max_updates=2, dtype="float64")
@@ -112,7 +117,7 @@ SPEED = Experiment(
     "speed",
     race,
     [_OURS | {"n": 5_000, "rival": THEIRS[AUTHORS], "seed": seed} for seed in range(5)],
-    tiny=_OURS | {"n": 500, "rival": _BRIEF, "seed": 0},
+    tiny=[_OURS | {"n": 500, "rival": _BRIEF, "seed": 0}],
     alone=True,
 )
 
@@ -120,6 +125,6 @@ SCALING = Experiment(
     "scaling",
     footprint,
     [_OURS | {"n": n, "seed": 0} for n in (12_500, 25_000, 50_000, 100_000, 200_000)],
-    tiny=_OURS | {"n": 500, "seed": 0},
+    tiny=[_OURS | {"n": 500, "seed": 0}],
     alone=True,
 )

@@ -136,6 +136,8 @@ CALIBRATION = Experiment(
         for seed in range(seeds)
     ]
     + [{"method": "Unmixer", "task": "half_known", "seed": seed} for seed in range(5)],
-    tiny={"method": "Calibrator", "task": "mishap", "solver": "Calibrator"}
-    | {"data": "none", "seed": 20},
+    tiny=[
+        {"method": "Calibrator", "task": "mishap", "solver": "Calibrator"}
+        | {"data": "none", "seed": 20}
+    ],
 )

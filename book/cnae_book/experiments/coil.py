@@ -10,7 +10,7 @@ from sklearn.decomposition import NMF, PCA
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from cnae_book.experiments.benchmark import DEFAULT, PAPER, THEIRS
+from cnae_book.experiments.benchmark import DEFAULT, PAPER, THEIRS, briefly
 from cnae_book.runner import Experiment, Row
 from cnae_lib import CNAE, MVES, Unmixer
 from cnae_lib.baselines import PlainAutoencoder
@@ -106,6 +106,15 @@ _PAPERS = [
     (PAPER, CNAE(5, segments=None, preset=THEIRS[PAPER], width=R, device="cpu", verbose=False))
     for R in WIDTHS
 ]
+# The paper averages five draws. With five objects that is too few to measure a lead, so CNAE and
+# its cheap rivals get more.
+PRINTED_DRAWS, MORE_DRAWS = 5, 20
+_REDRAWN = ("raw data", "PCA", "MVES", PAPER)
+_TINY = {
+    "PCA": METHODS["PCA"],
+    "AE": PlainAutoencoder(5, steps=20),
+    PAPER: CNAE(5, segments=None, preset=briefly(THEIRS[PAPER]), device="cpu", verbose=False),
+}
 
 COIL = Experiment(
     "coil",
@@ -115,8 +124,11 @@ COIL = Experiment(
         | {"sizes": SIZES[:3] if method in _SMALL else SIZES}
         for method, model in [*METHODS.items(), *_PAPERS]
         for classes in (5, 10)
-        for seed in range(5)
+        for seed in range(MORE_DRAWS if classes == 5 and method in _REDRAWN else PRINTED_DRAWS)
     ],
-    tiny={"method": "PCA", "model": METHODS["PCA"], "classes": 5, "sizes": (5, 10), "seed": 0}
-    | {"pixel_step": 2},
+    tiny=[
+        {"method": method, "model": model, "classes": 5, "sizes": (5, 10), "seed": 0}
+        | {"pixel_step": 2}
+        for method, model in _TINY.items()
+    ],
 )

@@ -74,7 +74,9 @@ CUBES = Experiment(
         _COMMAND | {"interleave": interleave, "lines": lines, "samples": 1000, "bands": 200}
         for interleave, lines in [("bsq", 5000), *((interleave, 500) for interleave in AXES)]
     ],
-    tiny=_COMMAND
-    | {"interleave": "bil", "lines": 10, "samples": 30, "bands": 20, "curve": "per_channel"},
+    tiny=[
+        _COMMAND
+        | {"interleave": "bil", "lines": 10, "samples": 30, "bands": 20, "curve": "per_channel"}
+    ],
     alone=True,
 )

@@ -93,7 +93,9 @@ DEVICES = Experiment(
         _OURS | {"M": 200, "K": 5, "n": 50_000},
         _AUTHORS | {"M": 3, "K": 3, "n": 5_000},
     ],
-    tiny=_OURS | {"M": 3, "K": 3, "n": 300, "recipe": replace(DEFAULT, epochs=2), "cpu_only": True},
+    tiny=[
+        _OURS | {"M": 3, "K": 3, "n": 300, "recipe": replace(DEFAULT, epochs=2), "cpu_only": True}
+    ],
     alone=True,
 )
 

@@ -93,7 +93,9 @@ ENGINES = Experiment(
         for seed in range(3)
     ]
     + [{"method": PAPER, "task": "first use", "seed": 0}],
-    tiny={"method": PAPER, "task": "agreement", "seed": 0}
-    | {"recipe": replace(THEIRS[PAPER], epochs=10, max_updates=2, dtype="float64")},
+    tiny=[
+        {"method": PAPER, "task": "agreement", "seed": 0}
+        | {"recipe": replace(THEIRS[PAPER], epochs=10, max_updates=2, dtype="float64")}
+    ],
     alone=True,
 )

@@ -36,5 +36,5 @@ FAMILIES = Experiment(
         for sources in ("simplex", "normalised")
         for seed in range(100, 105)
     ],
-    tiny={"method": "MVES", "model": None, "scale": 5, "sources": "simplex", "n": 300, "seed": 0},
+    tiny=[{"method": "MVES", "model": None, "scale": 5, "sources": "simplex", "n": 300, "seed": 0}],
 )

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator, clone
 
-from cnae_book.experiments.benchmark import DEFAULT, OURS, PAPER, THEIRS, WIDE
+from cnae_book.experiments.benchmark import DEFAULT, OURS, PAPER, THEIRS, WIDE, briefly
 from cnae_book.experiments.synthetic import band_weights
 from cnae_book.runner import Experiment, Row
 from cnae_lib import CNAE, MVES, Unmixer
@@ -148,8 +148,19 @@ MOFFETT = Experiment(
     [
         {"method": method, "model": model, "seed": seed}
         for method, model in METHODS.items()
-        # The text's recipe lies near the limit of a match, and its lead needs MVES on each seed.
+        # Five seeds could not place CNAE (paper) on one side of the printed value, so it was
+        # extended to 40. Its lead needs MVES on each seed.
         for seed in range(40 if method in (PAPER, WIDE, "MVES") else 5)
     ],
-    tiny={"method": OURS, "model": replace(DEFAULT, epochs=5), "band_step": 27, "seed": 0},
+    tiny=[
+        {"method": OURS, "model": replace(DEFAULT, epochs=5), "band_step": 27, "seed": 0},
+        *(
+            {"method": method, "model": model, "band_step": 27, "seed": 0}
+            for method, model in {
+                PAPER: briefly(THEIRS[PAPER]),
+                "AE": PlainAutoencoder(3, steps=20),
+                "NHUDAE": NHUDAE(3, steps=20),
+            }.items()
+        ),
+    ],
 )

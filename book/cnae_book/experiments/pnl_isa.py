@@ -76,18 +76,19 @@ def _race(groups: int, n: int, seed: int) -> Row:
 
 
 SIZES = (1_000, 5_000, 20_000, 100_000)
-# The shapes, how many, and the runs without and with refinement. Past D = 20 the default does not
-# refine, so the paper's rows serve for both.
+RUNS = 50  # The paper's number, which its algorithm gets on every problem.
+# The shapes, how many, and the runs with refinement. Past D = 20 the default does not refine, so
+# the paper's rows serve for both.
 PROBLEMS = (
-    ("letters", 2, 200, 10),
-    ("letters", 3, 50, 10),
-    ("letters", 4, 50, 10),
-    ("3D-geom", 6, 10, 10),
-    ("IFS", 9, 10, 10),
-    ("faces", 10, 10, 10),
-    ("letters", 10, 10, 10),
-    ("letters", 20, 10, 0),
-    ("letters", 50, 3, 0),
+    ("letters", 2, 10),
+    ("letters", 3, 10),
+    ("letters", 4, 10),
+    ("3D-geom", 6, 10),
+    ("IFS", 9, 10),
+    ("faces", 10, 10),
+    ("letters", 10, 10),
+    ("letters", 20, 0),
+    ("letters", 50, 0),
 )
 
 ACCURACY = Experiment(
@@ -96,12 +97,14 @@ ACCURACY = Experiment(
     [
         {"method": method, "shapes": shapes, "groups": groups, "n": n, "refine": method == OURS}
         | {"seed": seed, "keep": shapes != "letters" and (n, seed) == (SIZES[-1], 0)}
-        for shapes, groups, *counts in PROBLEMS
-        for method, runs in zip((PAPER, OURS), counts, strict=True)
+        for shapes, groups, refined in PROBLEMS
+        for method, runs in [(PAPER, RUNS), (OURS, refined)]
         for n in SIZES
         for seed in range(runs)
     ],
-    tiny={"method": OURS, "shapes": "letters", "groups": 2, "n": 2_500, "refine": True, "seed": 0},
+    tiny=[
+        {"method": OURS, "shapes": "letters", "groups": 2, "n": 2_500, "refine": True, "seed": 0}
+    ],
 )
 
 DIMENSION = Experiment(
@@ -109,16 +112,16 @@ DIMENSION = Experiment(
     count_sources,
     [
         {"method": PAPER, "shapes": shapes, "groups": groups, "n": 10_000, "seed": seed}
-        for shapes, groups, runs, _ in PROBLEMS
-        for seed in range(runs)
+        for shapes, groups, _ in PROBLEMS
+        for seed in range(RUNS)
     ],
-    tiny={"method": PAPER, "shapes": "IFS", "groups": 9, "n": 500, "seed": 0},
+    tiny=[{"method": PAPER, "shapes": "IFS", "groups": 9, "n": 500, "seed": 0}],
 )
 
 COST = Experiment(
     "isa_cost",
     cost,
     [{"method": PAPER, "groups": groups, "n": 100_000, "seed": 0} for groups in (10, 50)],
-    tiny={"method": PAPER, "groups": 2, "n": 1_000, "seed": 0},
+    tiny=[{"method": PAPER, "groups": 2, "n": 1_000, "seed": 0}],
     alone=True,
 )

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from cnae_book.experiments.benchmark import AUTHORS, DRAWS, PAPER, SIZES, THEIRS, recover
+from cnae_book.experiments.benchmark import AUTHORS, DRAWS, PAPER, SIZES, THEIRS, briefly, recover
 from cnae_book.runner import Experiment
 
 _TEXT, _CODE = THEIRS[PAPER], THEIRS[AUTHORS]
 _TINY = {"method": PAPER, "instance": "demo", "n": 300, "seed": 0}
-_BRIEF: dict = {"epochs": 5, "max_updates": 3, "dtype": "float64"}
 
 PRESET_RUNS = Experiment(
     "presets",
@@ -19,7 +18,7 @@ PRESET_RUNS = Experiment(
         for instance, n in SIZES
         for seed in range(DRAWS[instance])
     ],
-    tiny=_TINY | {"recipe": replace(_TEXT, **_BRIEF)},
+    tiny=[_TINY | {"recipe": briefly(_TEXT)}],
 )
 
 # The settings in which the authors' code differs from the text.
@@ -47,5 +46,5 @@ GAP = Experiment(
         for (method, change), recipe in _CHANGES.items()
         for seed in range(10)
     ],
-    tiny=_TINY | {"method": AUTHORS, "change": "length", "recipe": replace(_CODE, **_BRIEF)},
+    tiny=[_TINY | {"method": AUTHORS, "change": "length", "recipe": briefly(_CODE)}],
 )

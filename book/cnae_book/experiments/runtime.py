@@ -1,4 +1,4 @@
-"""Fig. 8 of Lyu and Fu: time to the stopping rule, against problem size and width."""
+"""Lyu and Fu's claims on time: Fig. 8, against size and width, and Table 1, against NMFR."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,13 +12,15 @@ from cnae_book.experiments.benchmark import (
     OURS,
     PAPER,
     THEIRS,
+    briefly,
     in_fresh_process,
     load_engine,
 )
 from cnae_book.experiments.engines import step_seconds
 from cnae_book.runner import Experiment, Row
 from cnae_lib import CNAE
-from cnae_lib.datasets import make_mixture
+from cnae_lib.baselines import NMFR
+from cnae_lib.datasets import Mixture, make_demo, make_mixture
 from cnae_lib.datasets.synthetic import Curve
 from cnae_lib.linearize import Recipe
 from cnae_lib.metrics import subspace_distance
@@ -43,8 +45,13 @@ class _Counting(np.random.RandomState):
 
 def fit(K: int, M: int, n: int, recipe: Recipe, seed: int) -> Row:
     """Fit by the faster engine. For Adam, also count the steps, and time a few of torch's."""
-    rng, counting = np.random.default_rng(seed), _Counting(seed)
+    rng = np.random.default_rng(seed)
     data = make_mixture(n, M, K, curves=[random_curve(rng) for _ in range(M)], random_state=rng)
+    return _timed_fit(data, recipe, seed)
+
+
+def _timed_fit(data: Mixture, recipe: Recipe, seed: int) -> Row:
+    (n, K), counting = data.S.shape, _Counting(seed)
     model = CNAE(K, preset=recipe, device="cpu", verbose=False, random_state=counting)
     load_engine(recipe)
     began = process_time()
@@ -71,6 +78,22 @@ def measure(K: int, M: int, n: int, recipe: Recipe, seed: int) -> Row:
     return trial() if seed else in_fresh_process(trial)
 
 
+def against_nmfr(n: int, recipe: Recipe, seed: int) -> Row:
+    """Time CNAE and NMFR on Table 1's problem, in turn and in one process."""
+    data = make_demo(n, random_state=seed)
+    row, began = _timed_fit(data, recipe, seed), process_time()
+    NMFR(3, random_state=seed).fit_transform(data.X)
+    return row | {"nmfr_seconds": process_time() - began}
+
+
+AGAINST_NMFR = Experiment(
+    "against_nmfr",
+    against_nmfr,
+    [{"method": PAPER, "recipe": THEIRS[PAPER], "n": 20_000, "seed": seed} for seed in range(10)],
+    tiny=[{"method": PAPER, "recipe": briefly(THEIRS[PAPER]), "n": 300, "seed": 0}],
+    alone=True,
+)
+
 RUNTIME = Experiment(
     "runtime",
     measure,
@@ -85,7 +108,9 @@ RUNTIME = Experiment(
         for width in widths
         for seed in range(seeds)
     ],
-    tiny={"method": OURS, "recipe": replace(DEFAULT, width=8, max_updates=1), "K": 5, "M": 5}
-    | {"n": 300, "seed": 0},
+    tiny=[
+        {"method": OURS, "recipe": replace(DEFAULT, width=8, max_updates=1), "K": 5, "M": 5}
+        | {"n": 300, "seed": 0}
+    ],
     alone=True,
 )

@@ -10,7 +10,16 @@ from typing import Literal, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from cnae_book.experiments.benchmark import DEFAULT, DRAWS, INSTANCES, OURS, SIZES, THEIRS
+from cnae_book.experiments.benchmark import (
+    DEFAULT,
+    DRAWS,
+    INSTANCES,
+    OURS,
+    SIZES,
+    THEIRS,
+    WIDE,
+    briefly,
+)
 from cnae_book.forms import FORMS, dist
 from cnae_book.runner import Experiment, Row, Settings
 from cnae_lib import CNAE, MVES, SplineLinearizer, Unmixer
@@ -123,7 +132,36 @@ NOISE_FREE = Experiment(
         | {"n": 5_000, "seed": seed}
         for seed in range(10)
     ],
-    tiny={"method": "NMFR", "model": NMFR(3, max_iter=3), "instance": "demo", "n": 300, "seed": 0},
+    tiny=[
+        {"method": "NMFR", "model": NMFR(3, max_iter=3), "instance": "demo", "n": 300, "seed": 0},
+        {
+            "method": "AE",
+            "model": PlainAutoencoder(3, steps=20),
+            "instance": "demo",
+            "n": 300,
+            "seed": 0,
+        },
+        {"method": "MVES", "model": None, "instance": "demo", "n": 300, "seed": 0},
+    ],
+)
+
+# Fig. 4 gives NMFR the 64 units of CNAE, where Table 1 gives it 40.
+FIG_4 = Experiment(
+    "fig_4",
+    noise_free,
+    [
+        {"method": "NMFR", "model": NMFR(3, width=64), "instance": "demo", "n": 5_000, "seed": seed}
+        for seed in range(10)
+    ],
+    tiny=[
+        {
+            "method": "NMFR",
+            "model": NMFR(3, width=64, max_iter=3),
+            "instance": "demo",
+            "n": 300,
+            "seed": 0,
+        }
+    ],
 )
 
 
@@ -138,15 +176,25 @@ def _noisy_trials(matrix: str, methods: dict[str, Model]) -> list[Settings]:
     ]
 
 
-_CNAE: dict[str, Model] = {
+_RECIPES = THEIRS | {OURS: DEFAULT}
+FOUR_SOURCES: dict[str, Model] = {
     method: CNAE(4, preset=recipe, device="cpu", verbose=False)
-    for method, recipe in (THEIRS | {OURS: DEFAULT}).items()
+    for method, recipe in _RECIPES.items()
 }
 NOISY = Experiment(
     "noisy",
     noisy,
-    _noisy_trials("gaussian", _baselines(4) | _CNAE | {ORACLE: "oracle"})
-    + _noisy_trials("fixed", {"MVES": None, OURS: _CNAE[OURS], ORACLE: "oracle"}),
-    tiny={"method": ORACLE, "model": "oracle", "matrix": "fixed", "noise": "before"}
-    | {"snr_db": 30, "n": 200, "seed": 0},
+    _noisy_trials("gaussian", _baselines(4) | FOUR_SOURCES | {ORACLE: "oracle"})
+    + _noisy_trials("fixed", {"MVES": None, OURS: FOUR_SOURCES[OURS], ORACLE: "oracle"}),
+    tiny=[
+        {"method": ORACLE, "model": "oracle", "matrix": "fixed", "noise": "before"}
+        | {"snr_db": 30, "n": 200, "seed": 0},
+        *(
+            {"method": method, "matrix": "fixed", "noise": noise, "snr_db": 30, "n": 300, "seed": 0}
+            | {"model": CNAE(4, preset=briefly(recipe), device="cpu", verbose=False)}
+            for method, recipe in _RECIPES.items()
+            if method != WIDE
+            for noise in ("after", "before")
+        ),
+    ],
 )

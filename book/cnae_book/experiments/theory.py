@@ -63,14 +63,14 @@ CONDITIONING = Experiment(
     "conditioning",
     generalise,
     [_OURS | {"matrix": "gaussian", "n": 2_000, "seed": seed} for seed in range(100)],
-    tiny=_OURS | {"matrix": "gaussian", "n": 300, "seed": 0},
+    tiny=[_OURS | {"matrix": "gaussian", "n": 300, "seed": 0}],
 )
 
 SAMPLE_SIZE = Experiment(
     "sample_size",
     generalise,
     [_OURS | {"n": 50 * 2**k, "seed": seed} for k in range(9) for seed in range(5)],
-    tiny=_OURS | {"n": 300, "seed": 0},
+    tiny=[_OURS | {"n": 300, "seed": 0}],
 )
 
 WIDTH = Experiment(
@@ -82,7 +82,7 @@ WIDTH = Experiment(
         for R in (4, 8, 16, 32, 64, 128, 256)
         for seed in range(5)
     ],
-    tiny=_OURS | {"n": 300, "recipe": replace(DEFAULT, width=8), "seed": 0},
+    tiny=[_OURS | {"n": 300, "recipe": replace(DEFAULT, width=8), "seed": 0}],
 )
 
 
@@ -100,5 +100,5 @@ FOUR_CHANNELS = Experiment(
     "four_channels",
     one_constraint,
     _fig_5({"CNAE (ours, cold)": _COLD, OURS: DEFAULT}, 2_000, 3) + _fig_5(THEIRS, 5_000, 5),
-    tiny={"method": OURS, "recipe": DEFAULT, "channels": (0, 2, 3), "n": 300, "seed": 0},
+    tiny=[{"method": OURS, "recipe": DEFAULT, "channels": (0, 2, 3), "n": 300, "seed": 0}],
 )

@@ -63,5 +63,5 @@ CROSSOVER = Experiment(
         for linearizer, method in LINEARIZERS.items()
         for seed in range(5)
     ],
-    tiny={"method": PAPER, "problem": "photographs, shuffled", "linearizer": "ranks", "seed": 5},
+    tiny=[{"method": PAPER, "problem": "photographs, shuffled", "linearizer": "ranks", "seed": 5}],
 )

@@ -134,7 +134,7 @@ SPLINES = Experiment(
         for M, K in [(3, 3), (4, 3), (10, 3), (30, 20), (200, 5)]
         for seed in range(20)
     ],
-    tiny=_SPLINE | {"instance": "random", "M": 12, "K": 3, "n": 300, "seed": 0},
+    tiny=[_SPLINE | {"instance": "random", "M": 12, "K": 3, "n": 300, "seed": 0}],
 )
 
 _RIVALS: dict[str, Row] = {
@@ -161,7 +161,7 @@ SCENES = Experiment(
         for method in methods
         for seed in range(3)
     ],
-    tiny={"method": "Unmixer", "scene": "hapke", "step": 20, "seed": 0},
+    tiny=[{"method": "Unmixer", "scene": "hapke", "step": 20, "seed": 0}],
 )
 
 # Lower seeds were in view while the method was made.
@@ -174,7 +174,7 @@ TRUST = Experiment(
         for kind in KINDS
         if kind not in REAL or seed < 22
     ],
-    tiny={"method": "Unmixer", "kind": "clean spectra", "step": 10, "seed": 0},
+    tiny=[{"method": "Unmixer", "kind": "clean spectra", "step": 10, "seed": 0}],
 )
 
 COST = Experiment(
@@ -191,6 +191,6 @@ COST = Experiment(
         for n, M in [(n, 20) for n in (10_000, 40_000, 160_000)]
         + [(5_000, M) for M in (100, 400, 1_600)]
     ],
-    tiny=_SPLINE | {"task": "splines", "n": 300, "M": 5, "seed": 0},
+    tiny=[_SPLINE | {"task": "splines", "n": 300, "M": 5, "seed": 0}],
     alone=True,
 )

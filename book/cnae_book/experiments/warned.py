@@ -105,7 +105,7 @@ WARNED = Experiment(
         for fault, seeds in [("noise", range(200)), ("outlier", range(200, 240))]
         for seed in seeds
     ],
-    tiny={"method": OURS, "solver": "cnae", "fault": "noise", "seed": 10_024},
+    tiny=[{"method": OURS, "solver": "cnae", "fault": "noise", "seed": 10_024}],
 )
 
 # The true sizes of the groups, and the size asked for. In the second list no groups of that size
@@ -122,5 +122,5 @@ GROUPS = Experiment(
         for case, (sizes, d) in enumerate(RIGHT + WRONG)
         for seed in range(5 * case, 5 * case + 5)
     ],
-    tiny={"method": PAPER, "sizes": "2+2+2", "d": 2, "refine": False, "seed": 10_000},
+    tiny=[{"method": PAPER, "sizes": "2+2+2", "d": 2, "refine": False, "seed": 10_000}],
 )
