@@ -1,10 +1,11 @@
 # %% [markdown]
 # # Training by pieces
 #
-# Can the paper's own networks be trained in seconds on a CPU?
-# Yes: a ReLU network with one input is a broken line, and its exact gradient follows from two sums for each straight piece. Adam then takes the very same steps as in torch, in a small part of the time.
+# Can the networks of Lyu and Fu be trained in seconds on a CPU?
+# Yes: our *piecewise-linear engine* computes the same gradients as PyTorch, and **each training step is {glue:text}`least_ratio` to {glue:text}`greatest_ratio` times faster** on one CPU thread ([timings](#how-much-faster)).
 #
-# This chapter derives that, and then [runs a trial of Table 1](#a-trial-of-table-1) with the settings of the authors' code. It needs the chain rule, and [the trainer](trainer.ipynb)'s presets.
+# Their *constrained neural autoencoder*, CNAE, undoes an unknown curve on each channel of the data, with two small networks per channel.
+# Each network has one input and ReLU units, so it is a piecewise-linear function, and its exact gradient needs only two sums for each linear piece.
 
 # %% tags=["hide-input"]
 import warnings
@@ -15,8 +16,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cnae_book.collected import AUTHORS, PAPER, printed_value
-from cnae_book.figures import pieces, recovery
+from cnae_book.collected import PAPER, printed_value
+from cnae_book.figures import pieces
 from cnae_book.figures.style import use_style
 from cnae_book.figures.tables import number, quote
 from cnae_book.stored import load
@@ -30,14 +31,16 @@ from cnae_lib.metrics import subspace_distance
 use_style()
 
 # %% [markdown]
-# ## A network is a broken line
+# ## A ReLU network is piecewise linear
 #
-# A ReLU unit is *on* where its input is positive, and then passes that input along. Elsewhere it is *off*, and gives zero.
-# Over an interval of $x$ in which no unit flips, every layer is therefore affine in $x$, and so is the whole network.
-# We call such an interval a *piece*, and a place where a unit flips a *kink* ({numref}`fig-pieces`). See {cite:t}`plonka2022` for the theory of these linear splines.
+# A ReLU unit computes $\max(0, z)$ of its input $z$. It is *on* where $z$ is positive, and otherwise *off*.
+# On an interval of $x$ where no unit switches, every layer is affine in $x$, and so is the network $f(x)$.
+# We call such an interval a *piece*, and a point where a unit switches a *kink* ({numref}`fig-pieces`). {cite:t}`plonka2022` give the theory.
+#
+# PyTorch passes every sample through every unit. But samples on one piece share their active units, so that work is needed only once per piece.
 
 
-# %% mystnb={"figure": {"caption": "Two random networks with six units in each layer, and their slopes.", "name": "fig-pieces"}, "image": {"alt": "Two broken lines with a mark at each corner, above two staircases that step at the same places."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Two random networks with six units in each layer, and their slopes.", "name": "fig-pieces"}, "image": {"alt": "Two piecewise-linear curves with a mark at each corner, above two staircases that step at the same places."}} tags=["hide-input"]
 def random_network(depth, width, seed=0):
     recipe = Recipe(depth=depth, width=width, activation="relu", start="random")
     return ScalarNetworks(torch.zeros(1, dtype=torch.float64), recipe, np.random.RandomState(seed))
@@ -49,27 +52,24 @@ for network in networks.values():
     bend = np.diff(network(torch.tensor(line)[None])[0].detach().numpy(), 2)
     marked = np.concatenate(pieces.kinks(network, line))
     assert set(np.flatnonzero(np.abs(bend) > 1e-12)) <= {*(marked - 1), *(marked - 2)}, (
-        "A network is straight except where a unit flips."
+        "A network is straight except where a unit switches."
     )
 pieces.broken_lines(networks, line)
 plt.show()
 
 # %% [markdown]
-# torch passes each sample through every unit. But all the samples on one piece meet the same units, and that work need be done only once.
-#
 # ## One hidden layer
 #
-# The network is
+# Let unit $j$ have input weight $w_j$, bias $b_j$ and output weight $v_j$, and let $d$ be the output's bias:
 #
 # $$
-# f(x) = d + \sum_j v_j \max(0,\ w_j x + b_j) ,
+# f(x) = d + \sum_j v_j \max(0,\ w_j x + b_j) .
 # $$ (eq-shallow)
 #
-# and unit $j$ has its kink at $t_j = -b_j / w_j$. There it turns on if $w_j > 0$, and off if $w_j < 0$.
-# So at $t_j$ the slope of $f$ changes by $\pm v_j w_j$ and its intercept by $\pm v_j b_j$, with the sign of $w_j$.
-# A table of the first piece and of these changes gives every value of $f$. Kinks outside the batch's range can be left out of it.
+# The unit's kink is at $-b_j / w_j$. There the slope of $f$ changes by $\pm v_j w_j$ and its intercept by $\pm v_j b_j$, with the sign of $w_j$.
+# The first piece and these changes give every value of $f$.
 #
-# For the gradient, let $g_\ell$ be the derivative of the loss $L$ by the output at sample $x_\ell$. Write $\sum_{\text{on}}$ for a sum over the samples at which unit $j$ is on. By the chain rule,
+# For the gradient, let $g_\ell$ be the derivative of the loss $L$ with respect to the output at sample $x_\ell$. Write $\sum_{\text{on}}$ for a sum over the samples at which unit $j$ is on. By the chain rule,
 #
 # $$
 # \begin{gathered}
@@ -79,8 +79,7 @@ plt.show()
 # \end{gathered}
 # $$ (eq-shallow-gradient)
 #
-# The samples enter only through sums of $g$ and of $g x$. A unit is on to one side of its kink, so its sums are totals over whole pieces.
-# Here is that calculation in NumPy, against torch's automatic gradient.
+# A unit is on at one side of its kink, so these sums run over whole pieces. The sums of $g$ and of $g x$ on each piece therefore give the whole gradient, and it matches PyTorch's:
 
 # %%
 network, rng = random_network(depth=1, width=64), np.random.default_rng(0)
@@ -97,49 +96,56 @@ by_pieces = [v * on_gx, v * on_g, w * on_gx + b * on_g]
 
 by_torch = torch.autograd.grad(network(torch.tensor(x)[None])[0] @ torch.tensor(g), weights)
 assert np.allclose(by_pieces, [each.ravel() for each in by_torch], rtol=0, atol=1e-10), (
-    "The gradient by pieces is torch's."
+    "The gradient matches PyTorch's."
 )
 print("All 192 derivatives agree to 10 decimal places.")
 
 # %% [markdown]
-# The decoder must also pass a gradient back to the encoder. That is $g_\ell$ times the slope of the sample's piece.
+# The derivative with respect to the input $x_\ell$, which one network passes back to another, is $g_\ell$ times the slope of its piece.
 #
 # ## Three hidden layers
 #
-# Now the kinks of a later layer depend on the earlier ones, so we find them in order, by a *sweep* from the least sample to the greatest.
+# The kinks of a later layer depend on the earlier layers. So we find them in order, by a *sweep* from the least sample to the greatest, updating the network at each kink.
 #
-# On the present piece, the inputs of layer $i$ are a vector $a_i x + c_i$, and $m_i$ marks the units that are on with ones.
-# Let $W_i$ be the weights into layer $i$, with a row for each unit that sends, and write $\circ$ for the product entry by entry. Then $a_1 = w$ and $c_1 = b_1$, and
+# On the current piece, the units of layer $i$ have the inputs $a_i x + c_i$, for vectors of slopes $a_i$ and intercepts $c_i$. The mask $m_i$ is 1 for units that are on, and 0 for the rest.
+# Let $b_i$ be the layer's biases and $W_i$ its weights, with a row for each unit of the layer before. Write $\circ$ for the entrywise product. Then $a_1 = w$, $c_1 = b_1$, and
 #
 # $$
 # a_{i+1} = (m_i \circ a_i)\, W_{i+1}, \qquad c_{i+1} = (m_i \circ c_i)\, W_{i+1} + b_{i+1} .
 # $$ (eq-sweep)
 #
-# There $f$ has the slope $(m_3 \circ a_3) \cdot v$ and the intercept $(m_3 \circ c_3) \cdot v + d$. One ordinary forward pass, at the least sample, gives the first piece.
+# On this piece $f$ has slope $(m_3 \circ a_3) \cdot v$ and intercept $(m_3 \circ c_3) \cdot v + d$. One ordinary forward pass gives the first piece.
 #
-# A unit is heading for zero if it is on with $a < 0$, or off with $a > 0$. The piece ends at the nearest root $-c / a$ of such a unit. One entry of one $m_i$ then changes by $\pm 1$, and {eq}`eq-sweep` needs only a correction. With $R$ units in a layer:
+# A unit's input is moving towards zero if the unit is on with $a < 0$, or off with $a > 0$. The piece ends at the nearest root $-c / a$ of such a unit.
+# Only that unit's mask changes, so {eq}`eq-sweep` needs only a correction. With $R$ units per layer, and $W[j]$ for row $j$:
 #
-# | Unit $j$ flips in | Change to the slopes, and likewise to the intercepts | Cost |
+# | Unit $j$ switches in | Change to the slopes, and likewise the intercepts | Cost |
 # |---|---|---|
-# | layer 3 | none, beyond the entry of $m_3$ | 1 |
-# | layer 2 | $a_3$ by $\pm a_{2j} W_3[j]$, where $W_3[j]$ is row $j$ | $R$ |
+# | layer 3 | none | 1 |
+# | layer 2 | $a_3$ by $\pm a_{2j} W_3[j]$ | $R$ |
 # | layer 1 | $a_2$ by $\pm w_j W_2[j]$, and $a_3$ by $\pm w_j (m_2 \circ W_2[j])\, W_3$ | $R^2$ |
 #
-# Finding the next root, and the new slope of $f$, costs $R$ each time. A unit of layer 1 flips at most once, so the sweep needs at most $R$ products with a matrix, where torch needs two for every sample.
+# Finding the next root and slope costs $R$. A unit of layer 1 switches at most once, so the sweep needs at most $R$ vector-matrix products, where PyTorch needs two per sample.
 #
 # ### The gradient
 #
-# Give each piece its two sums, $G_0 = \sum g_\ell$ and $G_1 = \sum g_\ell x_\ell$.
-# The weight from unit $j$ of layer 2 to unit $k$ of layer 3 carries that first unit's output, $m_{2j} (a_{2j} x + c_{2j})$, and reaches $f$ with the factor $m_{3k} v_k$. Summing over the samples, piece by piece,
+# The idea is to repeat the sweep with running sums, and to touch a unit's weights only when it switches.
+#
+# Each piece has two sums over its samples, $G_0 = \sum g_\ell$ and $G_1 = \sum g_\ell x_\ell$.
+# The weight $W_3[j, k]$ multiplies the output $m_{2j} (a_{2j} x + c_{2j})$ of unit $j$ in layer 2, and reaches $f$ through unit $k$ of layer 3, with the factor $m_{3k} v_k$. So
 #
 # $$
 # \frac{\partial L}{\partial W_3[j, k]} = v_k \sum_{\text{pieces}} m_{3k} \cdot m_{2j} (a_{2j} G_1 + c_{2j} G_0) .
 # $$ (eq-deep-gradient)
 #
-# Done as written, that costs $R^2$ for each piece. But the last factor does not depend on $k$, and $m_{3k}$ only says which pieces count.
-# So replay the sweep, and keep a running sum $U$ of the vector $m_2 \circ (a_2 G_1 + c_2 G_0)$. The weights into unit $k$ get $v_k \Delta U$, where $\Delta$ is the increase while that unit is on: subtract $U$ when it turns on, and add $U$ when it turns off or the sweep ends.
+# As written, this costs $R^2$ per piece. But only $m_{3k}$ in the sum depends on $k$, and it merely selects pieces.
+# So keep a running sum $U$ of the vector $m_2 \circ (a_2 G_1 + c_2 G_0)$, and write $\Delta U$ for its increase while unit $k$ is on: subtract $U$ when the unit switches on, and add $U$ when it switches off or the sweep ends.
+# The gradient for the weights into unit $k$ is $v_k \Delta U$.
 #
-# The other weights follow in the same way. Let $e = W_3 (m_3 \circ v)$ be the derivative of $f$ by the outputs of layer 2, which a flip in layer 3 changes by one column of $W_3$. Keep three more running sums:
+# :::{admonition} The remaining weights
+# :class: dropdown
+#
+# Let $e = W_3 (m_3 \circ v)$ be the derivative of $f$ with respect to the outputs of layer 2. A switch in layer 3 changes it by one column of $W_3$. Keep three more running sums:
 #
 # | Running sum | Each piece adds | Derivatives that it gives |
 # |---|---|---|
@@ -147,13 +153,14 @@ print("All 192 derivatives agree to 10 decimal places.")
 # | $D_0$ | $(m_2 \circ e)\, G_0$ | its last value for $b_2$, and $W_2[j] \cdot \Delta D_0$ for $b_{1j}$ |
 # | $D_1$ | $(m_2 \circ e)\, G_1$ | $W_2[j] \cdot \Delta D_1$ for $w_j$, and $w_j \Delta D_1 + b_{1j} \Delta D_0$ for $W_2[j]$ |
 #
-# Each $\Delta$ is over the pieces on which the unit in question, $k$ of layer 3 or $j$ of layer 1, is on. The replay needs $a_2$, $c_2$ and $e$, but not $a_3$, so every flip and every piece now costs $R$.
-# Two hidden layers are the same, with the identity for layer 1.
+# Each $\Delta$ is the increase while unit $k$ of layer 3, or unit $j$ of layer 1, is on. This second sweep does not need $a_3$, so every switch and every piece costs $R$.
+# For two hidden layers, take layer 1 to be the identity.
+# :::
 #
-# ## The same steps as torch
+# ## The same steps as PyTorch
 #
-# `CNAE(engine="pieces")` does all this, and Adam's update, in code that Numba compiles. The default, `engine="auto"`, chooses it for one to three ReLU layers under Adam on a CPU.
-# The loop over multiplier updates is the same for both engines, and so are the first weights and the batches.
+# `CNAE(engine="pieces")` runs these calculations and the Adam optimiser in code compiled by Numba. The default, `engine="auto"`, chooses it for one to three ReLU layers trained by Adam on a CPU.
+# Both engines use the same initial weights and batches, and so take the same steps:
 
 # %%
 data = make_demo(5000, random_state=0)
@@ -167,12 +174,15 @@ assert np.abs(first - second).max() < 0.01 * np.ptp(second), "The engines take t
 print("After 20 steps in single precision, the outputs agree to within 1% of their range.")
 
 # %% [markdown]
-# They differ by rounding alone: in double precision, the tests hold the gradients to $10^{-10}$, and the outputs after 60 steps to $10^{-8}$.
-# Over thousands of steps, training magnifies any rounding. Two engines, like two processors, then end at different curves of like quality.
+# In double precision, the tests require the gradients to agree to $10^{-10}$, and the outputs after 60 steps to $10^{-8}$.
+# Thousands of steps magnify rounding errors, so long fits end at different curves of similar quality.
 #
 # ## A trial of Table 1
 #
-# These are the settings of the authors' code, in single precision: three layers of 128 units, 5,000 samples, and 10,000 steps of Adam. None of [our changes](trainer.ipynb#from-the-presets-to-our-default) is used.
+# One full trial undoes the curves, with an error of the same order as in the paper's Table 1.
+# It uses CNAE (authors_demo), the settings of the authors' demonstration code: three layers of 128 units and 10,000 Adam steps, with none of [our changes](trainer.ipynb#from-the-presets-to-our-default).
+# The data are 5,000 samples of the *demo instance*, that code's problem with three channels and three sources.
+# The score is the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst.
 
 # %% tags=["nbval-ignore-output"]
 cnae = CNAE(3, preset="authors_demo", device="cpu", random_state=0)
@@ -183,31 +193,30 @@ dist = subspace_distance(data.S, F, center=False)
 assert dist < 0.05, "With the chapter's own settings, the authors' method straightens the curves."
 print(f"dist {dist:.3f}, where Table 1 prints {printed_value('Lyu-Fu 1', 'CNAE', 5000, 'dist')}")
 
-# %% mystnb={"figure": {"caption": "The curves after that trial. Compare the top row of Fig. 4 of Lyu and Fu.", "name": "fig-pieces-trial"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}} tags=["hide-input"]
-recovery.compositions(data, {AUTHORS: F})
-plt.show()
-
 # %% [markdown]
-# The compositions in {numref}`fig-pieces-trial` are straight. [The next chapter](noise_free.ipynb#table-1-subspace-distance) has ten such trials at each of the paper's sizes.
+# [The reproduction of Table 1](noise_free.ipynb#table-1-subspace-distance) has ten trials at each sample size.
 #
 # ## How much faster
 #
-# The table gives the time of one Adam step, with its share of the stopping test and of the multiplier update. Both engines run in turn in one process, in single precision, and each entry is the median of three seeds.
-# The ratio is for one thread. Moffett Field has 2,000 samples of 189 bands in segments of three, and COIL has 720 images of 1,024 pixels in segments of five.
+# On one thread, the piecewise-linear engine is **at least {glue:text}`least_ratio` times faster than PyTorch** on every problem that we timed.
+# The table gives the milliseconds per Adam step, including its share of the work between steps (the stopping test and multiplier update). Each entry is the median of three seeds, with both engines in one process, in single precision.
+#
+# CNAE (paper) has the settings in the paper's text: one hidden layer of 64 units, unless marked 128.
+# The Moffett Field scene has 2,000 samples of 189 channels, and COIL has 720 images of 1,024 pixels. Their channels are split into independently trained *segments* of three and five, each with its own constraint that the outputs sum to one.
 
 # %% tags=["hide-input"]
 timed = load("engines")
 steps = timed.query("task == 'step'").eval("ratio = torch_seconds / pieces_seconds")
 columns = {
-    "torch_seconds": "torch (ms)",
-    "pieces_seconds": "pieces (ms)",
-    "ratio": "ratio",
-    "two_threads_seconds": "pieces, two threads (ms)",
+    "torch_seconds": "PyTorch (ms)",
+    "pieces_seconds": "piecewise-linear (ms)",
+    "ratio": "times faster",
+    "two_threads_seconds": "piecewise-linear, two threads (ms)",
 }
 medians = steps.groupby(["problem", "method"], sort=False)[list(columns)].median()
-assert medians["ratio"].min() >= 25, "In the stored runs, the pieces are 25 times faster or more."
+assert medians["ratio"].min() >= 25, "In the stored runs, the engine is 25 times faster or more."
 table = (medians * [1000, 1000, 1, 1000]).map(number).rename(columns=columns)
-table.rename_axis([None, None])
+table.rename(index={"demo": "demo instance"}).rename_axis([None, None])
 
 # %% tags=["remove-cell"]
 once = timed.query("task == 'first use'").iloc[0]
@@ -216,6 +225,8 @@ assert medians.loc[("COIL", PAPER)].pipe(lambda row: row.iloc[3] < row.iloc[1]),
 )
 quote(
     {
+        "least_ratio": medians["ratio"].min(),
+        "greatest_ratio": medians["ratio"].max(),
         "compile_seconds": once["compile_seconds"],
         "load_seconds": once["load_seconds"],
         "engines_machine": once["machine"],
@@ -223,24 +234,19 @@ quote(
 )
 
 # %% [markdown]
-# Segments share no weights, so threads divide them up, and their number changes no step. A second thread nearly halves the time on COIL. It gains nothing on the demo instance, which has one segment, nor on Moffett Field, whose epochs are short.
+# Threads divide the segments among them, which changes no result. A second thread nearly halves the time on COIL. It gains nothing on the demo instance, which has one segment, or on Moffett Field, whose epochs are short.
 #
-# The first fit in each precision spends {glue:text}`compile_seconds` s on compiling. Numba keeps the result on disk, and a later process loads it in {glue:text}`load_seconds` s.
-# If the install is read-only, it uses your cache folder or `NUMBA_CACHE_DIR`. With nowhere to write, each process compiles for itself.
+# The first fit in each precision spends {glue:text}`compile_seconds` s compiling. Later processes load the result from disk in {glue:text}`load_seconds` s.
+# A read-only install uses your cache folder or `NUMBA_CACHE_DIR`, and recompiles if neither is writable.
 #
 # Machine: {glue:text}`engines_machine`. Regenerate with `make reproduce ONLY=engines`.
 #
 # ## What this shows, and what it does not
 #
-# The cost of the paper's method lay in the way its networks were evaluated, and not in the method. Nothing here is an approximation.
+# The paper's method can be made fast with no approximation, but only for networks with one input and piecewise-linear units. Smooth units, the L-BFGS optimiser and GPUs use PyTorch.
 #
-# The compiled code does not look up each sample's piece, as the NumPy cell did. It compares every sample with every kink in the batch's range, many samples in one instruction, which suits the few dozen kinks of one hidden layer, and costs little beside the sweep of three.
-# It therefore sums $g$ and $g x$ over the samples *beyond* each kink, and a piece's $G_0$ and $G_1$ are differences of those sums. It also stores $W_3$ transposed.
-# So its time grows with the number of kinks. With one hidden layer, it gains by skipping the other units, and by never storing a value for each unit and sample.
+# The engine's time grows with the number of kinks. Unlike the NumPy example, it compares every sample with every kink in the batch's range, using vector instructions, and obtains $G_0$ and $G_1$ as differences of the sums beyond each kink.
 #
-# The method needs one input and piecewise linear units. Smooth units, L-BFGS and GPUs use torch.
-
-# %% [markdown]
 # ## Try this
 #
 # **1.** How many kinks does a random network with three layers of 128 units have between $-4$ and 4? Could it have many more?
@@ -248,7 +254,7 @@ quote(
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# A few hundred, which is fewer than it has units. But each unit of a later layer can flip once on every piece of the layers before it, so the count can reach the order of $R^3$. The engine's tables grow when they must.
+# A few hundred, fewer than its units. But a unit can switch once on every piece of the layers before it, so the count can reach the order of $R^3$. The engine allocates more memory when needed.
 # :::
 
 # %% tags=["solution"]
@@ -257,11 +263,11 @@ assert sum(counts) < 3 * 128, "With the chapter's own settings, kinks are fewer 
 pd.Series(counts, ["layer 1", "layer 2", "layer 3"], name="kinks").to_frame()
 
 # %% [markdown]
-# **2.** In {eq}`eq-shallow`, a change of $w_j$ also moves the kink. Why does {eq}`eq-shallow-gradient` have no term for that?
+# **2.** In {eq}`eq-shallow`, changing $w_j$ also moves the kink. Why does {eq}`eq-shallow-gradient` have no term for that?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# A small enough move of the kink passes no sample, unless one lies exactly on it. So each sample keeps its piece, and the derivative is that of a fixed affine function.
-# At a sample exactly on a kink there is no derivative. torch then counts the unit as off, and so does the engine.
+# A small enough move passes no sample, so each sample stays on its piece.
+# The exception is a sample exactly on a kink, where there is no derivative. Both engines then count the unit as off.
 # :::

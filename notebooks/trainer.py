@@ -1,10 +1,11 @@
 # %% [markdown]
 # # How the trainer works
 #
-# How do we train a network under thousands of equality constraints, and how long should it take?
-# The paper uses the augmented Lagrangian method; if we also fix the scale of $f$ and solve for its first weights, the same problem takes less time and ends more accurately.
+# How do we train a network that must meet an equality constraint at each of thousands of samples?
+# Lyu and Fu use the augmented Lagrangian method. We keep it, but fix the scale of the network's output and initialise its weights by least squares, which is both faster and more accurate.
 #
-# This chapter is for a reader who has seen Lagrange multipliers, and for anyone about to change a setting of {class}`~cnae_lib.CNAE` or to [train a network of their own](#your-own-problem).
+# The network is the *constrained neural autoencoder*, {class}`~cnae_lib.CNAE`. Each of $N$ samples $x$ is a mixture of $K$ sources that sum to one, seen in $M$ channels through unknown curves.
+# An encoder $f_m$ should undo the curve of channel $m$, so that the outputs sum to one, and a decoder $q_m$ must rebuild the channel.
 
 # %% tags=["hide-input"]
 import warnings
@@ -33,21 +34,21 @@ accuracy, ablation, scaling = load("accuracy"), load("ablation"), load("scaling"
 # %% [markdown]
 # ## One multiplier for each sample
 #
-# Write $c_\ell = \mathbf 1^\top f(x_\ell) - 1$ for the violation at sample $\ell$.
+# Write $c_\ell = \mathbf 1^\top f(x_\ell) - 1$ for the *violation* of the constraint at sample $\ell$.
 # A penalty on $c_\ell^2$ alone reaches $c_\ell = 0$ only as its weight $\rho$ goes to infinity.
-# The *augmented Lagrangian* adds a linear term, whose multiplier $\lambda_\ell$ learns how hard each sample must be pushed:
+# The *augmented Lagrangian* adds a linear term, with a Lagrange multiplier $\lambda_\ell$ for each sample. For network weights $\theta$, it is
 #
 # $$
 # L(\theta, \lambda) = \frac1N \sum_\ell \Big( \big\| q(f(x_\ell)) - x_\ell \big\|^2 + \lambda_\ell\, c_\ell + \frac\rho2\, c_\ell^2 \Big) .
 # $$ (eq-lagrangian)
 #
+# This function returns the sum, which its caller divides by $N$:
+#
 # ```{literalinclude} ../cnae_lib/linearize/cnae/alm.py
 # :pyobject: augmented_lagrangian
 # ```
 #
-# That is $N$ times {eq}`eq-lagrangian`, and its caller divides by the number of samples.
-#
-# Training alternates two steps, Eq. (17) of the paper. First lower $L$ in the weights $\theta$, roughly. Then update the multipliers, and stiffen the penalty by a factor $\kappa \ge 1$:
+# Training alternates two steps, Eq. (17) of the paper. First minimise $L$ approximately over $\theta$. Then make a *multiplier update*, which also raises $\rho$ by a factor $\kappa \ge 1$:
 #
 # $$
 # \lambda_\ell \leftarrow \lambda_\ell + \rho\, c_\ell, \qquad \rho \leftarrow \kappa \rho .
@@ -59,37 +60,28 @@ accuracy, ablation, scaling = load("accuracy"), load("ablation"), load("scaling"
 # :dedent: 8
 # ```
 #
-# Here is the method on its own, from curves that start near the identity. We call that a *cold* start.
-
-# %%
-data = make_demo(1000, random_state=0)
-recipe = Recipe(start="spread", width=16, max_updates=20, patience=3)
-cold = CNAE(3, preset=recipe, device="cpu", random_state=0).fit(data.X)
-
-assert cold.residual_ < cold.history_["residual"][0] / 1000, "The residual falls a thousandfold."
-assert subspace_distance(data.S, cold.transform(data.X)) < 0.1, "A cold start finds the curves."
-
-# %% [markdown]
 # ## Measure the violation without its scale
 #
 # The paper stops when the mean of $c_\ell^2$ is below $10^{-5}$.
-# But pulling every $f_m$ towards a constant shrinks $c_\ell$ while straightening nothing, and the decoder can undo the shrinking.
+# But shrinking every $f_m$ towards a constant lowers $c_\ell$ without undoing any curve, and the decoder can compensate.
 # So we also track a ratio that shrinking cannot change:
 #
 # $$
 # \text{residual} = \frac{\operatorname{Var}\big(\sum_m f_m\big)}{\sum_m \operatorname{Var}(f_m)} .
 # $$ (eq-residual)
 #
-# {numref}`fig-convergence` follows both on the demo instance, for two presets and for our default.
+# We compare three sets of settings.
 #
-# - `paper` follows the text: one hidden layer of 64 ReLU units, trained until the stopping rule is met. The text gives no limit, and ours is 1,000 multiplier updates.
-# - `authors_demo` follows the authors' code: three layers of 128, standard normal first multipliers, 20 updates, and the iterate with the least violation.
+# - **CNAE (paper)** follows the paper's text: one hidden layer of 64 ReLU units, trained until the stopping rule is met. We allow it 1,000 updates.
+# - **CNAE (authors_demo)** follows the authors' demonstration code: three layers of 128 units, standard normal first multipliers, and 20 updates, keeping the iterate with the least violation.
+# - **CNAE (ours)** is this library's default.
 #
-# Both use Adam at $10^{-3}$, batches of 1,000, $\rho = 100$, and 100 epochs to an update. Both have biases, as the authors' code does.
-# On a CPU they are [trained by their pieces](pieces.ipynb).
+# The first two are the *presets* `"paper"` and `"authors_demo"`. Both have bias terms, and use Adam at $10^{-3}$, batches of 1,000, $\rho = 100$, and 100 epochs per update.
+#
+# CNAE (ours) starts with a lower residual than the presets ever reach ({numref}`fig-convergence`). The data are the *demo instance*, the problem with $M = K = 3$ in the authors' code.
 
 
-# %% mystnb={"figure": {"caption": "Convergence on the demo instance, at N = 5,000 and the first seed. The cold run is our default without the solved start, which the next section describes. The default itself is the short line at the bottom left.", "name": "fig-convergence"}, "image": {"alt": "Two logarithmic plots of falling curves. The default starts lower than the others end."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Convergence in one trial with N = 5,000. Lower is better. CNAE (ours) is the short line at the bottom left, and “cold” omits its least-squares initialisation.", "name": "fig-convergence"}, "image": {"alt": "Two logarithmic plots of falling curves. CNAE (ours) starts lower than the others end."}} tags=["hide-input"]
 def history(experiment, trial):
     arrays = load_arrays(experiment, trial)
     return pd.DataFrame({name: arrays[f"history_{name}"] for name in ("violation", "residual")})
@@ -104,23 +96,25 @@ histories = {
     "CNAE (ours)": history("ablation", first["CNAE (ours)"]),
 }
 *others, ours = (run["residual"] for run in histories.values())
-assert ours[0] < min(run.min() for run in others), "We start below where the others end."
+assert ours[0] < min(run.min() for run in others), "CNAE (ours) starts below the others."
 recovery.convergence(histories)
 plt.show()
 
 # %% [markdown]
 # ## From the presets to our default
 #
-# Our default solves the same problem {eq}`eq-cnae`, with five changes.
+# CNAE (ours) solves the paper's problem {eq}`eq-cnae`, with five changes.
 #
-# 1. **Standardised inputs.** Results no longer depend on the data's units. The two presets take raw values, as the authors do, so theirs still depend on units.
-# 2. **Fixed scale.** The variances of the $f_m$ sum to one. No solution is lost, since any feasible $f$ can be rescaled. This step also tightens the stopping rule from $10^{-5}$ to $10^{-8}$.
-# 3. **Spread units.** Each of 32 tanh units bends in its own part of the channel's range, beside a linear term.
-# 4. **L-BFGS** on all samples, with $\rho$ doubling at each update.
-# 5. **A solved start.** With the hidden units held still, $f$ is linear in the output weights. The ratio {eq}`eq-residual` is then a quotient of two quadratic forms, and its global minimum is an eigenvector. The decoder follows by least squares.
+# 1. **Standardised inputs** make results independent of the data's units, which the presets' results are not.
+# 2. **Fixed scale.** The variances of the $f_m$ sum to one, and the stopping rule tightens to $10^{-8}$. No solution is lost, since any feasible $f$ can be rescaled.
+# 3. **Spread units.** Each encoder is a linear term plus 32 tanh units, centred along the channel's range.
+# 4. **L-BFGS**, a quasi-Newton method on all samples, replaces Adam, and $\rho$ doubles at each update.
+# 5. **Least-squares initialisation.** With the hidden units fixed, $f$ is linear in the output weights $w$. The residual is then $w^\top C w / w^\top B w$, where $C$ is the covariance of all the units' outputs, and $B$ keeps only its blocks within each channel. The global minimiser solves the eigenproblem $C w = \mu B w$ with the least $\mu$. The decoder follows by least squares.
 #
-# The table adds them to the `paper` preset one at a time, so the last row has all five and the row above it is the cold run. Every row has at most 20 multiplier updates.
-# Entries are the mean and standard deviation over three seeds of the demo instance, at $N = 5{,}000$. The first three rows are trained by pieces, and the others by torch on another processor, so compare the times only roughly.
+# On these seeds, the first two changes bring CNAE (paper) close to the accuracy that the paper prints, and the fifth goes well beyond it.
+# The table adds the changes one at a time, and lower is better. It scores the curves by the subspace distance, dist: 0 if they are undone exactly, 1 at worst.
+# MSE is the mean squared error of the sources, after linear unmixing by the minimum-volume enclosing simplex (MVES).
+# Entries are the mean ± standard deviation of three trials on the demo instance, with $N = 5{,}000$ and at most 20 updates.
 
 # %% tags=["hide-input"]
 demo = ablation.query("instance == 'demo'")
@@ -128,7 +122,11 @@ steps = demo.groupby("method", sort=False)[["dist", "mse", "residual", "fit_seco
 assert steps.mean()["dist"]["+ fixed scale"] < 0.015, "The first two changes reach Table 1."
 assert steps.mean()["dist"].idxmin() == "CNAE (ours)", "All five changes give the least dist."
 labels = {"mse": "MSE", "fit_seconds": "CPU seconds"}
-steps.agg(mean_sd).rename(columns=labels).rename_axis(None)
+changes = {
+    "paper, 20 updates": "CNAE (paper), 20 updates",
+    "CNAE (ours)": "+ least-squares initialisation: CNAE (ours)",
+}
+steps.agg(mean_sd).rename(index=changes, columns=labels).rename_axis(None)
 
 # %% tags=["remove-cell"]
 random = ablation.query("instance == 'random'").groupby("method")["dist"]
@@ -141,45 +139,41 @@ quote(
 )
 
 # %% [markdown]
-# On these seeds, standardising and fixing the scale bring one hidden layer close to the dist that the paper prints ([see below](#accuracy-speed-and-memory)).
+# Compare the times only roughly: the first three rows used the [piecewise-linear engine](pieces.ipynb), our compiled trainer for ReLU networks, and the others PyTorch on another processor.
 #
-# The solved start also avoids wrong minima.
-# On ten random instances the cold run ends above dist 0.1 in {glue:text}`cold_failures` of them, and its worst is {glue:text}`cold_worst`.
-# With the solved start the worst is {glue:text}`solved_worst`.
+# The initialisation also avoids bad local minima.
+# Without it, dist ends above 0.1 on {glue:text}`cold_failures` of ten random problems, and the worst is {glue:text}`cold_worst`. With it, the worst is {glue:text}`solved_worst`.
 #
-# **After that start, the multiplier updates add almost nothing.**
-# The default's curve in {numref}`fig-convergence` is nearly flat.
+# **After this initialisation, the multiplier updates add almost nothing:**
 
 # %%
+data = make_demo(1000, random_state=0)
 cnae = CNAE(3, device="cpu", random_state=0).fit(data.X)
-assert cnae.history_["residual"][0] < 1e-6, "The solved start nearly meets the constraint."
+assert cnae.history_["residual"][0] < 1e-6, "The initialisation nearly meets the constraint."
 assert cnae.residual_ > cnae.history_["residual"][0] / 3, "The updates gain little more."
 
 # %% [markdown]
 # ## When to stop, and what to keep
 #
-# With noise, no curves of a fixed scale can meet the constraint exactly.
-# Worse, an encoder can lower {eq}`eq-residual` by flattening the ranges where the data fit badly.
+# With noise, no curves of a fixed scale meet the constraint exactly, and an encoder can lower the residual by flattening the ranges where the data fit badly.
 #
-# So progress is judged by the *misfit*: each sample's distance from the best plane of $K - 1$ dimensions, divided by $f_m'$ to bring it back to the data's own units.
-# The solved start tries curves from nearly straight to nearly unpenalised, and keeps the monotone ones with the least misfit.
-# Training stops after two updates in a row that fail to lower it by 5%, and returns the best monotone iterate.
-#
-# What remains is a noise floor. The fit reports it:
+# So CNAE (ours) measures progress by the *misfit*: each encoded sample's distance from the best plane of $K - 1$ dimensions, divided by the slope $f_m'$ to return it to the data's units.
+# The initialisation tries ridge penalties from strong to weak, and keeps the monotone curves with the least misfit.
+# Training stops after two successive updates that fail to lower the misfit by 5%, and returns the best monotone iterate.
+# The residual that remains is the *noise floor*:
 
 # %%
 noisy = CNAE(3, device="cpu", random_state=0).fit(make_demo(2000, snr_db=30, random_state=0).X)
 print(f"stopped at the {noisy.stop_reason_}, with residual {noisy.residual_:.0e}")
-assert noisy.checks_["invertible"].all(), "Noise folds none of the curves."
+assert noisy.checks_["invertible"].all(), "The curves stay invertible."
 
 # %% [markdown]
-# A fit warns if it ran out of updates while still improving, or if the data cannot pin the curves down.
-# `checks_` has the evidence for each channel.
+# A fit warns if it ran out of updates while still improving, or if the data do not determine the curves. `checks_` has the evidence for each channel.
 #
 # ## When a fit does harm
 #
-# If the channels are alike, a bend in one nearly cancels a bend in another, and a little noise decides between them.
-# Here three such channels are mildly saturated. The output is further from the sources than the data were, and the fit says so.
+# A fit can be worse than the *raw data*, the data with no curve undone.
+# If the channels are alike, a bend in one nearly cancels a bend in another, so a little noise can select the wrong curves. In this example `CNAE` warns:
 
 # %%
 rng = np.random.default_rng(0)
@@ -194,23 +188,32 @@ assert caught[-1].category is IdentifiabilityWarning, "It warns."
 print(str(caught[-1].message).split(". ")[0])
 
 # %% [markdown]
-# The check needs no true sources. Give each learned curve further polynomial bends, with coefficients $t$.
-# To second order they add $t^\top H t$ to the variance off the plane, and they move the estimated sources by dist $\sqrt{t^\top W t}$.
-# A bend whose cost is a small share of the noise floor cannot be ruled out, so the generalised eigenvalues of $(W, H)$ say how far the noise leaves the fit free to move.
-# `CNAE` and {class}`~cnae_lib.SplineLinearizer` warn if that freedom is large and could account for the change from the data to the output, or if the output lies less close to a plane than the data do.
+# On random problems that played no part in designing the warnings, **most harmful fits warn, but not all**. A fit with no warning may still be poor.
 #
-# One outlier can bend the curves too. `CNAE` names the rows that lie far off the others' surface, and `SplineLinearizer` leaves them out and lists them in `outliers_`.
+# :::{admonition} How the warnings work, and how we tested them
+# :class: dropdown
 #
-# The table counts warnings on random problems that played no part in choosing these rules.
+# The check needs no true sources. Add polynomials with coefficients $t$ to the learned curves.
+# To second order, this adds a quadratic form $t^\top H t$ to the variance off the plane, and moves the estimated sources by a dist of $\sqrt{t^\top W t}$.
+# A change that adds little to the noise floor cannot be ruled out, so the generalised eigenvalues of the matrices $(W, H)$ measure the fit's uncertainty.
+# `CNAE` and {class}`~cnae_lib.SplineLinearizer`, which fits splines in place of networks, warn if that uncertainty is large and could explain the change from data to output, or if the output is further from a plane than the data.
+# `CNAE` also names outlying rows. `SplineLinearizer` omits them, and lists them in `outliers_`.
 #
-# - **Noise.** Problems have 3 to 5 sources, up to 10 spare channels, 500 to 4,000 samples, five kinds of curve, and noise of 0.03% to 10% of the data's spread. A fit is *wrong* if its dist is 0.02 or more above that of the raw data.
-# - **One outlier.** One value is moved by 0.3 to 20 standard deviations, with noise up to 1%. A fit is *wrong* if that raises its dist on the other samples by 0.02 or more.
-# - **Groups.** {class}`~cnae_lib.PostNonlinearISA` warns if the groups that it finds are not independent. A fit is *wrong* if the true groups do not all have the size asked for.
+# We tested three faults.
 #
-# Of the other fits, those with dist or Amari index above 0.1 are *poor*, and the rest are *sound*.
-# A miss is a wrong fit with no warning, and a false alarm is a sound fit with one.
+# - **Noise** of 0.03% to 10% of the data's spread, with 3 to 5 sources, up to 10 extra channels, 500 to 4,000 samples and five kinds of curve. A fit is *wrong* if its dist exceeds the raw data's by 0.02 or more.
+# - **One outlier**, moved by 0.3 to 20 standard deviations, with noise up to 1%. A fit is *wrong* if that raises its dist on the other samples by 0.02 or more.
+# - **Groups** of the wrong size, asked of [PNL-ISA](isa_theory.ipynb), which separates independent groups of sources. It warns if its groups are dependent. A fit is *wrong* if some true group has another size.
+#
+# Other fits are *poor* if their error (dist, or for groups the Amari index, also from 0 to 1) is above 0.1, and otherwise *sound*.
+# In the table below, a miss is a wrong fit with no warning, and a false alarm is a sound fit with one.
+#
+# `CNAE` can miss a fit that almost flattens a channel, or that exceeds the second-order estimate.
+# It has the most false alarms, since it names even harmless outliers, and with very little noise may name ordinary rows.
+# PNL-ISA misses only when asked for groups larger than the true ones.
+# :::
 
-# %% tags=["hide-input"]
+# %% tags=["hide-cell"]
 curves, groups = load("warned"), load("isa_warned")
 curves["wrong"] = curves["dist"] >= curves["dist_reference"] + 0.02
 groups["wrong"] = groups["amari_percent"].isna()
@@ -242,16 +245,11 @@ assert set(groups.query("wrong and not warned")["d"]) <= {3, 4}, "Misses ask for
 pd.DataFrame(rates).T
 
 # %% [markdown]
-# **Silence is evidence, and no proof.** A fit that improves on the data may still be poor, and some that do harm get through.
-#
-# - `CNAE` can miss a fit that all but flattens one channel, or that moves the data further than the second-order estimate allows.
-# - `CNAE` has the most false alarms. It names an outlier whether or not the curves suffered. With very little noise it may also name ordinary rows.
-# - `PostNonlinearISA` misses only where the size asked for is larger than the true groups.
-#
 # ## Accuracy, speed and memory
 #
-# The table sets the default `CNAE`, followed by `MVES`, beside the values *printed* in the paper. The settings were chosen on seeds from 1,000 up, and these trials use seeds from 0.
-# They keep the demo instance's matrix, whose entries are far larger than standard Gaussian ones. The paper says that its matrix is standard Gaussian, but [we infer](noise_free.ipynb#with-the-matrix-redrawn) that it was one like this.
+# On the demo instance, CNAE (ours) has a lower dist and MSE than the paper prints in its Tables 1 and 2.
+# The paper calls its mixing matrix standard Gaussian, but [we infer](noise_free.ipynb#with-the-matrix-redrawn) that it resembled the demo instance's, whose entries are far larger.
+# We chose the settings on other seeds than these.
 
 # %% tags=["hide-input"]
 by_size = accuracy.query("instance == 'demo'").groupby("n")
@@ -284,60 +282,49 @@ quote(
 )
 
 # %% [markdown]
-# - Over 20 random instances (Gaussian $A$, uniform $s$) the median dist is {glue:text}`random_median` and the worst is {glue:text}`random_worst`.
-# - At $N = 5{,}000$ the default is **about {glue:text}`speedup` times faster** than our `authors_demo` preset trained by pieces. That is the median over five seeds, each timed in one process.
-# - From 12,500 to 200,000 samples, time grows as $N$ to the power {glue:text}`exponent`. The whole process peaks at {glue:text}`peak_gb` GB, because samples pass through the networks in blocks.
-#
-# dist hardly falls with $N$ here: at these sizes it is set by how well 32 units can draw the curves, and a larger `width` lowers it.
+# - dist hardly falls with $N$, because it is limited by how well 32 units approximate the curves.
+# - Over 20 problems with a Gaussian matrix and uniform sources, the median dist is {glue:text}`random_median` and the worst is {glue:text}`random_worst`.
+# - At $N = 5{,}000$, CNAE (ours) is **about {glue:text}`speedup` times faster** than CNAE (authors_demo) on the piecewise-linear engine (median of five seeds, each timed in one process).
+# - From 12,500 to 200,000 samples, time grows as $N$ to the power {glue:text}`exponent`. Memory peaks at {glue:text}`peak_gb` GB, because samples are processed in blocks.
 #
 # Machine: {glue:text}`machine`. Regenerate with `make reproduce ONLY="accuracy speed scaling ablation warned isa_warned devices"`.
 #
 # ## Many channels, and other devices
 #
-# Every network has one input, and the samples never move. So the default evaluates each network at four nodes per unit, and reaches the samples by cubic interpolation with weights that are worked out once.
-# A sample then costs four multiplications, whatever the width. Each iterate is still judged on the networks themselves, and the two presets never use the grid.
+# The cost per sample of CNAE (ours) does not depend on the width. Each network has one input, so we evaluate it on a grid of four points per unit, and reach the samples by cubic interpolation with precomputed weights.
+# Iterates are still judged on the exact networks, and the presets use no grid.
 #
-# The table times a whole fit by torch on each device that the experiment found.
-# Its *ceiling* is the least time for the same tensor operations, if each cost only the slowest of three things: its arithmetic at the device's best rate for a matrix product, its memory traffic at the best rate for a sum of vectors, and one launch.
-# A *read* brings a number back to Python, which on a GPU means waiting. Operations and reads are counted with the large blocks that a GPU gets.
+# The table times whole fits in PyTorch, with one CPU thread. Rows with $M = 200$ are a random problem with $K = 5$.
+# The *lower bound* charges each tensor operation only the slowest of its arithmetic, its memory traffic and one launch, at the device's best rates.
 
 # %% tags=["hide-input"]
 timed = load("devices")
-columns = {
-    "Updates": timed["updates"].map("{:.0f}".format),
-    "Operations per update": timed["update_operations"].map(number),
-    "Reads per update": timed["update_reads"].map("{:.0f}".format),
-    "Operations in all": timed["operations"].map(number),
-}
+columns = {"Updates": timed["updates"].map("{:.0f}".format)}
+labels = {"seconds": "seconds", "least_seconds": "lower bound", "dist": "dist"}
 for device in ("cpu", "cuda", "auto"):
-    for key, label in [("seconds", "seconds"), ("least_seconds", "ceiling"), ("dist", "dist")]:
+    for key, label in labels.items():
         if f"{device}_{key}" in timed:
             columns[f"{device}: {label}"] = timed[f"{device}_{key}"].map(number)
-assert (timed["cpu_seconds"] > timed["cpu_least_seconds"]).all(), "No fit beats its ceiling."
+assert (timed["cpu_seconds"] > timed["cpu_least_seconds"]).all(), "No fit beats its lower bound."
 names = [f"{row.method}, M = {row.M}, N = {row.n:,}" for row in timed.itertuples()]
 pd.DataFrame(columns).set_axis(names)
 
 # %% [markdown]
-# CPU times are for one thread. The rows with $M = 3$ are the demo instance, and those with $M = 200$ a random instance with $K = 5$.
-#
 # ```{note}
-# **The GPU path is unmeasured.** `device="cuda"` selects a GPU, and the tests check that every tensor follows the chosen device, but no result in this book ran on one.
-# The size above which `device="auto"` takes a GPU is an estimate, and so is its choice of the CPU wherever the pieces apply. On CUDA a seed does not repeat a fit exactly.
-# On a machine with one, `make reproduce ONLY=devices` adds its columns to this table. [The numerical packages are enough](../book/contributing.md#on-a-gpu) for that experiment.
+# **The GPU path is unmeasured.** `device="cuda"` selects a GPU, and tests check that every tensor follows the device, but no result in this book ran on one.
+# The rules by which `device="auto"` chooses between a CPU and a GPU are therefore estimates. On CUDA, a seed does not repeat a fit exactly.
+# [With a GPU](../book/contributing.md#on-a-gpu), `make reproduce ONLY=devices` adds its columns to this table.
 # ```
 #
 # ## Your own problem
 #
-# {func}`~cnae_lib.solve_alm` is the loop of {eq}`eq-multipliers`, and `CNAE` is one of its users.
-# It takes any torch module that maps some rows of samples to a loss and to violations, both per sample.
-#
-# [Your own method](your_method.ipynb#a-torch-module-of-your-own) trains another autoencoder with it.
+# {func}`~cnae_lib.solve_alm` runs the method {eq}`eq-multipliers` on any PyTorch module that returns a loss and violations for each sample, such as [another autoencoder](your_method.ipynb#a-pytorch-module-of-your-own).
 #
 # The samples need not be data. Hang a chain of 40 links between $(-1, 0)$ and $(1, 0)$, and let each link be a sample: its loss is its height, and its violation is the error in its length.
 # A chain of length $2 \sinh 1$ should settle on the catenary $y = \cosh x - \cosh 1$.
 
 
-# %% mystnb={"figure": {"caption": "The joints of a chain, found by the loop that trains the autoencoder, lie on the catenary.", "name": "fig-chain"}, "image": {"alt": "Dots along a U-shaped curve that hangs between two points at the same height."}}
+# %% mystnb={"figure": {"caption": "The joints of a chain, found by the augmented Lagrangian method, lie on the catenary.", "name": "fig-chain"}, "image": {"alt": "Dots along a U-shaped curve that hangs between two points at the same height."}}
 class Chain(nn.Module):
     def __init__(self, links, length):
         super().__init__()
@@ -367,10 +354,11 @@ ax.legend()
 plt.show()
 
 # %% [markdown]
-# ## Watch, save and go on
+# ## Monitor, save and resume a fit
 #
 # A callback gets a copy of the model at the start and after each update.
-# `save` writes one `.npz` file with no pickle in it, which `load` opens on any device. With `warm_start=True`, a further `fit` goes on from the present curves.
+# `save` writes one `.npz` file without pickles, which `load` opens on any device. With `warm_start=True`, another `fit` continues from the present curves.
+# Here a `Recipe`, a full set of settings, omits the least-squares initialisation so that there is progress to watch.
 
 # %%
 dists = []
@@ -380,6 +368,7 @@ def watch(now, update):
     dists.append(subspace_distance(data.S, now.transform(data.X)))
 
 
+recipe = Recipe(start="spread", width=16, max_updates=20, patience=3)
 brief = CNAE(3, preset=recipe, device="cpu", random_state=0)
 brief.fit(data.X, callback=lambda now, update: watch(now, update) or update == 3)  # True stops it.
 with TemporaryDirectory() as folder:
@@ -394,12 +383,12 @@ assert resumed.residual_ < brief.residual_, "It goes on to a lower residual."
 # %% [markdown]
 # ## Try this
 #
-# **1.** Fit with `width=8` and `width=64`. How does dist change with the width?
+# **1.** Fit with `width=8` and `width=64`. How does dist change?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# It falls about a hundredfold, or more. Without noise, the only error left is in how well the units can draw the curves.
+# It falls about a hundredfold, or more. Without noise, the only error is in how well the units approximate the curves.
 # :::
 
 # %% tags=["solution", "nbval-ignore-output"]
@@ -407,17 +396,17 @@ narrow, wide = (
     subspace_distance(data.S, CNAE(3, width=R, device="cpu", random_state=0).fit_transform(data.X))
     for R in (8, 64)
 )
-assert wide < narrow / 3, "Wider networks draw the curves more closely."
+assert wide < narrow / 3, "Wider networks approximate the curves better."
 print(f"dist is {narrow:.0e} at width 8, and {wide:.0e} at width 64.")
 
 # %% [markdown]
-# **2.** What do the chain's multipliers, `last.multipliers`, mean? Check your answer against the catenary.
+# **2.** What do the chain's multipliers, `last.multipliers`, mean physically?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# A multiplier is the force that holds its constraint, so here it is the tension in a link.
-# With a weight of one per unit of length, the tension in this catenary is $\cosh x$: least at the bottom, and greatest at the ends.
+# A multiplier is the force that enforces its constraint, so here it is the tension in a link.
+# With unit weight per length, the tension in this catenary is $\cosh x$.
 # :::
 
 # %% tags=["solution", "nbval-ignore-output"]

@@ -32,7 +32,7 @@ def broken_lines(networks: Mapping[str, ScalarNetworks], x: np.ndarray) -> Figur
         bottom.plot(x[1:], np.diff(y) / np.diff(x), color=BLACK, linewidth=1)
         styles = zip(kinks(network, x), (BLUE, ORANGE, GREEN), "os^", strict=False)
         for layer, (at, color, marker) in enumerate(styles, 1):
-            top.plot(x[at], y[at], marker, color=color, label=f"a unit of layer {layer} flips")
+            top.plot(x[at], y[at], marker, color=color, label=f"a unit of layer {layer} switches")
         top.set(title=title, ylabel="$f(x)$")
         bottom.set(xlabel="$x$", ylabel="slope $f'(x)$")
     top_legend(axes[0, -1], 3)
