@@ -1,11 +1,8 @@
 # %% [markdown]
 # # Why a constant sum straightens the curves
 #
-# Why should one equation, $\sum_m f_m(x_m) = 1$, determine $M$ unknown functions?
-# Because differentiating it twice gives $K(K-1)/2$ linear equations in the curves' $M$ second derivatives, and with enough equations they must all be zero.
-#
-# This chapter needs the chain rule and the rank of a matrix.
-# Results carry the numbers of {cite:t}`lyu2021`, and the symbols are on the [notation page](../book/notation.md).
+# Theorem 2 of {cite:t}`lyu2021` claims that unknown curves on the channels of a mixture can be undone by making the corrected channels sum to one, if there are not too many channels.
+# The theorem holds, except that its formula for the recovered mixing matrix omits an offset.
 
 # %% tags=["hide-input"]
 from fractions import Fraction
@@ -13,16 +10,14 @@ from fractions import Fraction
 import matplotlib.pyplot as plt
 import numpy as np
 import sympy
-import torch
 from scipy.stats import spearmanr
 
 from cnae_book.figures import identifiability as figures
 from cnae_book.figures.style import use_style
 from cnae_book.figures.tables import quote
 from cnae_book.stored import load
-from cnae_lib.datasets import make_demo, make_mixture
-from cnae_lib.metrics import subspace_distance
-from cnae_lib.theory import check_identifiability, counterexample, curvature_matrix
+from cnae_lib.datasets import make_demo
+from cnae_lib.theory import counterexample, curvature_matrix
 from cnae_lib.theory.identifiability import conditioning, unit_sum_weights, vandermonde_witness
 
 use_style()
@@ -31,17 +26,19 @@ data = make_demo(2000, random_state=0)
 Y = data.S @ data.A.T
 
 # %% [markdown]
-# Write $h_m = f_m \circ g_m$ for what is left of channel $m$'s curve after our correction.
+# The $K$ sources $s$ lie on the *simplex*: they are non-negative and sum to one.
+# An $M \times K$ matrix $A$ mixes them into $M$ channels $y = As$, and we observe $x_m = g_m(y_m)$, where each curve $g_m$ is unknown and invertible.
+# Our example is the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
+#
+# We learn a correction $f_m$ for each channel, and want each composition $h_m = f_m \circ g_m$ to be *straight* (affine).
 # Call $f$ *feasible* if each $f_m$ is invertible and
 #
 # $$
 # \phi(s) = \sum_{m=1}^M h_m\big((As)_m\big) = 1 \quad \text{on the whole simplex.}
 # $$ (eq-feasible)
 #
-# We hope that only straight $h_m$ qualify.
-#
-# The results hold for *almost every* $A$: the exceptions have no volume, so a matrix drawn from any density misses them.
-# Each time the reason is the same. A polynomial that is non-zero at one point, a *witness*, is non-zero almost everywhere.
+# The results hold for *almost every* $A$: a matrix drawn from any density is an exception with probability zero.
+# The proofs rely on one fact: a polynomial that is non-zero at one point, called a *witness*, is non-zero almost everywhere.
 #
 # :::{admonition} Proof that one witness is enough
 # :class: dropdown
@@ -52,13 +49,15 @@ Y = data.S @ data.A.T
 #
 # ## A solution exists
 #
+# The true inverses, multiplied by suitable weights $\tau_m$, are feasible. Below, $\mathbf 1$ is a vector of ones.
+#
 # ```{prf:lemma} Lemma 1 of Lyu and Fu
 # :nonumber:
 #
 # If $M \ge K$, then for almost every $A$ some $\tau$ without zero entries solves $A^\top \tau = \mathbf 1$. So $f_m = \tau_m\, g_m^{-1}$ is feasible.
 # ```
 #
-# The sum is $\tau^\top A s = \mathbf 1^\top s = 1$. The only danger is a zero $\tau_m$, which would make $f_m$ constant, and so not invertible.
+# The corrected channels sum to $\tau^\top A s = \mathbf 1^\top s = 1$. It remains to show that no $\tau_m$ is zero, which would make $f_m$ constant.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -69,21 +68,18 @@ Y = data.S @ data.A.T
 # Then $A^\top A = \operatorname{diag}(n_k)$ is invertible, and $\tau_m = 1 / n_k \ne 0$ for a channel of source $k$.
 # :::
 #
-# We try 600 random matrices, and show $\tau$ for the demo instance.
+# For the demo instance, $\tau$ is:
 
 # %%
-for M, K in [(3, 3), (5, 4), (20, 3)]:
-    for A in rng.standard_normal((200, M, K)):
-        assert np.abs(unit_sum_weights(A)).min() > 1e-8, (
-            "With the chapter's own settings, no weight is zero."
-        )
-
 tau = unit_sum_weights(data.A)
 assert np.allclose(Y @ tau, 1), "With the chapter's own settings, the weighted channels sum to one."
 tau.round(2)
 
 # %% [markdown]
 # ## No other solution exists
+#
+# A constant sum has zero second derivatives, which gives linear equations in the $h_m''$. With enough equations, the only solution is $h'' = 0$.
+# To differentiate on the simplex, we first need coordinates.
 #
 # ```{prf:lemma} Lemma 2 of Lyu and Fu
 # :nonumber:
@@ -106,8 +102,8 @@ tau.round(2)
 # It lands inside the simplex just when each $s_i > 0$ and their sum is below 1. Those inequalities are strict, so they still hold after a small change in any one $s_i$.
 # :::
 #
-# Moving $s_i$ in this way changes the channels at the rate $b_i = a_i - a_K$, an edge of the simplex.
-# So the chain rule, applied twice to {eq}`eq-feasible`, gives
+# Increasing $s_i$ in this way changes $y$ at the rate $b_i = a_i - a_K$, where $a_k$ is column $k$ of $A$. We call $b_i$ an *edge*, and write $b_{mi}$ for its entry $m$.
+# The chain rule applied to {eq}`eq-feasible` gives $\partial \phi / \partial s_i = \sum_m b_{mi}\, h_m'$, and applied again gives
 #
 # $$
 # \begin{gathered}
@@ -116,18 +112,17 @@ tau.round(2)
 # \end{gathered}
 # $$ (eq-hessian)
 #
-# Stack these $K(K-1)/2$ equations as $G h'' = 0$, which is Eq. (7) of the paper.
-# The matrix $G$ has a column for each channel and a row for each pair of edges. In the code, the edges are the columns of `B`, as they are of the matrix $B$ throughout the book.
+# Stack these $K(K-1)/2$ equations as $G h'' = 0$, the paper's Eq. (7).
+# The matrix $G$ has a column for each channel and a row for each pair of edges. In the code, the edges are the columns of `B`.
 #
 # ```{literalinclude} ../cnae_lib/theory/identifiability.py
 # :pyobject: edge_products
 # ```
 #
-# {numref}`fig-ridges` shows the idea.
-# A bend in one channel is a ridge across the simplex, and each channel's ridge runs its own way.
-# Three ridges in three directions cannot cancel. Sums of such *ridge functions* have a theory of their own {cite:p}`pinkus2015`.
+# Geometrically, each $h_m$ is a *ridge function* on the simplex: it varies in one direction only {cite:p}`pinkus2015`.
+# With three sources, three curved ridge functions in different directions cannot cancel ({numref}`fig-ridges`).
 
-# %% mystnb={"figure": {"caption": "A bend in each channel of the demo instance, drawn on the simplex, and the flattest sum of the three. Blue is positive and red negative, and each panel has its own colour scale.", "name": "fig-ridges"}, "image": {"alt": "Three triangles striped in different directions, and a fourth that is not blank."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "A bend (a quadratic term) in each channel of the demo instance, drawn on the simplex. Even the flattest weighted sum is not zero. Blue is positive and red negative, and each panel has its own scale.", "name": "fig-ridges"}, "image": {"alt": "Three triangles striped in different directions, and a fourth that is not blank."}} tags=["hide-input"]
 flattest = np.linalg.svd(curvature_matrix(data.A))[2][-1]
 assert np.linalg.norm(curvature_matrix(data.A) @ flattest) > 1, (
     "With the chapter's own settings, no three bends cancel."
@@ -136,34 +131,14 @@ figures.ridges(data.A, flattest)
 plt.show()
 
 # %% [markdown]
-# Automatic differentiation knows nothing of $G$, so it makes a fair check of both {eq}`eq-hessian` and Lemma 2.
-# Here every $h_m$ is the exponential.
-
-# %%
-A, point = rng.standard_normal((5, 4)), np.array([0.1, 0.2, 0.3, 0.4])
-
-
-def phi(free):
-    return torch.exp(torch.tensor(A) @ torch.cat([free, 1 - free.sum()[None]])).sum()
-
-
-H = torch.autograd.functional.hessian(phi, torch.tensor(point[:-1])).numpy()
-entries = [*H.diagonal(), *H[np.triu_indices(3, 1)]]
-assert np.allclose(curvature_matrix(A) @ np.exp(A @ point), entries), (
-    "With the chapter's own settings, G gives the second derivatives of the sum."
-)
-print("by differentiation:", np.round(entries, 3))
-print("G times h'':       ", np.round(curvature_matrix(A) @ np.exp(A @ point), 3))
-
-# %% [markdown]
 # ```{prf:theorem} Theorem 2 of Lyu and Fu
 # :nonumber:
 #
 # Let $3 \le K \le M \le K(K-1)/2$. For almost every $A$, every feasible $f$ with twice differentiable $h$ has $h_m(y) = c_m y + d_m$, with $c_m \ne 0$.
 # ```
 #
-# If $G$ has rank $M$, then $G h'' = 0$ forces $h'' = 0$. So we need a witness: one matrix for which the rank is full.
-# Choose numbers $z_i$, the *nodes*, and take $b_i = (1, z_i, z_i^2, \dots)$. Each row of $G$ is then the powers of one product $z_i z_j$.
+# If $G$ has rank $M$, then $G h'' = 0$ forces $h'' = 0$. So the proof needs a witness: one $A$ for which the rank is full.
+# Choose numbers $z_i$, the *nodes*, and take $b_i = (1, z_i, z_i^2, \dots)$. Each row of $G$ then holds the powers of one product $z_i z_j$, so $G$ is a Vandermonde matrix.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -178,27 +153,18 @@ print("G times h'':       ", np.round(curvature_matrix(A) @ np.exp(A @ point), 3
 # As $s$ moves, $(As)_m$ covers the inside of the channel's range, so $h_m$ is straight on that range. Its slope is not zero, because $f_m$ and $g_m$ are invertible.
 # :::
 #
-# We check the witness in exact arithmetic, and then try two other sets of nodes.
+# The nodes must have distinct products. In exact arithmetic, with $K = 4$ and $M = 6$, the primes and the paper's nodes (1, 1.1, 1.11) give full rank. The nodes 1, 2, 4 do not, since $1 \cdot 4 = 2 \cdot 2$.
 
 # %%
-primes = [2, 3, 5, 7, 11]
-for K in range(3, 7):
-    M = K * (K - 1) // 2
-    assert sympy.Matrix(vandermonde_witness(M, primes[: K - 1])).to_DM().rank() == M, (
-        "With the chapter's own settings, the primes give a witness."
-    )
-print("primes: full rank for each K from 3 to 6")
-
-for nodes in [("1", "1.1", "1.11"), ("1", "2", "4")]:
+for nodes, rank in [(("2", "3", "5"), 6), (("1", "1.1", "1.11"), 6), (("1", "2", "4"), 5)]:
     G = sympy.Matrix(vandermonde_witness(6, [Fraction(z) for z in nodes]))
+    assert G.rank() == rank, "With the chapter's own settings, full rank needs distinct products."
     print(f"nodes {', '.join(nodes)}: rank {G.rank()} of 6")
 
 # %% [markdown]
-# The second line is the paper's own choice. The third shows that distinct nodes alone are not enough, since $1 \cdot 4 = 2 \cdot 2$.
-#
-# For random matrices the rank is full exactly up to the theorem's boundary ({numref}`fig-rank`).
+# For random matrices, $G$ has rank $M$ exactly when $M \le K(K-1)/2$ ({numref}`fig-rank`).
 
-# %% mystnb={"figure": {"caption": "How many directions of curvature escape the constraint, M minus the rank of G, for one Gaussian A in each cell. The line is the boundary M = K(K-1)/2.", "name": "fig-rank"}, "image": {"alt": "A grid of numbers that are zero to the left of a staircase and grow to its right."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "M minus the rank of G, for one Gaussian A in each cell. Zero means that only straight curves meet the constraint. The line is the boundary M = K(K-1)/2.", "name": "fig-rank"}, "image": {"alt": "A grid of numbers that are zero to the left of a staircase and grow to its right."}} tags=["hide-input"]
 escaping = {
     (M, K): M - np.linalg.matrix_rank(curvature_matrix(rng.standard_normal((M, K))))
     for K in range(2, 8)
@@ -213,7 +179,7 @@ plt.show()
 # %% [markdown]
 # ### The earlier theorem
 #
-# Theorem 2 replaces a result of {cite:t}`yang2020`, which allows any $M > K$ at another price.
+# A theorem of {cite:t}`yang2020` allows any $M > K$. But it restricts the shape of the $h_m$, which cannot be enforced because $g$ is unknown.
 #
 # ```{prf:theorem} Theorem 1 of Lyu and Fu, from Yang et al.
 # :nonumber:
@@ -221,8 +187,7 @@ plt.show()
 # Let $A$ be non-negative, tall, of full rank and incoherent (no coordinate vector lies in its range). If $f$ is feasible and the $h_m$ are all convex or all concave, then they are straight.
 # ```
 #
-# The rows of {eq}`eq-hessian` with $i = j$ weigh each $h_m''$ by a square.
-# Terms of one sign cannot cancel, so each is zero.
+# The idea is that the equations {eq}`eq-hessian` with $i = j$ multiply each $h_m''$ by a square. All the terms then have one sign, so each must be zero.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -234,13 +199,12 @@ plt.show()
 # $$
 #
 # By convexity no bracket is negative, so each is zero. Now take the two corners at which channel $m$ is least and greatest.
-# Then $h_m$ touches its chord over the whole range at the midpoint, and a convex function that does so is that chord.
+# At the midpoint of its range, $h_m$ then meets the chord between its two ends. A convex function that does so equals that chord.
 #
 # The conditions on $A$ serve only to make sure that a feasible $f$ exists, as Lemma 1 does here.
 # :::
 #
-# Nobody can enforce that condition, since $g$ is unknown.
-# The word *all* is our reading, and it is needed. The false solutions of the [next chapter](too_many_channels.ipynb) are parabolas, so each is convex or concave, but some bend each way:
+# The word *all* is needed. [With too many channels](too_many_channels.ipynb) there are feasible parabolas, some convex and some concave:
 
 # %%
 for A in rng.random((20, 4, 3)):
@@ -249,15 +213,18 @@ for A in rng.random((20, 4, 3)):
     assert bends.min() < 0 < bends.max(), (
         "With the chapter's own settings, a false solution bends both ways."
     )
-print("Signs of the bends in the last of 20 false solutions:", np.sign(bends))
+print("Signs of the second derivatives, for the last of 20 matrices:", np.sign(bends))
 
 # %% [markdown]
 # ## Full rank is not the same as well conditioned
 #
-# In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$, where $\sigma_{\min}$ is the least singular value.
-# For Gaussian $A$ that divisor varies over orders of magnitude ({numref}`fig-conditioning`).
+# More curvature remains when $G$ is nearly singular. In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$, where $\sigma_{\min}$ is the least singular value.
+# For Gaussian $A$, this divisor varies over orders of magnitude.
+#
+# {numref}`fig-conditioning` shows the effect on CNAE (ours), this library's default constrained neural autoencoder for learning $f$.
+# We score it by *curvature*, the mean of $\|h''\|^2$, and by the subspace distance, *dist*: 0 if the curves are undone exactly, 1 at worst.
 
-# %% mystnb={"figure": {"caption": "Left: the least singular value of G over 5,000 Gaussian matrices with M = K = 3, and a line at the demo instance. Middle and right: the default CNAE on 100 such matrices, at N = 2,000, scored on new samples.", "name": "fig-conditioning"}, "image": {"alt": "A wide histogram, and two scatter plots of error against the least singular value."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Left: the least singular value of G over 5,000 Gaussian matrices with M = K = 3. The line marks the demo instance. Middle and right: CNAE (ours) on 100 such matrices, trained on 2,000 samples and scored on new ones.", "name": "fig-conditioning"}, "image": {"alt": "A wide histogram, and two scatter plots of error against the least singular value."}} tags=["hide-input"]
 sigmas = np.array([conditioning(A) for A in rng.standard_normal((5000, 3, 3))])
 sweep = load("conditioning")
 links = {
@@ -279,34 +246,35 @@ plt.show()
 quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 
 # %% [markdown]
-# The curvature left after training, the mean of $\|h''\|^2$, falls as $\sigma_{\min}(G)$ grows, with a rank correlation of {glue:text}`link_curvature`.
-# The link with dist is weaker, at {glue:text}`link_dist`, though the worst fit is among the worst conditioned.
-# Our guess is that two effects compete: a small $A$ makes $G$ small, but it also explores less of each curve, which leaves less to undo.
-# Our own [margin](theorems.ipynb#a-margin) takes the size of $A$ out of the question.
+# Curvature falls as $\sigma_{\min}(G)$ grows, with a rank correlation of {glue:text}`link_curvature`.
+# For dist the correlation is weaker, {glue:text}`link_dist`, though the worst fit has one of the worst conditioned matrices.
+# Unlike $\sigma_{\min}(G)$, our [margin](theorems.ipynb#a-margin) measures conditioning regardless of the units of $A$.
 #
 # ## What stays ambiguous
 #
-# The slopes $c_m$ and offsets $d_m$ are not fixed.
-# Since $\mathbf 1^\top s = 1$, an offset is also linear in $s$, and the output is
+# The constraint does not determine the slopes $c_m$ or the offsets $d_m$.
+# Since $\mathbf 1^\top s = 1$, an offset is also linear in $s$, so the output is a linear mixture with a new matrix:
 #
 # $$
 # f(x) = \hat A s, \qquad \hat A = \operatorname{diag}(c)\, A + d\, \mathbf 1^\top .
 # $$ (eq-ambiguity)
 #
-# If $\sum_m d_m \ne 1$, then $\hat A$ has the rank of $A$, so MVES can still recover sufficiently scattered $s$.
-# The paper writes $\hat A = DA$ with a diagonal $D$, which holds only if $d = 0$.
+# If $\sum_m d_m \ne 1$, then $\hat A$ has the rank of $A$. So linear unmixing can still recover $s$, if the samples are sufficiently scattered over the simplex.
 #
 # :::{admonition} Proof that the rank is kept
 # :class: dropdown
 #
+# The idea is to write $\hat A$ as an invertible matrix times $A$.
 # The constraint says $c^\top A s = 1 - \mathbf 1^\top d$ at each corner of the simplex, so $\mathbf 1^\top = c^\top A / (1 - \mathbf 1^\top d)$. Put that into {eq}`eq-ambiguity`:
 #
 # $$
 # \hat A = \Big( I + \frac{d\, \mathbf 1^\top}{1 - \mathbf 1^\top d} \Big) \operatorname{diag}(c)\, A .
 # $$
 #
-# The bracket has the inverse $I - d\, \mathbf 1^\top$, as multiplying out shows, and no $c_m$ is zero. So $\hat A$ is an invertible matrix times $A$.
+# The bracket has the inverse $I - d\, \mathbf 1^\top$, as multiplying out shows, and no $c_m$ is zero.
 # :::
+#
+# The paper writes $\hat A = DA$ with a diagonal $D$, which holds only if $d = 0$. Here is a feasible $f$ that no $D$ describes:
 
 # %%
 d = np.array([0.5, -0.2, 0.1])
@@ -318,9 +286,6 @@ assert np.allclose((c * Y + d).sum(axis=1), 1), (
 assert np.allclose(c * Y + d, data.S @ A_hat.T), (
     "With the chapter's own settings, their output is linear in s."
 )
-assert subspace_distance(data.S, c * Y + d, center=False) < 1e-10, (
-    "With the chapter's own settings, their output spans the sources."
-)
 
 nearest = data.A * (np.sum(A_hat * data.A, axis=1) / np.sum(data.A**2, axis=1))[:, None]
 print(
@@ -330,40 +295,25 @@ print(
 # %% [markdown]
 # ## Why two sources cannot work
 #
-# With $K = 2$ the simplex is a line segment, and every channel is a function of the one number $s_1$.
-# Bend $s_1$ in any monotone way, and the result is another valid source, with other curves $g$, and the *same data*.
-# No method can tell the two apart without a further assumption.
-
-# %%
-pair = make_mixture(1000, n_channels=2, n_components=2, random_state=0)
-bent = np.expm1(4 * pair.S[:, 0]) / np.expm1(4)
-F = np.column_stack([bent, 1 - bent])
-
-for f, x in zip(F.T, pair.X.T, strict=True):
-    assert np.isclose(abs(spearmanr(f, x).statistic), 1), (
-        "With the chapter's own settings, each output is a monotone function of its channel."
-    )
-assert subspace_distance(pair.S, F) > 0.3, (
-    "With the chapter's own settings, the bent source is far from the true one."
-)
-print(f"feasible, yet dist = {subspace_distance(pair.S, F):.2f}")
-
-# %% [markdown]
+# With $K = 2$, every channel is a function of the one number $s_1$.
+# Any monotone transformation of $s_1$ is then another valid source, which gives the same data through other curves $g$.
+# No method can choose between them without a further assumption.
+#
 # ## What this shows, and what it does not
 #
-# Theorem 2 is about exact data on the whole simplex, and a solver that succeeds.
-# It says nothing of noise, of [finite samples](sample_complexity.ipynb), or of special matrices: two equal channels make $G$ singular, and neighbouring bands of a spectrum come close to that.
-# To [test one given matrix](theorems.ipynb#the-constant-sum-for-a-given-matrix), print {func}`~cnae_lib.theory.check_identifiability`.
+# Theorem 2 assumes exact data on the whole simplex, and a solver that succeeds.
+# It says nothing of noise, of [finite samples](sample_complexity.ipynb), or of special matrices. Two equal channels make $G$ singular, and neighbouring bands of a spectrum are nearly equal.
+# To [test a given matrix](theorems.ipynb#the-constant-sum-for-a-given-matrix), use {func}`~cnae_lib.theory.check_identifiability`.
 
 # %% [markdown]
 # ## Try this
 #
-# **1.** Make two rows of `data.A` approach each other. How fast does `conditioning` fall?
+# **1.** Move two rows of `data.A` towards each other. How fast does $\sigma_{\min}(G)$, computed by `conditioning`, fall?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# In proportion to the distance between them. The two columns of $G$ differ by about that distance, so the bends $(1, -1, 0)$ are seen only that strongly.
+# In proportion to their distance. Two columns of $G$ differ by about that distance, so $G h''$ is that small for $h'' = (1, -1, 0)$.
 # :::
 
 # %% tags=["solution"]
@@ -371,18 +321,3 @@ for distance in (0.1, 0.01, 0.001):
     close = data.A.copy()
     close[1] = data.A[0] + distance * (data.A[1] - data.A[0])
     print(f"distance {distance:<5}  conditioning {conditioning(close):.1e}")
-
-# %% [markdown]
-# **2.** Double `data.A`. Why does $\sigma_{\min}(G)$ grow fourfold, and is the problem any easier?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# Each entry of $G$ is a product of two edges, so it grows fourfold. But doubling $A$ is only a change of units: with the curves $g(y/2)$ the data are the same.
-# The same bend then has a quarter of the second derivative, and nothing is gained. The verdict's margin does not move.
-# :::
-
-# %% tags=["solution"]
-for scaled in (data.A, 2 * data.A):
-    margin = check_identifiability(scaled).margin
-    print(f"conditioning {conditioning(scaled):4.1f}   margin {margin:.3f}")

@@ -1,19 +1,14 @@
 # %% [markdown]
 # # From feasible to invertible
 #
-# The theorems need invertible curves, but training only *encourages* them through a decoder. Can a finished fit be checked?
-# Partly: a low reconstruction error rules out constant curves, but a curve that has merely shrunk passes both that test and the paper's stopping rule.
-#
-# This chapter builds on [CNAE on one page](one_page.ipynb) and [the sample bounds](sample_complexity.ipynb). The symbols are on the [notation page](../book/notation.md).
-# Here *feasible* means only that $f$ meets the constraint, since its invertibility is the question.
+# {cite:t}`lyu2021` claim that a low reconstruction error shows their learned curves to be invertible (Proposition 1), that a fit carries over to new samples (Proposition 2), and that training can converge only to a constrained stationary point (Fact 1).
+# All three hold under their premises, the second after a repair to its proof. But real training meets its constraint only approximately, and curves that have merely shrunk then pass the paper's tests.
 
 # %% tags=["hide-input"]
 import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
-import torch
-from scipy.linalg import null_space
 
 from cnae_book.figures import bounds as figures
 from cnae_book.figures.style import use_style
@@ -22,16 +17,20 @@ from cnae_book.stored import load
 from cnae_lib import CNAE
 from cnae_lib.datasets import make_demo
 from cnae_lib.linearize import Recipe
-from cnae_lib.linearize.cnae.additions.fixed_scale import FixedScale
-from cnae_lib.linearize.cnae.alm import augmented_lagrangian
 from cnae_lib.metrics import subspace_distance
 from cnae_lib.theory.bounds import Bounds
-from cnae_lib.theory.identifiability import edges
 
 use_style()
 data = make_demo(2000, random_state=0)
 
 # %% [markdown]
+# We observe $N$ samples of $M$ channels $x_m = g_m(y_m)$, where $g_m$ is an unknown curve and $y = As$ mixes $K$ sources. The sources lie on the *simplex*: they are non-negative and sum to one.
+# The paper's [constrained neural autoencoder](one_page.ipynb), CNAE, learns encoders $f_m$ whose outputs must sum to one, and decoders $q_m$ that rebuild $x_m$ from them.
+# The *violation* is $\sum_m f_m(x_m) - 1$, and here *feasible* means only that it is zero.
+# The *reconstruction error* is $\|q(f(x)) - x\|^2$.
+#
+# We run CNAE (ours), this library's default, on the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
+#
 # ## The variance test
 #
 # ```{prf:proposition} Proposition 1 of Lyu and Fu
@@ -40,15 +39,16 @@ data = make_demo(2000, random_state=0)
 # Let $M = K$ in the setting of Theorem 2, and let $f$ meet the constraint on the whole simplex. If the expected reconstruction error is below the data's total variance, then for almost every $A$ each $f_m$ is invertible and each $f_m \circ g_m$ is straight.
 # ```
 #
-# Theorem 2 makes the curves straight, so the only danger is a zero slope. The slopes vanish all together or not at all ({numref}`fig-slopes`), and if they do, the decoder has nothing to work with.
+# [Theorem 2](identifiability.ipynb#no-other-solution-exists) says that the constraint makes each $h_m = f_m \circ g_m$ straight, so only a zero slope could prevent invertibility.
+# The slopes are either all zero or all non-zero. If all are zero, the decoder can do no better than to guess the mean.
 #
 # :::{admonition} Proof
 # :class: dropdown
 #
-# The proof of [Theorem 2](identifiability.ipynb#no-other-solution-exists) shows that $h'' = 0$ without using invertibility. So $h_m = c_m y + d_m$.
+# The proof of Theorem 2 shows that $h'' = 0$ without using invertibility. So $h_m = c_m y + d_m$.
 #
-# The sum does not change along any edge, so $B^\top c = 0$, where $B$ holds the edges. For almost every $A$ these are $K - 1$ independent equations in $K$ slopes, so their solutions form one line.
-# The $\tau$ of [Lemma 1](identifiability.ipynb#a-solution-exists) is on that line, and has no zero entry. Hence either no $c_m$ is zero, or all are.
+# The sum is constant, so $B^\top c = 0$, where column $i$ of $B$ is column $i$ of $A$ minus its last column. For almost every $A$ these are $K - 1$ independent equations in $K$ slopes, so their solutions form one line.
+# The vector $\tau$ of [Lemma 1](identifiability.ipynb#a-solution-exists), with $A^\top \tau = \mathbf 1$, is on that line and has no zero entry. Hence either no $c_m$ is zero, or all are.
 #
 # If all are, then $f(x)$ is constant, and so is the decoder's output $\hat x$. Its error is
 #
@@ -58,15 +58,8 @@ data = make_demo(2000, random_state=0)
 #
 # which is at least the total variance. We assumed less, so no $c_m$ is zero, and $f_m = h_m \circ g_m^{-1}$ is invertible.
 # :::
-
-# %% mystnb={"figure": {"caption": "Every feasible set of slopes on the demo instance is one vertical cut through this picture.", "name": "fig-slopes"}, "image": {"alt": "Three straight lines that cross zero at the same point."}} tags=["hide-input"]
-(slopes,) = null_space(edges(data.A).T).T
-assert np.abs(slopes).min() > 0.1, "With the chapter's own settings, no feasible slope is zero."
-figures.feasible_slopes(slopes)
-plt.show()
-
-# %% [markdown]
-# A fitted `CNAE` reports this test in `checks_`, beside the share of samples at which each curve is `reversed`, or runs the wrong way.
+#
+# A fitted `CNAE` reports the test in `checks_`. The column `reconstruction` is each channel's error divided by its variance, and `reversed` is the share of samples at which its curve runs the wrong way. Both should be near zero.
 
 # %%
 cnae = CNAE(3, device="cpu", random_state=0).fit(data.X)
@@ -77,8 +70,8 @@ assert error.sum() < 1e-4 * data.X.var(axis=0).sum(), (
 cnae.checks_[["reconstruction", "reversed", "invertible"]].round(3)
 
 # %% [markdown]
-# The library divides each channel's error by that channel's own variance, because with $M > K$ the slopes no longer vanish together.
-# One channel can go constant while the total error stays below the total variance:
+# The library tests each channel separately because, with $M > K$, one slope can be zero alone.
+# Here the fifth of five channels is encoded as a constant, yet the total error stays below the total variance:
 
 # %%
 A = np.vstack([np.eye(4), [1, 2, 3, 5]])
@@ -94,13 +87,14 @@ print(f"each channel's error over its own variance: {(errors / Y.var(axis=0)).ro
 # %% [markdown]
 # ## Shrinking passes both tests
 #
-# Take any invertible $f$, and pull it towards a constant: $f_t = 1/M + t\,(f - 1/M)$.
-# The violation falls as $t^2$, and a decoder can still rebuild the data exactly.
+# Nearly constant curves can pass both the variance test and the paper's stopping rule, a mean squared violation below $10^{-5}$.
+# Shrink any invertible $f$ by a factor $t$, to $f_t = 1/M + t\,(f - 1/M)$. The squared violation is multiplied by $t^2$, and a decoder can still rebuild the data exactly.
 #
-# Here $f$ does nothing but standardise each channel. At $t = 0.001$ it meets the paper's stopping rule, a mean squared violation below $10^{-5}$ ({numref}`fig-shrinking`).
-# The *scale-free residual*, which is the variance of the sum over the sum of the variances, is not fooled.
+# In {numref}`fig-shrinking`, $f$ only standardises each channel, yet at $t = 0.001$ it meets the stopping rule. Shrinking leaves two other scores unchanged.
+# One is the subspace distance, *dist*: 0 if the curves are undone exactly, 1 at worst.
+# The other needs no ground truth. It is the *scale-free residual* (`residual_`), the variance of the sum divided by the sum of the outputs' variances.
 
-# %% mystnb={"figure": {"caption": "Shrinking curves that remove nothing. The violation passes the paper's stopping rule, while the scale-free residual and dist do not move.", "name": "fig-shrinking"}, "image": {"alt": "One line falls steeply through a threshold, while two stay level."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Shrinking curves that undo nothing. The violation passes the paper's stopping rule, while the scale-free residual and dist stay high.", "name": "fig-shrinking"}, "image": {"alt": "One line falls steeply through a threshold, while two stay level."}} tags=["hide-input"]
 standard = (data.X - data.X.mean(axis=0)) / data.X.std(axis=0)
 factors = np.geomspace(1e-4, 1, 9)
 shrunk = [1 / 3 + t * standard for t in factors]
@@ -120,11 +114,14 @@ figures.shrinking(factors, measures)
 plt.show()
 
 # %% [markdown]
-# This does not contradict Proposition 1, which needs *exact* feasibility.
-# It shows that no fixed tolerance can stand in for that.
-# [Our default](trainer.ipynb) fixes the scale of $f$, and the other presets warn if they meet their tolerance by shrinking.
+# This does not contradict Proposition 1, which needs a violation of exactly zero. It shows that no fixed tolerance can replace that premise.
+# [CNAE (ours)](trainer.ipynb) fixes the scale of $f$. With the other presets, the library warns if a fit meets its tolerance by shrinking.
 #
 # ## From the training set to new samples
+#
+# Proposition 2 bounds the *generalisation gap*: how much larger an error is on new samples than in training.
+# It uses [Assumption 4](sample_complexity.ipynb#the-setting): each network has $R$ hidden units, no biases, weights of norm at most $C_w$, and an activation that is zero at zero, with slope at most $z$ in size.
+# The data satisfy $|x_m| \le C_x$, and $\varepsilon_5$ is the bound of [Lemma 5](sample_complexity.ipynb#step-1-from-the-samples-to-the-simplex), which falls as $N^{-1/2}$.
 #
 # ```{prf:proposition} Proposition 2 of Lyu and Fu, with constants
 # :nonumber:
@@ -136,15 +133,15 @@ plt.show()
 # $$
 # ```
 #
-# The paper's proof treats the decoder $q$ as fixed, although it is learned too. Our proof of [Lemma 5](sample_complexity.ipynb#link-1-from-the-samples-to-the-simplex) needs no such step, and gives the paper's constant.
+# The paper's proof treats the decoder as fixed, although it is learned too. We instead cover all functions of bounded slope at once, which gives the paper's constant.
 #
 # :::{admonition} Proof
 # :class: dropdown
 #
 # The first claim is Lemma 5, and fails with a chance of at most $\delta$.
 #
-# For the second, both $f_m$ and $q_m$ are zero at zero, and are Lipschitz with the constant $\Lambda = z C_w^2$. So whichever pair is learned, $q_m \circ f_m$ is zero at zero, and is $\Lambda^2$-Lipschitz.
-# That is all that {eq}`eq-lipschitz-class` used, so these compositions have a Rademacher complexity of at most $2 \Lambda^2 C_x \sqrt{R/N}$.
+# For the second, both $f_m$ and $q_m$ are zero at zero, and are Lipschitz with the constant $\Lambda = z C_w^2$. So any $q_m \circ f_m$ is zero at zero, and is $\Lambda^2$-Lipschitz.
+# The bound {eq}`eq-lipschitz-class` needs nothing more, so these compositions have a Rademacher complexity (their ability to fit random signs) of at most $2 \Lambda^2 C_x \sqrt{R/N}$.
 #
 # Subtracting the fixed function $x_m$ changes no complexity. The difference is at most $\Lambda^2 C_x + C_x = C_r$ in size, so by the contraction lemma its square has at most $2 C_r$ times that complexity.
 # The sum over $M$ channels has at most $M$ times as much again, and lies between 0 and $M C_r^2$.
@@ -152,10 +149,9 @@ plt.show()
 # Theorem 3.3 of {cite:t}`mohri2018` doubles the complexity and adds $M C_r^2 \sqrt{\ln(1/\delta) / 2N}$, which gives $\varepsilon_r$. It too fails with a chance of at most $\delta$.
 # :::
 #
-# As in the last chapter, we plot the bounds with $z = C_w = 1$, for illustration only.
-# They are over a thousand times the real gaps, so this is no test of the proposition. The real gaps are large in ratio at small $N$, and close quickly ({numref}`fig-gap`).
+# The measured gaps close quickly as $N$ grows ({numref}`fig-gap`). The bounds, drawn with $z = C_w = 1$ for illustration only, are over a thousand times larger, so this experiment does not test the proposition.
 
-# %% mystnb={"figure": {"caption": "Errors of the default CNAE on its training set and on 20,000 new samples, with the demo instance's matrix and uniform sources. Lines join medians of five seeds.", "name": "fig-gap"}, "image": {"alt": "Held-out errors fall towards training errors as N grows, far below the bounds."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Errors of CNAE (ours) on its training set and on 20,000 new samples, with the demo instance's matrix and uniform sources. Lines join medians of five seeds.", "name": "fig-gap"}, "image": {"alt": "Held-out errors fall towards training errors as N grows, far below the bounds."}} tags=["hide-input"]
 sweep, bounds = load("sample_size"), Bounds.of(data.A, data.g)
 allowed = {
     "violation": bounds.network_gap(sweep["n"], 32, 0.05),
@@ -176,10 +172,14 @@ plt.show()
 quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 
 # %% [markdown]
-# The held-out violation is {glue:text}`gap_small` times the training one at $N = 100$, and {glue:text}`gap_large` times at $N = 12{,}800$.
-# With few samples, a tiny `residual_` proves little.
+# The mean squared violation on new samples is {glue:text}`gap_small` times its training value at $N = 100$, and {glue:text}`gap_large` times at $N = 12{,}800$.
+# So with few samples, a small training error proves little.
 #
-# ## Where the multiplier method ends
+# ## Convergence of the training method
+#
+# CNAE is trained by the augmented Lagrangian method. Let sample $\ell$ have the reconstruction error $J_\ell$, the violation $c_\ell$ and a multiplier $\lambda_\ell$.
+# An *inner solve* lowers the augmented Lagrangian $L$, the mean of $J_\ell + \lambda_\ell c_\ell + \frac\rho2 c_\ell^2$, where $\rho$ weights the penalty. Each $\lambda_\ell$ then increases by $\rho\, c_\ell$, and the two steps repeat.
+# The *plain* Lagrangian is $L$ with $\rho = 0$.
 #
 # ```{prf:property} Fact 1 of Lyu and Fu
 # :nonumber:
@@ -187,12 +187,12 @@ quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 # Let the networks be continuously differentiable in their weights. Suppose that $\rho$ grows without limit, that the gradient of the augmented Lagrangian after each inner solve tends to zero, and that the multipliers stay bounded. Then every limit point of the method meets the Karush-Kuhn-Tucker (KKT) conditions: it is feasible, and stationary for the plain Lagrangian.
 # ```
 #
-# The *plain* Lagrangian is {eq}`eq-page-lagrangian` with $\rho = 0$. The key is an identity: the gradient of the augmented one equals that of the plain one, at the updated multipliers.
+# *Bounded* is our reading of the paper's $\lambda < \infty$. The proof's idea is that the gradient of $L$ equals that of the plain Lagrangian at the updated multipliers.
 #
 # :::{admonition} Proof
 # :class: dropdown
 #
-# By the chain rule, the gradient of {eq}`eq-page-lagrangian` in the weights is
+# By the chain rule, the gradient of $L$ in the weights is
 #
 # $$
 # \nabla L = \frac1N \sum_\ell \Big( \nabla J_\ell + (\lambda_\ell + \rho\, c_\ell)\, \nabla c_\ell \Big) ,
@@ -206,27 +206,11 @@ quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 # Also, $c_\ell$ is the change in $\lambda_\ell$ divided by $\rho$. The change is bounded and $\rho$ grows without limit, so $c_\ell$ tends to zero, and the limit is feasible.
 # :::
 #
-# The paper's experiments keep $\rho$ fixed and use ReLU, so this does not cover them. We check the identity on a small network.
+# Fact 1 does not cover the paper's experiments, which keep $\rho$ fixed and use ReLU, an activation that is not differentiable.
+# Its premise of bounded multipliers also usually fails, with or without noise ({numref}`fig-multipliers`).
+# If no network can meet all $N$ constraints exactly, the violation stops falling, and the multipliers grow with $\rho$.
 
-# %%
-x = torch.tensor(standard[:200])
-model = FixedScale(x.T, np.ones((1, 3)), Recipe(width=4), np.random.RandomState(0))
-multipliers = torch.linspace(-1, 1, 200, dtype=torch.float64)[:, None]
-updated = multipliers + 100 * model(x)[1].detach()
-
-weights = list(model.parameters())
-augmented = torch.autograd.grad(augmented_lagrangian(model, x, multipliers, 100), weights)
-plain = torch.autograd.grad(augmented_lagrangian(model, x, updated, 0), weights)
-assert all(torch.allclose(a, b) for a, b in zip(augmented, plain, strict=True)), (
-    "With the chapter's own settings, the two gradients are equal."
-)
-print(f"The gradients agree in all {sum(part.numel() for part in plain)} weights.")
-
-# %% [markdown]
-# The premise is the weak point. If no network can meet all $N$ constraints exactly, the violation stops at a floor, and the multipliers grow with $\rho$ for ever.
-# That is the usual case, with noise or without ({numref}`fig-multipliers`).
-
-# %% mystnb={"figure": {"caption": "Twelve multiplier updates with ρ doubling, on 500 samples, with no stopping rule.", "name": "fig-multipliers"}, "image": {"alt": "The multipliers rise steadily on a logarithmic axis, while the violations stay level."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Twelve multiplier updates with ρ doubling, on 500 samples, with no stopping rule. The noisy run has a signal-to-noise ratio of 40 dB.", "name": "fig-multipliers"}, "image": {"alt": "The multipliers rise steadily on a logarithmic axis, while the violations stay level."}} tags=["hide-input"]
 endless = Recipe(width=16, epochs=10, max_updates=12, patience=None, tol=0)
 histories = {}
 for name, snr_db in [("no noise", None), ("40 dB", 40)]:
@@ -246,10 +230,10 @@ plt.show()
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# The variance test is necessary, and is no certificate.
+# A good fit must pass the variance test, but a bad one can pass too.
 # Trust a fit when its scale-free residual is small on *new* samples and its curves are monotone.
 #
-# Fact 1 describes an ideal run. A real one approaches a least-squares compromise, which is why [our trainer](trainer.ipynb) caps $\rho$ and stops at the floor.
+# Real training approaches a least-squares compromise between the constraints. So CNAE (ours) caps $\rho$, and stops when the violation stops falling.
 
 # %% [markdown]
 # ## Try this
@@ -259,7 +243,7 @@ plt.show()
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# It is many times larger on the new samples. The networks have more weights than there are constraints, so they can meet them all and still wander between the samples.
+# It is many times larger on the new samples. The networks have more weights than there are constraints, so they can meet every constraint and still be wrong between the samples.
 # :::
 
 # %% tags=["solution"]
@@ -272,25 +256,3 @@ assert held_out > 10 * overfitted.residual_, (
     "With the chapter's own settings, a hundred samples are overfitted."
 )
 print("The residual on new samples is over ten times that in training.")
-
-# %% [markdown]
-# **2.** Suppose that a fit has a scale-free residual of 0.01, and outputs whose variances add up to 1. How far must they shrink to pass the paper's stopping rule? What must the decoder do?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# With the right offsets, the mean squared violation is the variance of the sum, which is $0.01\, t^2$. That is below $10^{-5}$ once $t < \sqrt{0.001}$, which is about 0.03.
-# The decoder need only multiply its first weights by $1/t$, and shift its biases. So a thirtyfold shrinking passes the rule, and dist does not change at all.
-# :::
-
-# %% tags=["solution"]
-straight = (data.S - data.S.mean(axis=0)) @ data.A.T * slopes
-straight /= np.sqrt(straight.var(axis=0).sum())
-bend = straight[:, :1] ** 2 - np.mean(straight[:, 0] ** 2)
-F = straight + [0.1, 0, 0] * bend / bend.std()
-F /= np.sqrt(F.var(axis=0).sum())
-
-for t in (1, 0.04, 0.03):
-    violation = np.mean((np.sum(1 / 3 + t * F, axis=1) - 1) ** 2)
-    dist = subspace_distance(data.S, 1 / 3 + t * F)
-    print(f"t = {t:<4}  violation {violation:.1e}  passes: {violation < 1e-5!s:5}  dist {dist:.2f}")

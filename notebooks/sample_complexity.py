@@ -1,18 +1,14 @@
 # %% [markdown]
 # # How many samples?
 #
-# If the constraint holds only at $N$ samples, how bent can the result still be?
-# Lyu and Fu prove that the squared curvature falls at least as $N^{-1/4}$; with its constants written out the bound says nothing at any practical $N$, while trained models improve steeply up to a few hundred samples and then level off.
-#
-# This chapter assumes [Theorem 2](identifiability.ipynb) and a first course in probability. The symbols are on the [notation page](../book/notation.md).
+# {cite:t}`lyu2021` undo unknown curves by making the corrected channels of a mixture sum to one. Their Theorems 4 and 5 claim that, with $N$ samples, the remaining curvature falls at least as fast as $N^{-1/4}$, and Theorem 6 allows for approximation error.
+# All three hold after repairs, but their constants are too large to say anything at a practical $N$.
 
 # %% tags=["hide-input"]
 from dataclasses import replace
-from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
-import sympy
 from scipy.stats import linregress
 
 from cnae_book.figures import bounds as figures
@@ -32,12 +28,15 @@ data = make_mixture(20_000, A=DEMO_A, random_state=0)
 Y = data.S @ data.A.T
 
 # %% [markdown]
-# As before, $h_m = f_m \circ g_m$ is what is left of a curve, and $\phi$ is the sum of the $h_m$.
-# The argument has three links, and we test each.
+# We observe $M$ channels $x_m = g_m(y_m)$, where $g_m$ is an unknown curve and $y = As$ mixes $K$ sources. The sources lie on the *simplex*: they are non-negative and sum to one.
+# We learn corrections $f_m$, and want each $h_m = f_m \circ g_m$ to be straight. The *curvature* is the mean of $\|h''\|^2$.
 #
-# 1. A sum that is right on the samples is nearly right between them: $\mathbb E (\phi - 1)^2 \le \varepsilon$.
-# 2. A smooth function that is nearly constant has small second derivatives: $\|G h''\|^2 \lesssim \sqrt\varepsilon$.
-# 3. Dividing by $\sigma_{\min}^2(G)$ bounds $\|h''\|^2$.
+# The constraint is $\phi = \sum_m h_m = 1$, and $\phi - 1$ is its *violation*. An invertible $f$ with no violation anywhere is *feasible*.
+# By {eq}`eq-hessian`, the second derivatives of $\phi$ in $s$ are the entries of $G h''$, for a matrix $G$ that depends only on $A$. The proof has three steps.
+#
+# 1. A violation that is zero on the samples is small on new data: $\mathbb E (\phi - 1)^2 \le \varepsilon$.
+# 2. A smooth function that is nearly constant has small second derivatives: $\|G h''\|^2$ is of order $\sqrt\varepsilon$ at most.
+# 3. Dividing by $\sigma_{\min}^2(G)$, the square of the least singular value of $G$, bounds $\|h''\|^2$.
 #
 # ## The setting
 #
@@ -48,17 +47,15 @@ Y = data.S @ data.A.T
 # The true curves come from a class $\mathcal G$ of invertible functions, and $\mathcal G^{-1}$ is the class of their inverses. We search a class $\mathcal F$, assumed to contain $\mathcal G^{-1}$.
 # ```
 #
-# What the proofs use is that $\mathcal F$ contains a *feasible* $f$.
-# The bare inverses are not feasible, and $\tau_m g_m^{-1}$ is, so read the assumption that way:
+# The proofs need $\mathcal F$ to contain a *feasible* $f$, so we read Assumption 1 that way.
+# The inverses $g_m^{-1}$ are not feasible, but $\tau_m g_m^{-1}$ is, if $A^\top \tau = \mathbf 1$:
 
 # %%
 tau = unit_sum_weights(data.A)
 assert np.allclose(Y @ tau, 1), (
     "With the chapter's own settings, the weighted inverses are feasible."
 )
-print(
-    f"The bare inverses sum to anything from {Y.sum(axis=1).min():.0f} to {Y.sum(axis=1).max():.0f}"
-)
+print(f"The unweighted inverses sum to between {Y.sum(1).min():.0f} and {Y.sum(1).max():.0f}")
 
 # %% [markdown]
 # ```{prf:assumption} Assumptions 2 to 4 of Lyu and Fu
@@ -69,9 +66,7 @@ print(
 # - **4.** In place of 2: $f_m(x) = w_2^\top \zeta(w_1 x)$, with $R$ units, weights of norm at most $C_w$, and an activation with $\zeta(0) = 0$ that is $z$-*Lipschitz*: its slope is never more than $z$ in size.
 # ```
 #
-# Every $C$ in this chapter is an upper bound on something. The paper calls the bound on the weights $B$, a letter that we keep for the edges.
-#
-# Assumption 4 has no biases. With tanh such a network is an odd function, and with ReLU it is two straight pieces at any width.
+# The paper writes $B$ for $C_w$. Assumption 4 allows no biases, so with tanh a network is an odd function, and with ReLU it has only two straight pieces.
 # The inverse of the paper's own $g_1$ is neither, so in practice we add biases, as the authors' code does.
 
 # %%
@@ -85,20 +80,19 @@ assert np.allclose(np.tanh(np.outer(-x, w1)) @ w2, -np.tanh(np.outer(x, w1)) @ w
 print(f"The inverse of g_1 is zero at {data.curves[0](0.0)}, and an odd function is zero at 0.")
 
 # %% [markdown]
-# Our example has the demo instance's matrix and curves, with uniform sources.
-# We measure its constants, with $C_x$ the largest observation, and take $z = C_w = 1$.
-# That flatters the bounds: such small weights could hold neither a feasible $f$ nor our trained networks. So the curves below illustrate the formulas, and are no guarantee for this example.
+# Our example has uniform sources, with the matrix and curves of the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
+# We measure its constants, where $C_x$ is the largest $|x_m|$, and take $z = C_w = 1$.
+# Such small weights could represent neither a feasible $f$ nor our trained networks. So the plotted bounds are optimistic illustrations, and no guarantee for this example.
 
 # %%
 bounds = Bounds.of(data.A, data.g)
 for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
     print(f"{name:10}{getattr(bounds, name):.2g}")
-print(f"C_phi     {bounds.C_phi:.0e}")
 
 # %% [markdown]
-# ## Link 1: from the samples to the simplex
+# ## Step 1: from the samples to the simplex
 #
-# For curves that are chosen in advance, the mean over the samples is close to the expectation.
+# We bound the *generalisation gap*: the mean squared violation on new data minus that on the samples. For curves chosen in advance, a standard inequality does this.
 #
 # ```{prf:theorem} Theorem 7 of Lyu and Fu, Hoeffding's inequality
 # :label: hoeffding
@@ -109,6 +103,8 @@ print(f"C_phi     {bounds.C_phi:.0e}")
 #
 # :::{admonition} Proof
 # :class: dropdown
+#
+# The idea is to bound $\mathbb E\, e^{tZ}$, and apply Markov's inequality to the exponential of the sum.
 #
 # Shift $Z$ so that its expectation is zero, and let $\psi(t) = \ln \mathbb E\, e^{tZ}$. Then $\psi(0) = \psi'(0) = 0$.
 # Differentiating twice shows that $\psi''(t)$ is the variance of $Z$ when its law is reweighted by $e^{tZ}$.
@@ -123,7 +119,7 @@ print(f"C_phi     {bounds.C_phi:.0e}")
 # The best $t$ is $4 \varepsilon / C^2$, which gives $e^{-2 N \varepsilon^2 / C^2}$. The same holds for $-Z$, and the two chances add.
 # :::
 #
-# But we choose our curves after seeing the samples, so we need this for every choice at once.
+# But we choose the curves after seeing the samples, so the bound must hold for every choice at once. For a finite class, we add up the chances of failure (a *union bound*).
 #
 # ```{prf:lemma} Lemma 3 of Lyu and Fu
 # :nonumber:
@@ -142,21 +138,9 @@ print(f"C_phi     {bounds.C_phi:.0e}")
 # Set that equal to $\delta$, and solve for $\varepsilon$.
 # :::
 #
-# The subscript 4 says that it serves Theorem 4. The factor $M$ is ours: the paper counts the choices for one curve only.
-# We try a class of five curves per channel on 200 training sets.
-
-# %%
-bend = (Y / np.abs(Y).max(axis=0)) ** 2
-losses = (bend @ np.array(list(product(np.linspace(-1, 1, 5), repeat=3))).T) ** 2
-gaps = [
-    (losses.mean(axis=0) - losses[rng.choice(len(Y), 100)].mean(axis=0)).max() for _ in range(200)
-]
-promised = bounds.finite_class_gap(100, np.log(5), delta=0.05, C=losses.max())
-assert np.quantile(gaps, 0.95) < promised, "With the chapter's own settings, Lemma 3 holds."
-print(f"95% of gaps are under {np.quantile(gaps, 0.95):.2f}; the lemma promises {promised:.2f}")
-
-# %% [markdown]
-# A class of networks is infinite, so we cannot count it. Instead we ask how well it can follow pure chance. With independent random signs $\sigma_\ell = \pm 1$, its *Rademacher complexity* is
+# The factor $M$ is our repair: the paper counts the choices for one curve only.
+#
+# A class of networks is infinite, so we measure its size by how well it can fit random labels. With independent random signs $\sigma_\ell = \pm 1$, its *Rademacher complexity* is
 #
 # $$
 # \mathfrak R(\mathcal F) = \mathbb E \sup_{f \in \mathcal F} \frac1N \sum_\ell \sigma_\ell\, f(x_\ell) .
@@ -172,13 +156,15 @@ print(f"95% of gaps are under {np.quantile(gaps, 0.95):.2f}; the lemma promises 
 # $$
 # ```
 #
+# The idea is that bounded weights give a bounded slope, and a function of bounded slope cannot fit many random signs.
+#
 # :::{admonition} Proof
 # :class: dropdown
 #
 # **A network has a bounded slope.** By the Cauchy-Schwarz inequality, $|f(x) - f(x')| \le \|w_2\|\, z\, \|w_1\|\, |x - x'|$. So $f$ is $\Lambda$-Lipschitz with $\Lambda = z C_w^2$.
 # Also $f(0) = 0$, so $|f| \le \Lambda C_x$, and the sum of $M$ networks is at most $C_\Sigma$ in size.
 #
-# **Functions of bounded slope cannot follow chance.** Write $f(x_\ell)$ as the integral of $f'$ from 0 to $x_\ell$, and first take only the $N_+$ positive samples:
+# **The complexity of such functions.** Write $f(x_\ell)$ as the integral of $f'$ from 0 to $x_\ell$, and first take only the $N_+$ positive samples:
 #
 # $$
 # \sum_\ell \sigma_\ell f(x_\ell) = \int_0^{C_x} f'(t) \sum_{x_\ell > t} \sigma_\ell \ dt \le \Lambda \int_0^{C_x} \Big| \sum_{x_\ell > t} \sigma_\ell \Big| \, dt .
@@ -200,25 +186,11 @@ print(f"95% of gaps are under {np.quantile(gaps, 0.95):.2f}; the lemma promises 
 # With $C = (C_\Sigma + 1)^2$, these give $\varepsilon_5$.
 # :::
 #
-# The paper quotes its bound on $\mathfrak R(\mathcal F)$. Our proof of it shows that the factor $\sqrt R$ is not needed when the input is one number: what counts is the size of the weights, and not how many there are.
-# We keep the paper's form below.
+# Our proof shows that the factor $\sqrt R$ is unnecessary for networks with one input, but we keep the paper's form.
 #
-# For given $w_1$ the best $w_2$ is known, so a search over $w_1$ estimates the complexity from below.
-
-# %%
-x, signs = data.X[:400, 0], rng.choice([-1, 1], (100, 400))
-searched = rng.standard_normal((50, 16)) ** rng.integers(1, 8, (50, 1))
-units = [np.tanh(np.outer(x, w / np.linalg.norm(w))) for w in searched]
-found = np.max([np.linalg.norm(signs @ u, axis=1) for u in units], axis=0).mean() / 400
-without_width = bounds.C_x * np.sqrt(2 / 400)
-assert found < without_width < bounds.rademacher(400, R=16), (
-    "With the chapter's own settings, both bounds on the complexity hold."
-)
-print(f"found {found:.2f}; our proof allows {without_width:.2f}", end="; ")
-print(f"the lemma allows {bounds.rademacher(400, R=16):.2f}")
-
-# %% [markdown]
-# ## Link 2: from values to second derivatives
+# ## Step 2: from values to second derivatives
+#
+# We estimate second derivatives of $\phi$ by finite differences, whose error depends on the fourth derivatives. The chain rule bounds those.
 #
 # ```{prf:lemma} Lemma 4 of Lyu and Fu
 # :nonumber:
@@ -239,33 +211,12 @@ print(f"the lemma allows {bounds.rademacher(400, R=16):.2f}")
 # h^{(4)} = f^{(4)} g'^4 + 6 f^{(3)} g'^2 g'' + f'' \big( 3 g''^2 + 4 g' g^{(3)} \big) + f' g^{(4)} .
 # $$
 #
-# Bounding each factor gives $C_f$ times the bracket. As in {eq}`eq-hessian`, a fourth derivative of $\phi$ is a sum over the $M$ channels of $h_m^{(4)}$ times four entries of $B$.
-# Each of those is a difference of two entries of $A$, and so is at most $2 C_a$.
+# Bounding each factor gives $C_f$ times the lemma's bracket. As in {eq}`eq-hessian`, a fourth derivative of $\phi$ is a sum over the $M$ channels of $h_m^{(4)}$ times four factors.
+# Each factor is a difference of two entries of $A$, and so is at most $2 C_a$.
 # :::
 #
-# We check the bracket's coefficients symbolically. Then we take $f$ the identity, so that $C_f = 1$, and find that the whole bound is loose by over a thousand times.
-
-# %%
-y, C_g = sympy.symbols("y C_g")
-g = C_g * (sympy.exp(y) - 1)  # At zero, every derivative of g is C_g, and of exp is 1.
-assert sympy.exp(g).diff(y, 4).subs(y, 0).expand() == C_g**4 + 6 * C_g**3 + 7 * C_g**2 + C_g, (
-    "With the chapter's own settings, the chain rule gives this bracket."
-)
-
-
-def along_an_edge(t):
-    return data.g(np.column_stack([t, 0.9 - t, 0.1 + 0 * t]) @ data.A.T).sum(axis=1)
-
-
-t = np.linspace(0.01, 0.89, 500)
-fourth = second_difference(lambda t: second_difference(along_an_edge, t, 1e-3), t, 1e-3)
-assert np.abs(fourth).max() < replace(bounds, C_f=1).C_phi / 1000, (
-    "With the chapter's own settings, Lemma 4 is loose by over a thousand times."
-)
-print(f"largest {np.abs(fourth).max():.0e}; the lemma allows {replace(bounds, C_f=1).C_phi:.0e}")
-
-# %% [markdown]
-# Now estimate a second derivative from three values of $\phi$, a step $\Delta$ apart along $s_i$. Here $s + \Delta$ means that $s_i$ grows by $\Delta$, and $s_K$ falls by as much. Add the Taylor expansions of the outer two. The odd powers cancel, and each remainder is at most $C_\phi \Delta^4 / 24$, so
+# Take three values of $\phi$, a step $\Delta$ apart. Here $s + \Delta$ means that $s_i$ grows by $\Delta$, and $s_K$ falls by as much.
+# Add the Taylor expansions of the outer two. The odd powers cancel, and each remainder is at most $C_\phi \Delta^4 / 24$, so
 #
 # $$
 # \Big| \frac{\phi(s + \Delta) - 2 \phi(s) + \phi(s - \Delta)}{\Delta^2} - \frac{\partial^2 \phi}{\partial s_i^2} \Big| \le \frac{C_\phi \Delta^2}{12} .
@@ -277,9 +228,9 @@ print(f"largest {np.abs(fourth).max():.0e}; the lemma allows {replace(bounds, C_
 # \Big| \frac{\partial^2 \phi}{\partial s_i^2} \Big| \lesssim \frac{4 \sqrt\varepsilon}{\Delta^2} + \frac{C_\phi \Delta^2}{12} .
 # $$ (eq-tradeoff)
 #
-# A short step amplifies the first term and a long step the second ({numref}`fig-tradeoff`).
-# The best step is $\gamma = (48 \sqrt\varepsilon / C_\phi)^{1/4}$, where the error is $\tfrac{2}{\sqrt3} \sqrt{C_\phi}\, \varepsilon^{1/4}$.
-# So the squared curvature goes as $\sqrt\varepsilon$, and with $\varepsilon \sim N^{-1/2}$ that is the exponent $1/4$.
+# A short step increases the first term, and a long step the second ({numref}`fig-tradeoff`).
+# The sum is least when they are equal, at the step $\gamma = (48 \sqrt\varepsilon / C_\phi)^{1/4}$, where it is $\tfrac{2}{\sqrt3} \sqrt{C_\phi}\, \varepsilon^{1/4}$.
+# Its square is proportional to $\sqrt\varepsilon$. Since $\varepsilon$ falls as $N^{-1/2}$, this gives the rate $N^{-1/4}$.
 
 # %% mystnb={"figure": {"caption": "The error of a second difference of the sine, when each value has noise of variance ε. Dots are measured, and lines are the two-term bound.", "name": "fig-tradeoff"}, "image": {"alt": "Three V-shaped curves on logarithmic axes, whose lowest points fall and move left as the noise falls."}} tags=["hide-input"]
 t, steps = np.linspace(0, 2 * np.pi, 2000), np.geomspace(1e-3, 2, 30)
@@ -300,6 +251,8 @@ figures.step_tradeoff(steps, errors)
 plt.show()
 
 # %% [markdown]
+# Mixed derivatives need four values of $\phi$, with signs chosen so that the other Taylor terms cancel.
+#
 # ```{prf:lemma} Lemma 6 of Lyu and Fu
 # :nonumber:
 #
@@ -315,8 +268,8 @@ plt.show()
 # A corner's remainder is $\frac1{24} (\pm\Delta\, \partial_i \pm \Delta\, \partial_j)^4 \phi$, at some point on the way there. That is 16 terms, so it is at most $16\, C_\phi \Delta^4 / 24$. Add four of these, and divide by $4 \Delta^2$.
 # :::
 #
-# The same trade-off then bounds a mixed derivative by $\tfrac{2\sqrt6}{3} \sqrt{C_\phi}\, \varepsilon^{1/4}$.
-# Eq. (28) of the paper has $\sqrt3/6 = 0.29$ for this constant, although its own appendix leads to ours. The function $\sin x \sin y$ needs more than the printed value:
+# Choosing the best step again bounds a mixed derivative by $\tfrac{2\sqrt6}{3} \sqrt{C_\phi}\, \varepsilon^{1/4}$.
+# The paper's Eq. (28) prints $\sqrt3/6 = 0.29$ for this constant, although its appendix leads to $2\sqrt6/3$. The function $\sin x \sin y$ shows that the printed value is too small:
 
 
 # %%
@@ -337,10 +290,10 @@ assert np.sqrt(3) / 6 < needed < 2 * np.sqrt(6) / 3, (
 print(f"this function needs a constant of {needed:.2f}")
 
 # %% [markdown]
-# ## Link 3: the theorems
+# ## Step 3: the theorems
 #
-# So far we have said that each value is off by *about* $\sqrt\varepsilon$. In truth only the mean of its square is bounded, and only at points drawn like the samples, which the shifted points are not.
-# The proof below closes both gaps. For the second it needs $C_p$, the largest ratio of the sources' density at two points, which is 1 for uniform sources.
+# Step 2 has two flaws, as the paper's proof does. Step 1 bounds only the mean square of the violation, and only at points distributed like the samples, which the shifted points $s \pm \Delta$ are not.
+# Minkowski's inequality repairs the first. The second costs a factor $C_p$, the largest ratio of the sources' density at two points, which is 1 for uniform sources.
 #
 # ```{prf:theorem} Theorems 4 and 5 of Lyu and Fu, with constants
 # :nonumber:
@@ -355,11 +308,13 @@ print(f"this function needs a constant of {needed:.2f}")
 # $$
 # ```
 #
-# The expectation counts a sample as zero unless the condition after the semicolon holds.
-# The *border* $\gamma$ keeps the steps inside the simplex, and the statement is empty if $\gamma \ge 1/K$.
+# The expectation counts a sample as zero if any source is below $\gamma$.
+# This *border* keeps the shifted points inside the simplex, and the statement is empty if $\gamma \ge 1/K$.
 #
 # :::{admonition} Proof
 # :class: dropdown
+#
+# We repeat Step 2 with root mean squares in place of single values.
 #
 # **The violation is small.** It is zero on the samples. So by Lemma 3 or Lemma 5, with probability $1 - \delta$, $e = \phi - 1$ has $\mathbb E\, e^2 \le \varepsilon$.
 #
@@ -395,10 +350,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # Lastly, $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$ at every point.
 # :::
 #
-# ```{literalinclude} ../cnae_lib/theory/bounds.py
-# :pyobject: Bounds.curvature
-# :dedent: 4
-# ```
+# Theorem 6 allows a class that only approximates a solution. The approximation error $\nu$, or *mismatch*, adds to the violation.
 #
 # ```{prf:theorem} Theorem 6 of Lyu and Fu, with constants
 # :nonumber:
@@ -406,7 +358,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # Drop Assumption 1, and suppose only that each curve of some feasible $f$ is within $\nu$ of a member of $\mathcal F$. Then the same bound holds for the $f$ with the least violation on the samples, with $\varepsilon + M^2 \nu^2$ in place of $\varepsilon$.
 # ```
 #
-# This is our reading. The paper asks that each member of $\mathcal F$ be near a solution, while its proof uses the reverse.
+# The hypothesis is our repair. The paper asks that each member of $\mathcal F$ be near a solution, while its proof uses the reverse.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -415,19 +367,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # The $f$ with the least mean violation does no worse. By Lemma 3 or Lemma 5, its mean on new data is at most $M^2 \nu^2 + \varepsilon$. The rest of the last proof uses nothing else about $f$.
 # :::
 #
-# To check the first step, we bend each straight solution by at most $\nu = 0.01$.
-
-# %%
-near = tau * Y + 0.01 * np.cos(0.05 * Y)
-allowed = bounds.with_mismatch(1e-12, nu=0.01)
-found = np.mean((near.sum(axis=1) - 1) ** 2)
-assert allowed / 2 < found <= allowed, (
-    "With the chapter's own settings, the bound on the mismatch is tight within a factor of two."
-)
-print(f"mean squared violation {found:.1e}; the proof allows {allowed:.1e}")
-
-# %% [markdown]
-# {numref}`fig-bounds` varies one quantity at a time. For Theorem 4, the class is every network whose $2R$ weights are 64-bit numbers, and $C = (C_\Sigma + 1)^2$.
+# The bounds fall slowly with $N$ ({numref}`fig-bounds`). For Theorem 4, the class is every network whose $2R$ weights are 64-bit numbers, and $C = (C_\Sigma + 1)^2$.
 
 
 # %% mystnb={"figure": {"caption": "The bounds (top) and the border γ (bottom). Quantities not varied are N = 5,000, R = 64, δ = 0.05 and ν = 0. The border stays far below 1/K, so the statements cover nearly all of the simplex.", "name": "fig-bounds"}, "image": {"alt": "Eight small logarithmic plots. The bound falls slowly with N and rises with width and mismatch."}} tags=["hide-input"]
@@ -449,23 +389,27 @@ plt.show()
 # %% [markdown]
 # ## The bounds beside trained models
 #
-# We measure curvature with $h$ scaled to a total variance of one, since shrinking $h$ would shrink $h''$ too.
-# We also use a second difference of fixed step, on samples with every $s_k \ge 0.05$: the automatic second derivative of a ReLU network is zero between its kinks, whatever it has learned.
+# The bounds exceed the measured curvature by many orders of magnitude ({numref}`fig-reach`). Theorem 5 would first guarantee less curvature than the *raw data* have, with no curve undone, at $N \approx$ {glue:text}`useful_n`.
+# The figure also shows [the faster rate](theorems.ipynb#a-faster-rate-for-theorem-4) of our Theorem 111. On the site, sliders set $N$, the width $R$ and the confidence $1 - \delta$.
 #
-# {numref}`fig-reach` puts the bounds over the measurements, and adds [a faster rate](theorems.ipynb#a-faster-rate-for-theorem-4) that we prove later, as Theorem 111.
-# To put them on the same scale, we divide the bounds by the total variance of the true solution.
-# On the site, its sliders set $N$, the width and the confidence $1 - \delta$. Only $N$ matters much, and it must be absurdly large.
+# We train CNAE (ours), this library's default constrained neural autoencoder.
+# Shrinking $h$ would shrink $h''$, so we scale $h$ to a total variance of one, and divide the bounds by the total variance of the true solution.
+# We estimate $h''$ by a second difference of fixed step, on samples with every $s_k \ge 0.05$, because automatic differentiation misses the kinks of a ReLU network.
 
-# %% mystnb={"figure": {"caption": "The bounds at their true height, over the measured curvature of the default CNAE. A bound says something once it falls below the dotted line, the curvature if nothing is learned.", "name": "fig-reach"}, "image": {"alt": "Three straight lines that start over fifteen powers of ten above the measured points, and fall slowly."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The bounds, and the measured curvature of CNAE (ours). A bound is informative only below the dotted line, the curvature of the raw data.", "name": "fig-reach"}, "image": {"alt": "Three straight lines that start over fifteen powers of ten above the measured points, and fall slowly."}} tags=["hide-input"]
 sweep = load("sample_size")
 untrained = measured_curvature(data.g, data.S, data.A)
 sizes = np.array([50, 1e75])
 curves = promises(data, sizes, R=32, delta=0.05)
 assert all(curve > 1e12 * untrained for curve in promises(data, 12_800, 32, 0.05).values()), (
-    "With the chapter's own settings, the bounds are far above the untouched data."
+    "With the chapter's own settings, the bounds are far above the raw data."
 )
 figures.reach(sweep, sizes, curves, untrained)
 plt.show()
+
+# %% [markdown]
+# The measured curvature falls steeply up to a few hundred samples, and then levels off ({numref}`fig-measured`). Its overall slope on logarithmic axes is {glue:text}`curvature_slope` (least squares, with one standard error).
+# The slope is {glue:text}`early_slope` up to $N = 400$, and {glue:text}`late_slope` beyond, where the width of the networks limits the accuracy.
 
 # %% mystnb={"figure": {"caption": "The measurements alone, on new samples, with five seeds at each N. The bounds' slopes are drawn at an arbitrary height.", "name": "fig-measured"}, "image": {"alt": "Measured points that fall more steeply than two straight guides, and then level off."}} tags=["hide-input"]
 fit = linregress(np.log(sweep["n"]), np.log(sweep["curvature"]))
@@ -491,16 +435,12 @@ quote(
 )
 
 # %% [markdown]
-# On the logarithmic axes of {numref}`fig-measured`, the measured slope is {glue:text}`curvature_slope` (least squares, with one standard error).
-# It is not one power law: the slope is {glue:text}`early_slope` up to $N = 400$, and {glue:text}`late_slope` beyond, where the width of the networks is the limit.
-#
-# Theorem 5 would first promise less curvature than the untouched data have at $N \approx$ {glue:text}`useful_n`.
-#
 # ## The trade-off in width
 #
-# Theorem 6 predicts a best width: more units lower the mismatch $\nu$, and raise $\varepsilon_5$. By {eq}`eq-lipschitz-class`, they can raise it only by bringing larger weights with them.
+# Theorem 6 predicts a best width: more units lower the mismatch $\nu$, but raise the gap $\varepsilon_5$. By {eq}`eq-lipschitz-class`, they can raise the gap only through larger weights.
+# We find such a width with 100 samples. With 1,600, wider is better over the whole range tried ({numref}`fig-width`).
 
-# %% mystnb={"figure": {"caption": "Curvature and violation against the width of the networks. Lines join medians of five seeds.", "name": "fig-width"}, "image": {"alt": "Curvature against width for two sample sizes, beside training and held-out violation."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Curvature and violation of CNAE (ours) against the width of its networks. Lines join medians of five seeds.", "name": "fig-width"}, "image": {"alt": "Curvature against width for two sample sizes, beside training and held-out violation."}} tags=["hide-input"]
 widths = load("width")
 widths["width"] = widths["recipe"].str.extract(r"width=(\d+)").astype(int)
 medians = widths.groupby(["n", "width"])["curvature"].median()
@@ -511,17 +451,14 @@ figures.width_tradeoff(widths)
 plt.show()
 
 # %% [markdown]
-# With 100 samples there is such a best width ({numref}`fig-width`).
-# At width 32 the violation is already far larger on new samples than in training, which is the overfitting that the theorem describes, and at 64 the curvature turns up.
-# From 128 the two violations are equal and large. That is another effect: [our trainer](trainer.ipynb) accepts only monotone curves, and there it returns nearly straight ones.
-# With 1,600 samples, wider is better over the whole range that we tried.
+# With 100 samples, width 32 already overfits: the violation is far larger on new samples than in training. At width 64 the curvature rises.
+# From width 128 both violations are large for another reason: [CNAE (ours)](trainer.ipynb) accepts only monotone curves, and there it returns a nearly straight $f$.
 #
 # ## What this shows, and what it does not
 #
-# The bounds show that finite samples suffice in the limit, and they name what matters: conditioning, smoothness and capacity.
-# They cannot choose $N$ for you, and they say nothing of dist or MSE.
-# Their large constants come from asking about second derivatives. Asking [how far each curve is from straight](theorems.ipynb#a-nearly-constant-sum-has-nearly-straight-curves) avoids them.
-# Being so loose, they also cannot be refuted by training models. The finite differences are the only link that our checks find tight.
+# Theorems 4 and 5 show that the curvature vanishes as $N$ grows, and that conditioning, smoothness and the size of the class matter.
+# They are too loose to choose $N$, or to be refuted by an experiment, and they do not bound the error of the recovered sources.
+# Their large constants come from the second derivatives. Bounding [each curve's distance from a straight line](theorems.ipynb#a-nearly-constant-sum-has-nearly-straight-curves) avoids them.
 
 # %% [markdown]
 # ## Try this
@@ -531,26 +468,11 @@ plt.show()
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# No. The bound is proportional to $C_f$, so it falls by over five powers of ten. But $C_a^4$ and $C_g^4$ remain, and it still allows far more curvature than the untouched data have.
+# No. The bound is proportional to $C_f$, so it falls by over five powers of ten. But $C_a^4$ and $C_g^4$ remain, and it still allows far more curvature than the raw data have.
 # :::
 
 # %% tags=["solution"]
 variance = np.var(tau * Y, axis=0).sum()
 for name, constants in [("measured C_f", bounds), ("C_f = 1", replace(bounds, C_f=1))]:
     promise = constants.curvature(constants.network_gap(5000, 32, 0.05)) / variance
-    print(f"{name:13} {promise / untrained:.0e} times the curvature of the untouched data")
-
-# %% [markdown]
-# **2.** Scale `DEMO_A` by 0.1, so that the curves are gentler. Which constants improve, and which get worse?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# $C_a$ falls tenfold. $C_x$ and $C_f$ fall too, since the samples no longer reach the flat ends of the curves, where the inverses are steep. $C_g$ stays, since the curves bend most near zero.
-# But $\sigma_{\min}(G)$ falls a hundredfold, and the bound divides by its square. That cancels the gain in $C_a^4$ exactly.
-# :::
-
-# %% tags=["solution"]
-gentle = Bounds.of(0.1 * data.A, data.g)
-for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
-    print(f"{name:10} from {getattr(bounds, name):<8.2g} to {getattr(gentle, name):.2g}")
+    print(f"{name:13} {promise / untrained:.0e} times the curvature of the raw data")

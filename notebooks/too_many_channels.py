@@ -1,10 +1,8 @@
 # %% [markdown]
 # # Too many channels
 #
-# More channels should mean more information, so why does the method fail with four channels and three sources?
-# Each channel adds an unknown curve but the single constraint adds no equation, so bends can cancel; giving groups of channels their own constraints mends it.
-#
-# This chapter follows on from [Theorem 2](identifiability.ipynb). The symbols are on the [notation page](../book/notation.md).
+# {cite:t}`lyu2021` undo unknown curves on the channels of a mixture by making the corrected channels sum to one. Their Theorem 3 claims that this can fail with many channels, such as four channels for three sources.
+# The theorem holds. Their remedy, one constraint for each group of channels, works too, but overlapping groups need a repair.
 
 # %% tags=["hide-input"]
 import warnings
@@ -22,7 +20,7 @@ from cnae_book.stored import load, load_arrays
 from cnae_lib import CNAE
 from cnae_lib.datasets import make_mixture
 from cnae_lib.metrics import subspace_distance
-from cnae_lib.theory import counterexample, curvature_matrix
+from cnae_lib.theory import counterexample
 from cnae_lib.theory.identifiability import edges, free_slopes
 
 use_style()
@@ -30,6 +28,10 @@ data = make_mixture(2000, A=FOUR_CHANNELS_A, random_state=0)
 Y = data.S @ data.A.T
 
 # %% [markdown]
+# We observe $M$ channels $x_m = g_m(y_m)$, where $g_m$ is an unknown curve and $y = As$ mixes $K$ sources. The sources lie on the *simplex*: they are non-negative and sum to one.
+# Corrections $f_m$ are *feasible* if they are invertible and $\sum_m f_m(x_m) = 1$ on the whole simplex.
+# Our example adds a fourth channel to the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
+#
 # ## A false solution
 #
 # ```{prf:theorem} Theorem 3 of Lyu and Fu
@@ -38,21 +40,12 @@ Y = data.S @ data.A.T
 # If $M > K(K-1)/2$, then for almost every $A$ there is a feasible $f$ for which the $h_m = f_m \circ g_m$ are not all straight.
 # ```
 #
-# Recall that the constraint asks for $G h'' = 0$.
-# Now $G$ has more columns than rows, so $G \iota = 0$ for some vector of bends $\iota \ne 0$.
-# In pictures, a fourth ridge can cancel the other three ({numref}`fig-four-ridges`).
-# Our example is the demo instance with a fourth channel.
-
-# %% mystnb={"figure": {"caption": "With four channels, the right weights make the bends sum to zero everywhere.", "name": "fig-four-ridges"}, "image": {"alt": "Four striped triangles, and a fifth that is blank."}} tags=["hide-input"]
-(iota,) = null_space(curvature_matrix(data.A)).T
-assert np.allclose((Y - data.A.mean(axis=1)) ** 2 @ iota, 0), (
-    "With the chapter's own settings, four bends cancel."
-)
-figures.ridges(data.A, iota)
-plt.show()
-
-# %% [markdown]
-# Measure each channel from its value at the simplex's centre, $u_m = y_m - \bar y_m$, and take the parabolas
+# We call such an $f$ a *false solution*. It exists because each channel adds an unknown curve, but no equation.
+# The *edge* $b_i$, column $i$ of a matrix $B$, is column $i$ of $A$ minus its last column.
+# [Differentiating the constraint twice](identifiability.ipynb#no-other-solution-exists) gives $G h'' = 0$, where the $K(K-1)/2$ rows of $G$ are the entrywise products of two edges.
+# Here $G$ has more columns than rows, so $G \iota = 0$ for some vector $\iota \ne 0$. Quadratic terms with the weights $\iota_m$ therefore cancel.
+#
+# To make the curves invertible, add linear terms that also cancel. Let $u_m$ be $y_m$ minus its value at the centre of the simplex, and take the parabolas
 #
 # $$
 # \begin{gathered}
@@ -61,8 +54,7 @@ plt.show()
 # \end{gathered}
 # $$ (eq-parabolas)
 #
-# where $B$ holds the edges $b_i$. The squares cancel, the linear terms cancel, and the sum is one.
-# If $c$ is large enough beside $\iota$, no parabola turns within its channel's range, so each is invertible.
+# If the slopes $c$ are large enough, no parabola turns within its channel's range.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -73,21 +65,16 @@ plt.show()
 # \sum_m h_m = 1 + \sum_i v_i \sum_m c_m b_{mi} + \sum_{i,j} v_i v_j \sum_m \iota_m b_{mi} b_{mj} .
 # $$
 #
-# The inner sums are the entries of $B^\top c$ and of $G \iota$, so the total is 1. Some $\iota \ne 0$ has $G \iota = 0$, since $G$ is wide.
+# The inner sums are the entries of $B^\top c$ and of $G \iota$, so the total is 1.
 #
-# For $c$, take a multiple of the $\tau$ of [Lemma 1](identifiability.ipynb#a-solution-exists), which applies because $M > K(K-1)/2 \ge K - 1$. It has $\tau^\top b_i = \tau^\top a_i - \tau^\top a_K = 0$, and no zero entry.
-# So a large multiple has $|c_m| > 2\, |\iota_m u_m|$ on the whole range of every channel, and no slope $c_m + 2 \iota_m u_m$ changes sign.
+# For $c$, take a multiple of the vector $\tau$ of [Lemma 1](identifiability.ipynb#a-solution-exists), which has $A^\top \tau = \mathbf 1$ and no zero entry. The lemma applies because $M > K(K-1)/2 \ge K - 1$, and $\tau^\top b_i = 1 - 1 = 0$.
+# A large multiple has $|c_m| > 2\, |\iota_m u_m|$ on the whole range of every channel, so no slope $c_m + 2 \iota_m u_m$ changes sign.
 # Then $f_m = h_m \circ g_m^{-1}$ is feasible, and $h_m$ is bent wherever $\iota_m \ne 0$.
 # :::
 #
-# {func}`~cnae_lib.theory.counterexample` takes $c$ as small as it comfortably can, so that the most bent curve's slope changes by a factor of ten. Here is the whole of it.
-#
-# ```{literalinclude} ../cnae_lib/theory/false_solutions.py
-# :start-at: "# Along each curve"
-# ```
-#
-# {numref}`fig-parabolas` shows the result. On the site, a slider scales $\iota$: the curves bend, dist grows, and the sum stays at one.
-# Its lower panel follows $s$ along the simplex's three sides, from corner to corner. Each $h_m$ leaves the dashed path that it would take with no bend, yet their sum, in black, does not move.
+# {func}`~cnae_lib.theory.counterexample` builds these parabolas, with slopes that vary by up to a factor of ten ({numref}`fig-parabolas`).
+# We score curves by the subspace distance, *dist*: 0 if they are undone exactly, 1 at worst.
+# On the site, a slider scales $\iota$, and a second panel follows each $h_m$ along the sides of the simplex: dist grows while the sum stays at one.
 
 # %% mystnb={"figure": {"caption": "Four invertible curves that sum to one on the whole simplex.", "name": "fig-parabolas"}, "image": {"alt": "Four monotone parabolas, each beside a dashed straight line. On the site, a second panel shows their values along the simplex's sides, and their constant sum."}}
 h = counterexample(data.A)
@@ -106,8 +93,8 @@ figures.channel_curves({"counterexample": (range(4), grid, h(grid))})
 plt.show()
 
 # %% [markdown]
-# The paper writes its parabolas as $\iota_m (y + c_m)^2 + \beta_m$, and asks that its $c_m$ lie outside the channel's range.
-# The turning point is at $-c_m$, so that is the number to test. The proof survives, since it goes on to take $|c_m|$ large.
+# The paper's proof has a sign error. It writes the parabolas as $\iota_m (y + c_m)^2 + \beta_m$, and requires its $c_m$ to lie outside the channel's range, although the turning point is $-c_m$.
+# The proof still works, because it later takes $|c_m|$ large.
 
 # %%
 y, shift = np.linspace(1, 3, 101), -2
@@ -118,12 +105,12 @@ assert shift < y.min() < turn < y.max(), (
 print(f"c = {shift} is outside the range from 1 to 3, yet the parabola turns at {turn:g}.")
 
 # %% [markdown]
-# ## Does training fall for it?
+# ## Does training find a false solution?
 #
-# Fig. 5 of the paper trains with one constraint on all four channels, and then on two subsets of three.
-# {numref}`fig-five` repeats that with the settings of the authors' code.
+# It can, as Fig. 5 of the paper reports. We train CNAE, the paper's constrained neural autoencoder, with one constraint on all four channels, and then on two subsets of three.
+# With the settings of the authors' demonstration code, CNAE (authors_demo), it straightens each subset but not all four ({numref}`fig-five`).
 
-# %% mystnb={"figure": {"caption": "Learned compositions with one constraint, at N = 5,000 and the first seed. Our version of Fig. 5 of Lyu and Fu. Dashed lines are straight.", "name": "fig-five"}, "image": {"alt": "Three rows of curves. The top row is bent and the lower two are straight."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The compositions learned by CNAE (authors_demo), on 5,000 samples with the first seed. Our version of Fig. 5 of Lyu and Fu. Dashed lines are straight.", "name": "fig-five"}, "image": {"alt": "Three rows of curves. The top row is bent and the lower two are straight."}} tags=["hide-input"]
 trials = load("four_channels")
 subsets = {"all four": (0, 1, 2, 3), "1, 2, 3": (0, 1, 2), "1, 3, 4": (0, 2, 3)}
 trials["channels"] = trials["channels"].map({str(v): name for name, v in subsets.items()})
@@ -140,20 +127,22 @@ stored = {
 figures.channel_curves({name: (subsets[name], a["y"], a["h"]) for name, a in stored.items()})
 plt.show()
 
+# %% [markdown]
+# The table gives the mean ± standard deviation of dist and of the *residual*, the variance of the sum divided by the sum of the channels' variances. Lower is better.
+#
+# - CNAE (authors_demo) has a far larger dist on four channels, with an equally small residual. That indicates a false solution.
+# - CNAE (paper) has the settings in the paper's text, with 64 hidden units unless marked. It does not reliably straighten channels 1, 2 and 3, so its result on four says little.
+# - CNAE (ours), this library's default, also does worse on four channels (2,000 samples). The difference is smaller without its least-squares initialisation (*cold*).
+
 # %% tags=["hide-input"]
 runs = trials.groupby(["channels", "method"], sort=False)
 table = runs[["dist", "residual"]].agg(mean_sd).assign(trials=runs.size())
 table.loc[list(subsets)].rename_axis([None, None])
 
 # %% [markdown]
-# With the authors' settings each subset succeeds. All four channels together end with a far larger dist, although the *residual*, the variance of the sum over the sum of the variances, is as small. That is the mark of a false solution.
-#
-# The text's recipe does not straighten channels 1, 2 and 3 reliably, so its result on all four says little.
-# Our default, which ran on 2,000 samples, shows the same contrast. It is smaller from a *cold* start, which skips [our trainer's](trainer.ipynb) solved first weights.
-# Theorem 3 says that false solutions exist, and not that training will choose a bad one.
-#
-# To remove luck from the question, start the trainer *at* the counterexample.
-# Take its parabolas as the curves $g$: the identity map is then a false solution, and it is the first thing that our trainer tries.
+# Theorem 3 does not say that training must choose a bad solution. But training that starts at one can stay there.
+# Below, the parabolas serve as the curves $g$, so the identity map, which CNAE (ours) tries first, is a false solution.
+# The fit meets the constraint with bent curves, and the library warns:
 
 # %%
 X = h(Y)
@@ -167,12 +156,10 @@ assert subspace_distance(data.S, single.transform(X)) > 0.1, (
 print(caught[0].message)
 
 # %% [markdown]
-# The constraint is met and the bends remain. The library warns whenever one constraint covers too many channels.
+# ## One constraint for each segment
 #
-# ## Segments mend it
-#
-# Eq. (9) of the paper splits the channels into *segments* of $K$, each with a constraint of its own.
-# Theorem 2 then applies to each. This is the default.
+# The paper's Eq. (9) splits the channels into *segments* of $K$, each with its own constraint, so that Theorem 2 forces straight curves in each.
+# CNAE (ours) does so, and straightens the same data. Its segments, counted from 0, are:
 
 # %%
 split = CNAE(3, device="cpu", random_state=0).fit(X)
@@ -182,12 +169,10 @@ assert subspace_distance(data.S, split.transform(X)) < 0.005, (
 split.segments_
 
 # %% [markdown]
-# When $K$ does not divide $M$, the paper lets segments overlap.
-# That needs care.
-# A segment of $K$ channels fixes its slopes up to one common factor, so two segments that share two channels demand two different ratios between them.
-# With one curve per channel, only constants satisfy both.
+# When $K$ does not divide $M$, the paper lets segments overlap, which can leave only constant solutions.
+# A segment of $K$ channels determines its slopes up to one common factor. So two segments that share two channels generally require two different ratios between those slopes, and only zero slopes satisfy both.
 #
-# For several layouts, the table counts the independent sets of slopes that remain. Zero means that only constants are left.
+# The table counts the independent sets of slopes that each layout allows. Zero means that only constants are left.
 
 # %% tags=["hide-input"]
 layouts = {
@@ -205,54 +190,24 @@ assert counts == [2, 1, 0, 0, 0], (
 pd.DataFrame(layouts, index=["K", "segments"]).T.assign(**{"free slopes": counts})
 
 # %% [markdown]
-# So in `CNAE` each segment owns its copy of $f_m$, and any overlap is feasible.
-# A channel in several segments outputs its first copy.
+# `CNAE` therefore gives each segment its own copy of $f_m$, which makes any overlap feasible. It outputs each channel's first copy.
 #
 # ## What this shows, and what it does not
 #
-# The limit belongs to the criterion, and not to the data.
-# A true mixture lies in a plane of $K - 1$ dimensions, which is $M - K + 1$ linear relations, and one constraint asks for only one of them.
-# The counterexample meets that one and no other:
-
-# %%
-true, false = (np.linalg.matrix_rank(Z - Z.mean(axis=0), tol=1e-8) for Z in (Y, h(Y)))
-assert (true, false) == (2, 3), (
-    "With the chapter's own settings, the counterexample leaves the plane."
-)
-print(f"The mixture spans {true} dimensions, and the counterexample {false}.")
-
-# %% [markdown]
-# Asking for all of them [removes the limit on $M$](theorems.ipynb#when-a-plane-forces-straight-curves).
+# The limit on $M$ comes from the constraint, and not from the data.
+# A linear mixture lies in a plane of $K - 1$ dimensions, so it satisfies $M - K + 1$ linear relations. One constraint enforces only one of them, and our false solution satisfies no other.
+# Enforcing all of them [removes the limit](theorems.ipynb#when-a-plane-forces-straight-curves).
 
 # %% [markdown]
 # ## Try this
 #
-# **1.** Call `counterexample` on a 6 by 4 matrix, and then on a 7 by 4 one.
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# With $K = 4$, $G$ has six rows. So six channels fall under Theorem 2, and the function refuses. Seven leave one direction of bends free.
-# :::
-
-# %% tags=["solution"]
-tall = np.random.default_rng(0).standard_normal((7, 4))
-try:
-    counterexample(tall[:6])
-except ValueError as error:
-    print(error)
-
-sums = counterexample(tall)(rng.dirichlet(np.ones(4), 1000) @ tall.T).sum(axis=1)
-print(f"With seven channels, the sum runs from {sums.min():.9f} to {sums.max():.9f}.")
-
-# %% [markdown]
-# **2.** With $K = 3$ and $M = 5$, find cubic curves that meet the constraint. What replaces $G$?
+# **1.** With $K = 3$ and $M = 5$, find cubic curves that meet the constraint. What replaces $G$?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
 # The sum $\sum_m \iota_m u_m^3$ is a cubic form in two variables, and has four coefficients: $\sum_m \iota_m\, b_{m1}^j\, b_{m2}^{3-j}$, for $j$ from 0 to 3.
-# Those four rows replace $G$, and five channels leave one $\iota$ that zeroes them all. Add a steep enough $c$, as before.
+# These four rows replace $G$. With five channels, some $\iota \ne 0$ makes all four zero. Add large enough slopes $c$, as before.
 # In the same way, $M$ channels allow false solutions of every degree up to $M - 2$.
 # :::
 

@@ -71,8 +71,8 @@ def measured_slope(sweep: pd.DataFrame, untrained: float) -> Figure:
 
 def _measured(ax: Axes, sweep: pd.DataFrame, untrained: float) -> None:
     _trials(ax, sweep, "n", "curvature", BLUE, "measured")
-    ax.axhline(untrained, color=GREY, linestyle=":", label="untouched data")
-    ax.set(xlabel="samples $N$", ylabel=r"$E\,\|h''\|^2$")
+    ax.axhline(untrained, color=GREY, linestyle=":", label="raw data")
+    ax.set(xlabel="samples $N$", ylabel=r"curvature $E\,\|h''\|^2$")
 
 
 def width_tradeoff(sweep: pd.DataFrame) -> Figure:
@@ -97,16 +97,6 @@ def generalisation(sweep: pd.DataFrame, allowed: Mapping[str, np.ndarray]) -> Fi
         ax.set(xlabel="samples $N$", title=name.capitalize())
     axes[0].set_ylabel("mean squared error")
     top_legend(axes[0])
-    return figure
-
-
-def feasible_slopes(slopes: np.ndarray) -> Figure:
-    figure, ax = plt.subplots(figsize=(7.5, 2.3))
-    for m, slope in enumerate(slopes, start=1):
-        ax.plot([-1, 1], [-slope, slope], label=f"channel {m}")
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.set(xlabel="common factor", ylabel="slope $c_m$")
-    top_legend(ax)
     return figure
 
 
