@@ -101,7 +101,7 @@ diagrams.autoencoder()
 plt.show()
 
 # %% [markdown]
-# [The next chapter](one_page.ipynb) builds this from nothing, in thirty lines. Here we use the library.
+# [The next chapter](one_page.ipynb) builds this from nothing, in thirty lines. Here we use the library's default, CNAE (ours).
 #
 # ## A first recovery
 #
@@ -156,9 +156,9 @@ plt.show()
 # %%
 linear = MVES(n_components=3, random_state=0).fit_transform(data.X)
 
-for name, features, estimate in [("MVES alone", data.X, linear), ("CNAE, then MVES", F, S)]:
+for name, features, estimate in [("MVES alone", data.X, linear), ("CNAE (ours), then MVES", F, S)]:
     dist, mse = subspace_distance(data.S, features), source_mse(data.S, estimate)
-    print(f"{name:16} dist {dist:.3f}   MSE {mse:.4f}")
+    print(f"{name:22} dist {dist:.3f}   MSE {mse:.4f}")
 
 # %% tags=["hide-input"]
 if data.noise_std == 0 and len(data.X) >= 5000:  # The claims are for plenty of exact samples.

@@ -143,7 +143,7 @@ def train(X, updates=20, steps=100, rho=100.0, rate=0.01, seed=0):
 #
 # ## Against the library
 #
-# The library's preset `paper` is the same method. Given our step size and double precision, it starts from the same weights, and it should arrive at the same curves.
+# CNAE (paper), the library's `preset="paper"`, has the settings in the paper's text. Given our step size and double precision, it starts from the same weights, and it should arrive at the same curves.
 
 # %%
 same = replace(PRESETS["paper"], learning_rate=0.01, dtype="float64", max_updates=3, epochs=20)
