@@ -1,10 +1,10 @@
 # %% [markdown]
 # # True proportions from a few known mixtures
 #
-# A blind method finds shares of the signal, and a laboratory wants shares of the sample. How many known mixtures does it take to get from one to the other?
-# With twice as many known compositions as materials, {class}`~cnae_lib.Calibrator` is about level with partial least squares tuned with hindsight, over six measured sets. It needs no tuning, gives error bars, and flags samples that are unlike those it learned from.
+# Unmixing gives each material's share of the *signal*, but a laboratory wants its share of the *sample*. How many *standards*, samples of known composition, does it take to convert one into the other?
+# With twice as many known compositions as materials, {class}`~cnae_lib.Calibrator` is about as accurate, over six measured data sets, as partial least squares regression (PLS) tuned on the test samples. It needs no tuning, gives error bars, and flags samples that are unlike the standards.
 #
-# This chapter is for a reader who has prepared some samples of known composition, called *standards*, and would otherwise use a regression. [Your own data](your_data.ipynb#if-you-know-some-compositions) has the command.
+# [Your own data](your_data.ipynb#if-you-know-some-compositions) shows the command.
 
 # %% tags=["hide-input", "needs-data"]
 import warnings
@@ -27,25 +27,23 @@ use_style()
 percent = "{:.0%}".format
 
 # %% [markdown]
-# ## Why a blind method cannot know
+# ## Why spectra alone are not enough
 #
-# A sample mixes $K$ materials, whose pure spectra are called *endmembers*. Its proportions $s$ are not negative and add up to one, so they lie on a *simplex*.
-# A gram of fine dark powder catches more light than a gram of coarse bright one, and a gram of liver holds more RNA than a gram of lung.
-# If a unit of component $k$ gives signal in proportion to $1 / w_k$, the shares of the signal are
+# A sample mixes $K$ materials in proportions $s$, which are non-negative and sum to one. Materials differ in how much signal they give: a gram of fine powder intercepts more light than a gram of coarse grains.
+# If a unit of material $k$ gives a signal proportional to $1 / w_k$, the *signal shares* are
 #
 # $$
 # a_k = \frac{s_k / w_k}{\sum_j s_j / w_j}, \qquad \text{and so} \qquad s_k = \frac{w_k\, a_k}{\sum_j w_j\, a_j} .
 # $$ (eq-weights)
 #
-# A spectrum is $x = g(Aa)$, where the columns of $A$ are the endmembers and $g$ is a curve that bends each value. For any positive *weights* $w$, {eq}`eq-weights` maps the simplex onto itself, and keeps each corner and side in place.
-# So every choice of $w$ explains the same spectra, with the same endmembers and other proportions. More samples do not help, and nor do pure ones.
+# The spectrum is $x = g(Aa)$, where the columns of $A$ are the pure spectra (*endmembers*) and $g$ is a curve applied to each value. It depends on $a$ alone, and any positive *weights* $w$ turn $a$ into valid proportions. So no number of unlabelled or pure samples can determine $w$.
 #
-# One mixture that holds every component settles it, since $w_k \propto s_k / a_k$. Further mixtures deal with all that the model gets wrong.
+# One known mixture of all the materials does, since $w_k \propto s_k / a_k$. Further standards correct for errors in the model.
 #
 # ## Three mixtures of powders
 #
-# We take the [clay, sulfate and basalt](real_mixtures.ipynb#powders-in-the-laboratory), and reveal the pure samples and three mixtures drawn at random. Their source does not say whether its proportions are by mass or by volume, so we call them *prepared* proportions.
-# The error is the root mean square error (RMSE) on the other samples ({numref}`fig-calibrated`).
+# For [powders of clay, sulfate and basalt](real_mixtures.ipynb#powders-in-the-laboratory), the pure samples and three random mixtures remove most of the bias of *blind* unmixing, which uses no standards ({numref}`fig-calibrated`).
+# We measure the root mean square error (RMSE) of the proportions in the other samples. The source does not say whether its *prepared* proportions are by mass or by volume.
 
 # %% tags=["nbval-ignore-output"]
 X, S, known = split("powders", mixtures=3, seed=0)
@@ -56,13 +54,13 @@ with warnings.catch_warnings(record=True) as caught:
     found = model.predict(X[~known])
 rmse = np.sqrt(np.mean((found - S[~known]) ** 2))
 assert rmse < 0.04, "With the chapter's own settings, the proportions are right to 0.04."
-print(f"RMSE {rmse:.2f}; foreseen from the standards: {model.calibration_error_:.2f}")
+print(f"RMSE {rmse:.2f}; cross-validated on the standards: {model.calibration_error_:.2f}")
 print(*(warning.message for warning in caught), sep="\n")
 
 # %% [markdown]
-# The warning names the samples that are least like the standards. [Novelty](#novelty-and-error-bars) explains it.
+# The warning lists samples that are [unlike the standards](#novelty-and-error-bars).
 
-# %% mystnb={"figure": {"caption": "The powders that were not standards, as found blind and after calibration.", "name": "fig-calibrated"}, "image": {"alt": "On the left, points bow away from a diagonal. On the right they lie along it."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Estimated against prepared proportions, for the powders that were not standards.", "name": "fig-calibrated"}, "image": {"alt": "On the left, points bow away from a diagonal. On the right they lie along it."}} tags=["hide-input"]
 blind = Unmixer(3, random_state=0).fit(X).transform(X[~known])
 blind = blind[:, match_components(S[~known], blind)]
 calibration.before_and_after(S[~known], {"blind": blind, "calibrated": found}, names)
@@ -73,75 +71,71 @@ plt.show()
 #
 # ### One regression
 #
-# Fix a curve $f$, which is meant to undo $g$, and the weights, which turn the standards' proportions into signal shares. Let the rows of $F$ be the standards' values $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives the endmembers' differences $E$, and leaves $R$:
+# Fix the weights, and a curve $f$ that is meant to undo $g$. Let the rows of $F$ be the standards' spectra $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives $E$, the endmembers' differences from the last one, and residuals $R$:
 #
 # $$
 # E = (T^\top T)^{-1} T^\top F, \qquad R = F - TE .
 # $$ (eq-standards)
 #
-# The rows of $R$ are ways in which spectra vary that have nothing to do with composition: its *nuisance directions*. Let $y$ be a new sample's values, centred likewise. Least squares weighted by the inverse of $C = R^\top R + \delta I$ makes those directions count for little, and gives the sample's centred shares $t$:
+# The rows of $R$ show how spectra vary for reasons other than composition. We therefore model a new centred spectrum as $y = E^\top t$ plus an error with covariance proportional to $C = R^\top R + \delta I$, where the *ridge* $\delta$ represents noise. Generalised least squares gives its centred signal shares:
 #
 # $$
 # t = (E\, C^{-1} E^\top)^{-1} E\, C^{-1} y .
 # $$ (eq-gls)
 #
-# The *ridge* $\delta$ stands for noise. The weights enter through $T$, and are those that make $\det C$ least, which is the same as making the standards most likely. Equation {eq}`eq-weights` then turns the shares into proportions.
+# Equation {eq}`eq-weights` converts these to proportions. The weights, on which $T$ depends, are chosen to minimise $\det C$, which maximises the likelihood of the standards.
 #
-# ### An average of many
+# ### An average of many regressions
 #
-# A few standards cannot choose reliably among curves and ridges, so `Calibrator` averages over the choices. Each *member* is one regression, with one entry from every row of this table.
+# A few standards cannot reliably select a curve or a ridge, so `Calibrator` fits a regression for every combination of these options:
 #
 # | Choice | Options |
 # |---|---|
-# | Curve | none, some exponentials and, if the data's range allows them, a logarithm and [Hapke's albedo](real_mixtures.ipynb#powders-in-the-laboratory) |
-# | Filter along the bands | none, removing a quadratic baseline, or a smoothed derivative |
-# | Brightness | fixed, or divided out of each sample |
-# | Noise | the same in every band, or each band's own |
+# | Curve | none, several exponentials and, if the data's range allows, a logarithm and [Hapke's albedo](real_mixtures.ipynb#powders-in-the-laboratory) |
+# | Spectral filter | none, quadratic baseline removal, or a Savitzky-Golay derivative |
+# | Brightness (a sample's overall scale) | fixed, or divided out |
+# | Noise variance | equal, or estimated for each channel |
 # | Weights | fitted, or equal |
-# | Ridge | six sizes |
+# | Ridge | six values |
 #
-# The compositions are dealt into at most eight *folds*, each with all its repeats, and every member predicts each fold from the others. The 96 members of least error then vote, in proportion to that error to the power $-4$:
-#
-# ```{literalinclude} ../cnae_lib/calibration/ensemble.py
-# :start-at: def votes(
-# :end-at: return votes(importance)
-# :dedent: 4
-# ```
-#
-# The loop predicts each fold by a vote in which its own errors had no part. `calibration_error_` is the RMSE of those predictions on the mixtures, so it tests the voting as well as the members.
+# Each is cross-validated in up to eight folds, with replicates kept together. The best 96 are averaged, in proportion to their error to the power $-4$.
+# `calibration_error_` is the cross-validated RMSE of that average on the mixtures. Each fold is predicted by an average chosen without that fold's errors.
 #
 # ### Novelty and error bars
 #
-# A sample can be unlike the standards in two main ways. Its spectrum may lie off the space that theirs span, by a distance that chemometrics calls $Q$. Or its composition may lie far from theirs, which gives it a high *leverage*: the variance of a least-squares prediction there, in units of one standard's noise.
-# This is the leverage of the predicted composition, and not of the spectrum. It is taken in Scheffé's mixture model, whose terms are the shares and their products in pairs.
+# A sample is *flagged* if its `novelty` exceeds 1. This is the largest of three scores:
 #
-# `novelty` is the largest of three scores, and above 1 the sample is *flagged*. For the first, $Q$ is divided by $\sqrt{1 + \text{leverage}}$. The score is 1/2 at the usual $Q$ of left-out standards, and 1 where $\log Q$ is 3.5 standard deviations above that. The second is 1 at a leverage of 25. The third is 1 where a share, before it is put on the simplex, lies five error bars below zero.
+# - **An unusual spectrum.** The $Q$ residual is the distance from the span of the standards' spectra, here divided by $\sqrt{1 + \text{leverage}}$. The score is 1/2 at the typical $Q$ of held-out standards, and 1 where $\log Q$ is 3.5 standard deviations higher.
+# - **An unusual composition.** *Leverage* is the variance of a least-squares prediction, relative to one standard's noise. We compute it from the predicted proportions and their pairwise products (Scheffé's quadratic mixture model). The score is 1 at a leverage of 25.
+# - **A negative proportion.** The score is 1 if a proportion, before clipping, is five error bars below zero.
 #
-# An error bar starts from the error on left-out standards, widened so that two bars span Student's 95% interval. It grows with $Q$ and with leverage, is never less than the members' disagreement, and includes what the standards leave unknown about the weights. It stops at 0.5, which means that the share is unknown.
+# An error bar starts from the cross-validated error, widened so that two bars span Student's 95% interval. It grows with $Q$, leverage and uncertainty in the weights, and is at least the spread among the regressions. Its maximum, 0.5, means that the proportion is unknown.
 #
 # ### In `Unmixer`
 #
-# `Unmixer.fit(X, fractions=...)` takes all samples at once, with rows of NaN for the unknown ones, and so does `--fractions`. It fits this regression, and also a [blind model](likelihood.ipynb#the-model) to which the standards add only the weights.
-# The second works from one standard up. It is kept if the standards are too few for the regression, or if the blind model holds and has the smaller error.
+# `Unmixer.fit(X, fractions=...)`, like the option `--fractions`, takes all samples, with rows of NaN for unknown compositions. It fits both this regression and a [blind model](likelihood.ipynb#the-model), for which the standards determine only the weights.
+# The blind model needs just one standard. It is used if there are too few for the regression, or if it passes the checks on its residuals and curves and has the smaller error.
+# When there are too few mixtures to measure the error, `diagnostics_` says so, and suggests which compositions to prepare next.
 #
 # ## Against regression
 #
-# The rivals are partial least squares (PLS), kernel ridge regression, and alternating least squares with the standards held fixed (MCR-ALS, from pyMCR).
-# Each is given raw spectra and the field's textbook transform, each of those as it is, standardised, or differentiated once or twice. Its answers are put on the simplex, and its transform and settings are **picked with hindsight**, on the test samples of each split. `Calibrator` runs with its defaults.
+# With $2K$ known compositions, `Calibrator`'s RMSE is {glue:text}`few_over_pls` times that of PLS, and {glue:text}`few_over_best` times that of the best rival on each data set (geometric means). With more, the ratios are {glue:text}`more_over_pls` and {glue:text}`more_over_best`. At worst, its RMSE is {glue:text}`worst_over` times that of PLS ({numref}`fig-standards`).
 #
-# | Set | Samples | Source |
+# The rivals are PLS, kernel ridge regression, and multivariate curve resolution (MCR-ALS, from pyMCR) with the standards held fixed. Each is tried on raw data and on the field's usual transform, unprocessed, standardised, or differentiated once or twice. Its predictions are clipped at zero and rescaled to sum to one. Its preprocessing and settings are **chosen on the test samples**, which favours the rivals. `Calibrator` uses its defaults.
+#
+# | Data set | Samples | Source |
 # |---|---|---|
 # | [powders](real_mixtures.ipynb#powders-in-the-laboratory) | Clay, sulfate and basalt, at every tenth wavelength | Baschetti and colleagues |
-# | [oxides](real_mixtures.ipynb#powders-that-defeat-it) | Three oxide powders, at every fifth wavelength | Koirala and colleagues |
-# | alcohols | 40 near-infrared spectra of methanol, ethanol and propanol, whose baselines move | CAMO's example data |
+# | [oxides](real_mixtures.ipynb#oxide-powders-a-failure) | Three oxide powders, at every fifth wavelength | Koirala and colleagues |
+# | alcohols | 40 near-infrared spectra of methanol, ethanol and propanol, with baseline drift | CAMO's example data |
 # | doughs | Fat, sucrose, flour and water in 72 biscuit doughs, none of them pure | Osborne and colleagues (1984) |
 # | [tissue](real_mixtures.ipynb#tissues-a-curve-whose-truth-we-know) | RNA of three organs, at every fourteenth gene | Shen-Orr and colleagues |
 # | cell lines | Read counts of 2,000 genes, in RNA mixed from three cell lines | Tian and colleagues (2019) |
 #
-# The standards are $2K$ compositions, with all their repeats: the pure ones, which the doughs lack, and mixtures drawn at random. A second case has ten more, or as many as leave three for testing; the cell lines have none to spare.
-# In {numref}`fig-standards` and the table, the number after a set counts its known compositions. Honest error bars would have 95% of true shares within two bars, and be about as long as the RMSE.
+# The standards are any pure samples and randomly chosen mixtures, with their replicates. We use $2K$ compositions, and then up to ten more if three remain for testing. The number after a data set's name counts them.
+# In the table, *coverage* is the fraction of true proportions within two error bars of their estimates, and should be 95%. An error bar should be about as long as the RMSE. Each row summarises ten random choices of standards, and its errors are medians.
 
-# %% mystnb={"figure": {"caption": "Median RMSE over ten random splits, on the compositions that are not standards. The constant guess is the standards' mean composition.", "name": "fig-standards"}, "image": {"alt": "Eleven rows of marks. Calibrator's circle is leftmost for the powders, and near PLS's square in the other rows."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Median RMSE on the test samples, over ten random choices of standards. The constant guess is the standards' mean composition.", "name": "fig-standards"}, "image": {"alt": "Eleven rows of marks. Calibrator's circle is leftmost for the powders, and near PLS's square in the other rows."}} tags=["hide-input"]
 stored = load("calibration")
 trials = stored.query("task == 'predict'").astype({"mixtures": int})
 counts = trials["mixtures"] + np.where(trials["data"] == "doughs", 0, 3)  # With the pure ones.
@@ -163,24 +157,23 @@ for case, rows in {"few": few, "more": ~few}.items():
 quote({"worst_over": over_pls.max()})
 pd.DataFrame(
     {
-        "RMSE": medians["Calibrator"].map(number),
-        "over PLS": over_pls.map("{:.2f}".format),
-        "over the best rival": over_best.map("{:.2f}".format),
-        "within two bars": ours["within_2"].mean().map(percent),
-        "in the worst split": ours["within_2"].min().map(percent),
-        "bar / RMSE": ours["width"].median().map("{:.1f}".format),
+        "Calibrator's RMSE": medians["Calibrator"].map(number),
+        "best rival's RMSE": medians[[*RIVALS]].min(axis=1).map(number),
+        "best rival": medians[[*RIVALS]].idxmin(axis=1),
+        "ratio to PLS": over_pls.map("{:.2f}".format),
+        "mean coverage": ours["within_2"].mean().map(percent),
+        "worst coverage": ours["within_2"].min().map(percent),
+        "error bar / RMSE": ours["width"].median().map("{:.1f}".format),
         "flagged": ours["flagged"].mean().map(percent),
     }
 ).rename_axis(None)
 
 # %% [markdown]
-# With $2K$ compositions, the error is {glue:text}`few_over_pls` times that of PLS as a geometric mean, and {glue:text}`few_over_best` times that of each row's best rival. With more, these ratios are {glue:text}`more_over_pls` and {glue:text}`more_over_best`. In the worst row it is {glue:text}`worst_over` times that of PLS.
+# Two alcohol spectra disagree with their replicates. As test samples they cause much of that set's error, and are not always flagged.
 #
-# Two of the alcohol spectra disagree with the other repeats of their composition. As unknowns they set much of the error, and they are not always flagged.
-#
-# The next table has the median RMSE with $2K$ compositions for `Unmixer`, and for `Calibrator` with `curve="linear"` or `normalize=False`.
+# The next table gives the median RMSE of `Unmixer` with the same standards, and of `Calibrator` without its curves or its brightness.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-cell"]
 parts = medians[["Calibrator", "Unmixer", "no curve", "no brightness"]].dropna()
 half, cost = stored.query("task == 'half_known'"), load("cost").query("task == 'calibrator'")
 assert half["rmse"].median() < 0.02, "In the stored runs, two known endmembers are enough."
@@ -192,12 +185,13 @@ quote(
         "calibrator_machine": cost["machine"].iloc[0],
     }
 )
-parts.map(number).rename_axis(index=None, columns=None)
+labels = {"no curve": 'Calibrator(curve="linear")', "no brightness": "Calibrator(normalize=False)"}
+parts.map(number).rename(columns=labels).rename_axis(index=None, columns=None)
 
 # %% [markdown]
 # ## When the samples are unlike the standards
 #
-# Here we calibrate on clay and basalt alone, and then give the model powders that also hold 10% of sulfate.
+# `Calibrator` flags most samples that contain a foreign material or were measured after the instrument drifted. Here we calibrate on clay and basalt, and predict powders that also hold 10% sulfate.
 
 # %% tags=["nbval-ignore-output"]
 standards, compositions, samples, _ = with_sulfate(seed=0, share=0.1)
@@ -208,61 +202,43 @@ assert np.mean(pair.novelty(samples) > 1) > 0.5, "With these settings, most samp
 print(*(warning.message for warning in caught), sep="\n")
 
 # %% [markdown]
-# The table repeats that over 20 splits, and adds 20 draws of a simulated laboratory in which one thing goes wrong. `cnae_book.experiments.mishaps` defines it.
-# The *gain*, *offset* and *tilt* are drifts of the instrument after the standards were measured; a tilt is a gain that changes along the spectrum. *Huddled* standards all lie within 0.05 of equal shares.
-# A sample is *silently wrong* if a share misses by over 0.03 and by over three error bars, and it is not flagged. A batch has *drifted* if its median novelty is over 0.75.
+# The table repeats this for 20 choices of standards, and adds simulated faults, 20 times each (`cnae_book.experiments.mishaps`).
+# A sample is *wrong but not flagged* if it is unflagged and a proportion is off by more than both 0.03 and three error bars. A batch gets a *drift warning* if its median novelty exceeds 0.75.
 
 # %% tags=["hide-input"]
 mishaps = stored.query("task == 'mishap'").astype({"drifted": float})
-columns = {"flagged": "flagged", "silent": "silently wrong", "drifted": "batches drifted"}
+columns = {"flagged": "flagged", "silent": "wrong but not flagged", "drifted": "drift warnings"}
 rates = mishaps.groupby(["method", "data"], sort=False)[list(columns)].mean()
-assert (rates["silent"] <= 0.1).all(), "In the stored runs, few samples are silently wrong."
+assert (rates["silent"] <= 0.1).all(), "In the stored runs, few errors go unflagged."
 assert rates.loc["Calibrator", "flagged"]["none"] < 0.05, "In the stored runs, clean ones pass."
 sizes = mishaps.query("method == 'Calibrator'").groupby("data", sort=False)[["rmse", "error_bar"]]
 table = sizes.median().map(number).set_axis(["RMSE", "error bar"], axis=1)
-table.join(rates.loc["Calibrator"].map(percent).rename(columns=columns)).rename_axis(None)
+table = table.join(rates.loc["Calibrator"].map(percent).rename(columns=columns))
+table.rename(index=calibration.FAULT_LABELS).rename_axis(None)
 
 # %% [markdown]
-# With huddled standards, or a material in traces, many samples lie outside the standards' range: leverage flags them, and their error bars grow. With pure standards alone the weights are unknown, and so the bars are at their limit.
+# When the standards cover a narrow range, many samples lie outside it, and leverage flags them and widens their error bars. Pure standards alone leave the weights unknown, so the bars reach their maximum.
 #
 # ## If you know some of the endmembers
 #
-# `endmembers` may have fewer rows than there are components. Those are held, and the rest are found, with or without `fractions`.
-# In five simulations with two of four minerals known, and no sample over half of either, the median RMSE is {glue:text}`half_known`, against {glue:text}`half_blind` blind. These samples reach every side of the simplex, so the blind fit is good too.
+# Give `Unmixer` the known ones as `endmembers`, with or without `fractions`, and it estimates the rest. In five simulations with two of four minerals known, neither exceeding 50% of any sample, the median RMSE is {glue:text}`half_known`, against {glue:text}`half_blind` blind. The blind fit is good too, because every mineral is nearly absent from some samples.
 #
 # ## What this shows, and what it does not
 #
-# `Calibrator` gains most on the powders, whose mixing is far from linear. On the other sets, with $2K$ compositions, a regression with the right transform is as good or better, though in practice nobody has the hindsight to tune it.
+# `Calibrator` gains most on the powders, which mix very nonlinearly. On the other data, with $2K$ compositions, the best rival is as good or better, although in practice it could not be tuned on the test samples.
 #
-# The method was developed with these six sets in view, so they are no independent test. With few standards the error bars are themselves uncertain, and in some splits they are far too short, as the table shows. A foreign material whose spectrum is a mixture of the known ones cannot be flagged.
+# These data sets are not an independent test, because we used all six while developing the method. With few standards the error bars are uncertain, and for some choices of standards far too short. A foreign material cannot be flagged if its spectrum is a mixture of the known ones.
 #
-# A fit to 30 standards of 2,000 bands takes {glue:text}`calibrator_fit` CPU seconds, and predicting 100,000 samples of 200 bands takes {glue:text}`calibrator_predict`. At most 100 standards take part in the vote, and 1,000 in the members' fits.
+# Fitting 30 standards of 2,000 channels takes {glue:text}`calibrator_fit` CPU seconds, and predicting 100,000 samples of 200 channels takes {glue:text}`calibrator_predict`. At most 100 standards are used for cross-validation, and 1,000 for fitting.
 #
 # Machine: {glue:text}`calibrator_machine`. Regenerate with `make reproduce ONLY="calibration cost"`.
 #
 # ## Try this
 #
-# **1.** Reveal the pure samples and only one mixture. What does `Unmixer`'s verdict ask for?
+# **1.** Your standards are mixtures of A with B, and of C with D. Which weights do they determine?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# One mixture is too few to measure the error. The verdict says so, and names the mixtures to prepare, and the unknown samples whose compositions would add most.
-# :::
-
-# %% tags=["solution", "nbval-ignore-output"]
-X, S, known = split("powders", mixtures=1, seed=0)
-one = Unmixer(random_state=0).fit(X, fractions=np.where(known[:, None], S, np.nan))
-assert one.diagnostics_.calibration_error is None, "With one mixture, no error is measured."
-print(
-    *(c for c in one.diagnostics_.concerns if "standard" in c.code or "weigh" in c.code), sep="\n"
-)
-
-# %% [markdown]
-# **2.** Your standards are mixtures of A with B, and of C with D. Which weights do they fix?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# By {eq}`eq-weights`, $s_j / s_k = (w_j / w_k)(a_j / a_k)$, so a mixture fixes the ratios among its own components. You have $w_A / w_B$ and $w_C / w_D$, and nothing joins the pairs. One mixture of B with C would. Until then, the fit raises the concern `unweighed`, and its error bars are wide.
+# By {eq}`eq-weights`, $s_j / s_k = (w_j / w_k)(a_j / a_k)$, so a mixture determines the ratios of its own materials' weights. You know $w_A / w_B$ and $w_C / w_D$, and need a mixture of B with C to link them. Without it, the fit warns (with the code `unweighed`) and its error bars are wide.
 # :::

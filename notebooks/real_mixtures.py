@@ -1,11 +1,11 @@
 # %% [markdown]
 # # Real mixtures
 #
-# Does learning a curve help on measured data?
-# On mixed tissues it finds the logarithm that the laboratory applied, without being told. On one set of powders a curve and a free brightness both help, on another nothing blind works, and on two airborne scenes only the brightness matters.
+# Does learning a nonlinearity improve the unmixing of measured data?
+# It does for mixed tissues and for one set of powders. On a second set of powders every blind fit that we tried fails, and on two airborne scenes the only gain comes from letting each pixel's brightness vary.
 #
-# This chapter is for a reader deciding whether to try {class}`~cnae_lib.Unmixer` on [their own data](your_data.ipynb).
-# Errors are root mean square errors (RMSE) of the abundances, and settings are the defaults, with $K$ given.
+# We run {class}`~cnae_lib.Unmixer` with its defaults, *blind*: given only the spectra and the number of materials. It fits $x = g(As)$, where the columns of $A$ are the pure spectra (*endmembers*), $s$ holds their proportions (*abundances*), and $g$ is an unknown curve applied to each value.
+# The error is the root mean square error (RMSE) of the abundances, so lower is better.
 
 # %% tags=["hide-input", "needs-data"]
 import matplotlib.pyplot as plt
@@ -34,18 +34,15 @@ def first_fit(scene):
 # %% [markdown]
 # ## Tissues: a curve whose truth we know
 #
-# Shen-Orr and colleagues mixed RNA from rat liver, brain and lung in known proportions, and measured 13,841 genes in 42 samples (doi:10.1038/nmeth.1439).
-# Amounts of RNA add, and the data are published as their logarithms. So they are $x = g(As)$ with $g = \log_2$, and the curve that undoes it is $2^x$.
-#
-# `Unmixer` is told only that there are three tissues. {numref}`fig-tissue` has the curve that it learns.
+# Shen-Orr and colleagues mixed RNA from rat liver, brain and lung in known proportions, and measured 13,841 genes in 42 samples (doi:10.1038/nmeth.1439). Amounts of RNA mix linearly, but are published as logarithms, so $g = \log_2$. The inverse that `Unmixer` learns is close to the true one, $2^x$ ({numref}`fig-tissue`).
 
-# %% mystnb={"figure": {"caption": "Left: the curve learned from the tissue mixtures, and the true one, scaled to agree at the first and last percentiles of the data. Right: the estimated proportions against the prepared ones.", "name": "fig-tissue"}, "image": {"alt": "Two convex curves that lie close together under a straight line, beside points along a diagonal."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Left: the learned and true inverse curves, scaled to agree at the 1st and 99th percentiles of the data. Right: the estimated proportions against the prepared ones.", "name": "fig-tissue"}, "image": {"alt": "Two convex curves that lie close together under a straight line, beside points along a diagonal."}} tags=["hide-input"]
 expression, prepared = load_tissue()
 stored = first_fit("tissue")
 grid, learned = stored["learned_curve"]
 low, high = np.quantile(expression, [0.01, 0.99])
 usual = (grid >= low) & (grid <= high)
-curves = {"learned": learned[usual], "true": np.exp2(grid[usual]), "no curve": grid[usual]}
+curves = {"learned": learned[usual], "true": np.exp2(grid[usual]), "linear": grid[usual]}
 assert np.corrcoef(curves["learned"], curves["true"])[0, 1] > 0.99, (
     "In the stored run, the learned curve is close to the true one."
 )
@@ -62,20 +59,17 @@ quote(
         "tissue_rmse": tissue["Unmixer"],
         "tissue_linear": tissue["neither"],
         "tissue_told": tissue["textbook"],
-        "tissue_constant": trials.query("scene == 'tissue'")["rmse_of_constant"].iloc[0],
     }
 )
 
 # %% [markdown]
-# Its RMSE is {glue:text}`tissue_rmse`. Linear unmixing of the logarithms has {glue:text}`tissue_linear`, and guessing a third of each has {glue:text}`tissue_constant`.
-# Being told the true curve does no better, at {glue:text}`tissue_told`: even that gives shares of the signal, which [need not be the prepared proportions](calibration.ipynb).
+# `Unmixer`'s RMSE is {glue:text}`tissue_rmse`, against {glue:text}`tissue_linear` for linear unmixing of the logarithms. Linear unmixing of $2^x$, which uses the true curve, gives {glue:text}`tissue_told`. Even the true curve yields only each tissue's share of the signal, which [can differ from its prepared proportion](calibration.ipynb).
 #
 # ## Powders in the laboratory
 #
-# Baschetti and colleagues mixed clay, sulfate and basalt in 53 known proportions, and measured each three times (doi:10.5281/zenodo.15364090).
-# Light bounces among the grains, so a little dark basalt darkens the mixture a lot.
+# Baschetti and colleagues mixed clay, sulfate and basalt in 53 known proportions, and measured each reflectance spectrum three times (doi:10.5281/zenodo.15364090). Light scatters repeatedly among the grains, so the mixing is nonlinear: a little basalt darkens a mixture a lot.
 #
-# `Unmixer` sees the spectra alone, from 400 to 2400 nm. We keep every tenth wavelength for this live run.
+# `Unmixer` more than halves the error of linear unmixing. It also reports a *concern*, a warning from [its own checks](trust.ipynb#the-checks). For speed, we use every tenth wavelength here.
 
 # %%
 spectra, S = load_clay()
@@ -89,38 +83,37 @@ print(f"RMSE {ours:.2f}, against {linear:.2f} for linear unmixing")
 print(*model.diagnostics_.concerns, sep="\n")
 
 # %% [markdown]
-# Hapke's theory of powders says that the grains' *albedo*, the share of light that they scatter and do not absorb, mixes linearly, and gives the curve from reflectance to albedo.
-# With the brightness held fixed, as it is in that theory, the learned curve is close to his ({numref}`fig-clay`).
+# In Hapke's model of powders, what mixes linearly is the *single-scattering albedo*, the fraction of light that a grain scatters and does not absorb. With every sample at the same brightness, as in that model (`normalize=False`), the learned curve is close to Hapke's conversion from reflectance to albedo ({numref}`fig-clay`).
 
-# %% mystnb={"figure": {"caption": "Left: the spectra, coloured by their proportions of clay (blue), sulfate (orange) and basalt (green). Right: the curve learned with normalize=False, and Hapke's for isotropic grains seen from above.", "name": "fig-clay"}, "image": {"alt": "A fan of spectra, beside two concave curves that lie close together above a straight line."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Left: the spectra, coloured by their proportions of clay (blue), sulfate (orange) and basalt (green). Right: the learned curve, and Hapke's for isotropic grains seen from above.", "name": "fig-clay"}, "image": {"alt": "A fan of spectra, beside two concave curves that lie close together above a straight line."}} tags=["hide-input"]
 steady = Unmixer(n_components=3, normalize=False, random_state=0).fit(X)
 grid = np.linspace(X.min(), X.max(), 100)
 curves = {
     "learned": steady.linearize(np.tile(grid[:, None], X.shape[1]))[:, 0],
     "Hapke": hapke_albedo(grid),
-    "no curve": grid,
+    "linear": grid,
 }
 _, to_hapke, to_line = np.corrcoef(list(curves.values()))[0]
 assert to_hapke > to_line, "With the chapter's own settings, the curve is nearer to Hapke's."
 beyond.shared_curve(X, S, grid, curves)
 plt.show()
 
-# %% mystnb={"figure": {"caption": "Estimated proportions, each joined to the prepared one. The corners are clay (left), sulfate (right) and basalt (top).", "name": "fig-clay-triangles"}, "image": {"alt": "Three triangles. With linear unmixing the points crowd towards basalt, and with Unmixer they spread out."}} tags=["hide-input"]
-estimates = {"prepared": S, "linear": plain.transform(X), "Unmixer": model.transform(X)}
+# %% mystnb={"figure": {"caption": "Estimated proportions, each joined to the prepared one. The vertices are clay (left), sulfate (right) and basalt (top).", "name": "fig-clay-triangles"}, "image": {"alt": "Three triangles. With linear unmixing the points crowd towards basalt, and with Unmixer they spread out."}} tags=["hide-input"]
+estimates = {"prepared": S, "linear unmixing": plain.transform(X), "Unmixer": model.transform(X)}
 estimates = {name: found[:, match_components(S, found)] for name, found in estimates.items()}
 basalt = {name: found[:, 2].mean() for name, found in estimates.items()}
-assert basalt["linear"] > basalt["Unmixer"] > basalt["prepared"], (
+assert basalt["linear unmixing"] > basalt["Unmixer"] > basalt["prepared"], (
     "With the chapter's own settings, some bias towards basalt remains."
 )
 beyond.triangles(S, estimates, lines=True)
 plt.show()
 
 # %% [markdown]
-# Some bias towards basalt remains ({numref}`fig-clay-triangles`). Light sees the grains' cross-sections, which need not match the prepared proportions, and no blind method can know the difference.
+# `Unmixer` still overestimates basalt ({numref}`fig-clay-triangles`). Spectra depend on the grains' cross-sections, which need not match the prepared proportions, and no blind method can correct for that.
 #
-# ## Powders that defeat it
+# ## Oxide powders: a failure
 #
-# Koirala and colleagues (2021) mixed oxides of aluminium, iron and silicon in 42 compositions. Here a blind fit is no better than giving every sample the mean composition, and it warns.
+# Koirala and colleagues (2021) mixed oxides of aluminium, iron and silicon in 42 compositions. Here `Unmixer` does worse than assigning the mean composition to every sample, and it reports concerns. Linear unmixing of the absorbance, $-\log x$, fails too, with an RMSE of {glue:text}`oxides_absorbance`.
 
 # %% tags=["nbval-ignore-output"]
 oxides, shares = load_oxides()
@@ -130,7 +123,7 @@ failed = Unmixer(n_components=3, random_state=0).fit(oxides)
 error = abundance_rmse(shares, failed.transform(oxides))
 guess = np.sqrt(shares.var(axis=0).mean())
 assert error > guess, "With the chapter's own settings, the blind fit fails."
-assert failed.diagnostics_.concerns, "With the chapter's own settings, a check objects."
+assert failed.diagnostics_.concerns, "With the chapter's own settings, a concern is raised."
 print(f"RMSE {error:.2f}, against {guess:.2f} for the mean composition")
 print(*failed.diagnostics_.concerns, sep="\n")
 
@@ -152,42 +145,36 @@ assert thin < usual / 3, "The oxides' triangle is much the thinner."
 told = abundance_rmse(shares, fcls(hapke_albedo(oxides), hapke_albedo(corners)))
 quote({"oxide_angle": np.degrees(np.arccos(aluminium @ silicon)), "oxides_told": told})
 quote({"oxides_width": f"{thin:.0%}", "powders_width": f"{usual:.0%}"})
+quote({"oxides_absorbance": rmse.loc["textbook", "oxides"]})
 
 # %% [markdown]
-# The cause is that two of the powders are white. The spectra of aluminium and silicon oxide differ by an angle of {glue:text}`oxide_angle` degrees, and silicon's lies almost on the line between the other two.
-# So the triangle of the pure spectra is only {glue:text}`oxides_width` as wide as it is long, where that of clay, sulfate and basalt has {glue:text}`powders_width`.
-# Across so thin a triangle, a small error in the curve or in a sample's packing looks like a large change of composition. Even the pure spectra and Hapke's curve leave an RMSE of {glue:text}`oxides_told`.
-# [A few known mixtures](calibration.ipynb#against-regression) do better, since they show which changes of the spectrum mean nothing.
+# The cause is that aluminium oxide and silicon oxide are both white, with a spectral angle of {glue:text}`oxide_angle` degrees between them. The triangle formed by the three pure spectra is only {glue:text}`oxides_width` as wide as it is long, against {glue:text}`powders_width` for clay, sulfate and basalt.
+# In so thin a triangle, a small error in the curve, or a change in packing, looks like a large change of composition. Even with the pure spectra and Hapke's curve given, the RMSE is {glue:text}`oxides_told`. [Calibrating on a few known mixtures](calibration.ipynb#against-regression) does better.
 #
 # ## Brightness that varies
 #
-# Slopes and shadows scale a pixel's whole spectrum, and so does the packing of a powder. That is the brightness $b$ of [the model](likelihood.ipynb#the-model). It acts **before** the curve, as lighting does before a detector:
+# Slope, shadow and the packing of a powder scale a whole spectrum. `Unmixer` can give each sample such a factor, its *brightness* $b$. This acts **before** the curve, as illumination acts before a detector:
 #
 # $$
 # x = g(b\, A s) .
 # $$ (eq-brightness)
 #
-# Now doubling an endmember and halving its amount gives the same data, so the shares need a convention. Ours is that endmembers have unit length, and `endmembers_` shows them at the median brightness.
-# Known endmembers keep their own scale, unless you set `normalize=True`. The *verdict*, which `print(model.diagnostics_)` gives, says which convention holds.
+# Doubling an endmember and halving its amount then gives the same data, so abundances need a convention. We define them for endmembers of unit length, and `endmembers_` shows those at the median brightness. Endmembers that you supply keep their scale, unless you set `normalize=True`. `print(model.diagnostics_)` says which convention applies.
 #
 # ## Endmembers that vary
 #
-# In a real scene no two trees have the same spectrum, and a few pixels fit nothing. The likelihood then stretches the simplex to hold the oddest pixels.
+# In a real scene no two trees have the same spectrum. The mixtures should fill a *simplex* (a triangle, for three materials) with the endmembers at its vertices, but a simplex that holds the most unusual pixels is too large.
 #
-# So where [no model leaves only noise](trust.ipynb#the-rules), the corners may be **archetypes**, which must themselves be averages of samples. They replace those of the smallest simplex if they make the samples more likely.
-# Ours start as averages of at least 1% of the samples, and minimise the sum of distances to the simplex, with dim samples counting for less.
-# Where nearly pure pixels form a cluster, the corner then moves to its densest part.
-#
-# ```{literalinclude} ../cnae_lib/demix/archetypes.py
-# :pyobject: _recentre
-# ```
+# So when [no model fits to within the noise](trust.ipynb#the-rules), `Unmixer` also tries *archetypal analysis*, in which each endmember is an average of samples, and keeps whichever simplex gives the higher likelihood.
+# Each archetype averages at least 1% of the samples. Together they minimise the sum of the samples' distances to the simplex, with less weight on dark samples. Where nearly pure pixels form a cluster, the archetype then moves to its densest part.
 #
 # ## Samson and Jasper Ridge
 #
-# These two airborne scenes are standard tests. Their references, by Feiyun Zhu, come from a *linear* unmixing and not from the ground ({numref}`fig-samson` and {numref}`fig-jasper`).
+# On these two standard airborne scenes, `Unmixer`'s abundance maps agree closely with Feiyun Zhu's reference maps ({numref}`fig-samson` and {numref}`fig-jasper`). The references come from a *linear* unmixing, not from ground measurements, so they cannot show that a curve is right.
+#
 
 
-# %% mystnb={"figure": {"caption": "Samson, with the first seed.", "name": "fig-samson"}, "image": {"alt": "Two rows of three abundance maps that look alike."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Abundance maps of Samson (first seed).", "name": "fig-samson"}, "image": {"alt": "Two rows of three abundance maps that look alike."}} tags=["hide-input"]
 def compare(scene, reference, names):
     found = first_fit(scene)["abundances"].reshape(reference.shape)
     assert np.sqrt(np.mean((found - reference) ** 2)) < 0.05, "In the stored run, the maps agree."
@@ -197,66 +184,57 @@ def compare(scene, reference, names):
 
 compare("Samson", load_samson()[1], ["soil", "tree", "water"])
 
-# %% mystnb={"figure": {"caption": "Jasper Ridge, with the first seed.", "name": "fig-jasper"}, "image": {"alt": "Two rows of four abundance maps."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Abundance maps of Jasper Ridge (first seed).", "name": "fig-jasper"}, "image": {"alt": "Two rows of four abundance maps."}} tags=["hide-input"]
 compare("Jasper Ridge", load_jasper()[1], ["tree", "water", "dirt", "road"])
 
 # %% [markdown]
-# ## Which part of the model pays
+# ## Which parts of the model help
 #
-# The table gives the RMSE over three seeds, with no band thinned out. "No curve" is `curve="linear"`, "no brightness" is `normalize=False`, and "neither" is both.
-# "Textbook" applies the field's usual transform in place of a learned curve: $2^x$ for the tissues, and $-\log x$ for the powders and oxides. The constant guess gives every component the same share.
+# A learned curve helps on the tissues. On the clay, sulfate and basalt powders, either a curve or a varying brightness removes about half of the error, and both together remove a little more. On the airborne scenes only the brightness matters: without it, shade is mistaken for the darkest material.
+#
+# The table gives the RMSE with all channels, as mean ± standard deviation over three seeds. "Linear" means `curve="linear"`, and "fixed brightness" means `normalize=False`. The "standard transform" replaces the learned curve by $2^x$ for the tissues, and by $-\log x$ for the powders and oxides. Whatever a row does not name is selected automatically. A "shared" curve is the same for all channels.
 
 # %% tags=["hide-input"]
 default = trials.query("method == 'Unmixer'").groupby("scene", sort=False)
 scenes = ["Samson", "Jasper Ridge"]
-assert (rmse.loc["Unmixer", scenes] <= [0.043, 0.072]).all(), "In the stored runs, we match EDAA."
-assert (rmse.loc["Unmixer"] < rmse.loc["neither"]).all(), "In the stored runs, the model pays."
+assert (rmse.loc["Unmixer", scenes] <= [0.043, 0.072]).all(), (
+    "In the stored runs, EDAA is no better."
+)
+assert (rmse.loc["Unmixer"] < rmse.loc["neither"]).all(), (
+    "In the stored runs, the full model helps."
+)
 assert default["codes"].agg(lambda codes: codes.str.contains("structure").all()).all(), (
     "In the stored runs, every fit raises the concern `structure`."
 )
 assert rmse["powders"].idxmin() == "Unmixer", "In the stored runs, the powders need both parts."
 table = trials.pivot_table("rmse", "method", "scene", aggfunc=fixed_mean_sd, sort=False)
-table.loc["Unmixer's curve"] = default["chosen"].agg(lambda kinds: ", ".join(kinds.unique()))
-table.loc["constant guess"] = default["rmse_of_constant"].first().map("{:.3f}".format)
-table.fillna("").rename_axis(index=None, columns=None)
+labels = {
+    "Unmixer": "Unmixer",
+    "no brightness": "fixed brightness",
+    "no curve": "linear",
+    "neither": "linear, fixed brightness",
+    "textbook": "linear, after the standard transform",
+}
+table = table.loc[list(labels)].rename(index=labels)
+table.loc["guessing equal proportions"] = default["rmse_of_constant"].first().map("{:.3f}".format)
+table.loc["curve that Unmixer selects"] = default["chosen"].agg(
+    lambda kinds: ", ".join(kinds.unique())
+)
+table.fillna("").rename_axis(index=None, columns="RMSE")
 
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# A learned curve pays on the tissues. On the powders either a curve or a brightness removes about half of the error, and both together do a little more. What is left includes a bias that no blind method can know.
-# All five fits raise the concern `structure`, and rightly: measured data never quite follow the model.
-#
-# The references of the two scenes are linear unmixings. They test brightness and endmembers, and cannot show a curve to be right. Without a brightness, shade passes for the darkest material.
-#
-# For scale, the archetypal method EDAA {cite:p}`zouaoui2023` on unit-length samples scores 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge.
+# On the clay, sulfate and basalt, `Unmixer`'s lead over the strongest rival is small. That rival is entropic descent archetypal analysis, or EDAA {cite:p}`zouaoui2023`. On spectra scaled to unit length, it has an RMSE of 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge.
 # Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat.
 #
-# These data sets are not an independent test: `Unmixer` was developed with all five in view.
+# On the tissues, both sets of powders and both scenes, `Unmixer` reports that its residuals are more than noise (the concern `structure`). These data are not an independent test, because we used all five sets while developing it. On three further measured sets (alcohols, doughs and cell lines), its blind fits have large errors ({numref}`fig-trust`).
 #
 # Regenerate with `make reproduce ONLY=scenes`.
 #
 # ## Try this
 #
-# **1.** Fit the mixtures of clay and basalt alone, with `n_components=2`. Are the abundances in the right order? Are they right?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# They are in the right order, and too low in clay. Dark basalt takes more than its share of the signal, with two components as with three.
-# :::
-
-# %% tags=["solution", "nbval-ignore-output"]
-pair = S[:, 1] == 0
-found = Unmixer(n_components=2, random_state=0).fit_transform(X[pair])
-truth = S[pair][:, [0, 2]]
-clay = found[:, match_components(truth, found)[0]]
-assert np.corrcoef(clay, truth[:, 0])[0, 1] > 0.9, "With these settings, the order is right."
-assert clay.mean() < truth[:, 0].mean(), "With these settings, there is too little clay."
-for share in np.unique(truth[:, 0])[::2]:
-    print(f"prepared {share:.1f}, found {clay[truth[:, 0] == share].mean():.2f}")
-
-# %% [markdown]
-# **2.** In {eq}`eq-brightness`, let $g = \log_2$. What does the brightness do to a sample, and what is it in the laboratory?
+# **1.** In {eq}`eq-brightness`, let $g = \log_2$. What does the brightness do to a sample, and what is it in the laboratory?
 #
 # :::{admonition} Solution
 # :class: dropdown solution

@@ -1,4 +1,4 @@
-"""Figures for the spline solver and for Unmixer."""
+"""Figures for SplineLinearizer and for Unmixer."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,9 +9,40 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
+from cnae_book.experiments.kinds import REAL
 from cnae_book.figures.diagrams import TRIANGLE
 from cnae_book.figures.style import blend, method_color, top_legend
 from cnae_lib.app.style import BLACK, GREY, PURPLE, RED
+
+# The test cases of `experiments.kinds` whose stored names do not explain themselves.
+CASE_LABELS = {
+    "linear": "linear mixing",
+    "clean spectra": "saturating detector",
+    "unlike channels": "3 channels, a curve on each",
+    "twin channels": "3 channels, two nearly identical",
+    "three bands": "Hapke mixing, 3 channels",
+    "five powders": "Hapke mixing, 5 minerals",
+    "30, three of them pure": "30 samples, 3 of them pure",
+    "few samples": "12 samples",
+    "shade": "varying brightness",
+    "shade, then a curve": "varying brightness before a curve",
+    "shade after a curve": "varying brightness after a curve",
+    "clipping": "clipped from above",
+    "noisy bands": "3 very noisy channels",
+    "four strangers": "4 outliers",
+    "faint curve": "weak nonlinearity",
+    "a power per band": "a power law on each channel",
+    "loud noise": "strong noise",
+    "heavy tails": "heavy-tailed noise",
+    "bilinear": "bilinear mixing, 3 minerals",
+    "scattering, 0.2": "bilinear mixing, 4 materials, weak",
+    "scattering, 0.4": "bilinear mixing, 4 materials, strong",
+    "a missed component": "4 materials, 3 fitted",
+    "steady materials": "3 endmembers that vary by 1%",
+    "variable materials": "3 endmembers that vary by 10%",
+    "five variable materials": "5 endmembers that vary by 4%",
+    "never under a fifth": "one material never below 20%",
+} | {name: f"measured: {name}" for name in REAL}
 
 
 def time_against_accuracy(trials: pd.DataFrame) -> Figure:
@@ -51,7 +82,7 @@ def coverage(trials: pd.DataFrame) -> Figure:
             ax.plot(part["snr_db"] + shift, part[f"within_{k}"], marker, **style)
             ax.axhline(2 * norm.cdf(k) - 1, color=GREY, linestyle=":")
         ax.set(title=f"Noise {noise} the curves", xlabel="SNR (dB)", xticks=part["snr_db"].unique())
-    axes[0].set(ylabel="share of true abundances", ylim=(0, 1.03))
+    axes[0].set(ylabel="fraction of abundances covered", ylim=(0, 1.03))
     top_legend(axes[0])
     return figure
 
@@ -83,7 +114,7 @@ def curve_and_shares(
     figure, (left, right) = plt.subplots(1, 2, width_ratios=[3, 2])
     _scaled_curves(left, grid, curves, "published expression (log2)")
     against_prepared(right, S, found, ["liver", "brain", "lung"])
-    right.set_ylabel("estimated")
+    right.set_ylabel("estimated proportion")
     right.legend()
     return figure
 
@@ -92,7 +123,7 @@ def against_prepared(ax: Axes, S: np.ndarray, found: np.ndarray, names: Sequence
     ax.axline((0, 0), (1, 1), color=GREY, linestyle=":")
     for k, (name, color) in enumerate(zip(names, blend(np.eye(len(names))), strict=True)):
         ax.plot(S[:, k], found[:, k], "os^"[k], color=color, markersize=3.5, label=name)
-    ax.set(xlabel="prepared", aspect="equal")
+    ax.set(xlabel="prepared proportion", aspect="equal")
 
 
 def map_pairs(reference: np.ndarray, found: np.ndarray, names: Sequence[str]) -> Figure:
@@ -109,6 +140,7 @@ def map_pairs(reference: np.ndarray, found: np.ndarray, names: Sequence[str]) ->
 
 def concerns(trials: pd.DataFrame, limits: Sequence[float]) -> Figure:
     figure, ax = plt.subplots(figsize=(7.5, 9))
+    trials = trials.replace({"kind": CASE_LABELS})
     ax.plot(trials["rmse"], trials["kind"], alpha=0)  # Fixes the order of the kinds.
     ax.margins(y=0.015)
     for raised, part in trials.groupby(trials["concerns"] > 0):
@@ -116,7 +148,7 @@ def concerns(trials: pd.DataFrame, limits: Sequence[float]) -> Figure:
         ax.semilogx(part["rmse"], part["kind"], style[0], color=style[1], label=style[2])
     for limit in limits:
         ax.axvline(limit, color=GREY, linestyle=":")
-    ax.set_xlabel("true RMSE")
+    ax.set_xlabel("RMSE of the abundances")
     ax.invert_yaxis()
     top_legend(ax)
     return figure

@@ -10,6 +10,18 @@ from matplotlib.figure import Figure
 from cnae_book.figures.beyond import against_prepared
 from cnae_book.figures.style import method_color, top_legend
 
+# The faults of `experiments.mishaps`, as tables show them.
+FAULT_LABELS = {
+    "none": "no fault",
+    "a gain of 5%": "gain drifts by 5%",
+    "an offset of 0.03": "offset drifts by 0.03",
+    "a tilt of 10%": "gain tilts by 10% across the spectrum",
+    "one material only in traces": "standards hold at most 5% of one material",
+    "huddled standards": "standards within 0.05 of equal proportions",
+    "measured, no sulfate": "measured powders, no sulfate",
+    "measured, 10% sulfate": "measured powders, 10% sulfate",
+}
+
 
 def before_and_after(
     S: np.ndarray, estimates: Mapping[str, np.ndarray], names: Sequence[str]
@@ -18,7 +30,7 @@ def before_and_after(
     for ax, (title, found) in zip(axes, estimates.items(), strict=True):
         against_prepared(ax, S, found, names)
         ax.set(title=title, xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-    axes[0].set_ylabel("estimated")
+    axes[0].set_ylabel("estimated proportion")
     top_legend(axes[0])
     return figure
 
@@ -32,6 +44,7 @@ def against_standards(trials: pd.DataFrame) -> Figure:
         ax.semilogx(medians[method], medians.index, linestyle="", fillstyle="none", **style)
     constant = trials.groupby("case", sort=False)["rmse_of_constant"].median()
     ax.semilogx(constant, constant.index, "k|", label="constant guess")
-    ax.set(xlabel="RMSE", ylabel="set, and known compositions", ylim=(len(medians) - 0.5, -0.5))
+    ax.set(xlabel="RMSE of the proportions", ylabel="data set, number of known compositions")
+    ax.set_ylim(len(medians) - 0.5, -0.5)
     top_legend(ax, 5)
     return figure
