@@ -1,4 +1,4 @@
-"""When a constraint pins the curves down, and what happens when it does not."""
+"""When a constraint determines the curves, and what happens when it does not."""
 
 from cnae_lib.theory.false_solutions import counterexample
 from cnae_lib.theory.identifiability import curvature_matrix

@@ -1,4 +1,4 @@
-"""Whether one given mixing matrix lets the curves be found. The book proves each test."""
+"""Whether a constant sum or a plane determines the curves, for one given mixing matrix."""
 
 import textwrap
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Verdict:
     free_channels : tuple of int
         The channels, counted from 0, whose curves the plane leaves free.
     lone_channels : tuple of int
-        The channels that can change while all the others stay put. No constant sum can hold them.
+        The channels that can change while all the others are fixed. They prevent a constant sum.
     constant_channels : tuple of int
         The channels that are the same for every source. They take no part in the tests.
     rank : int
@@ -83,7 +83,7 @@ class Verdict:
         elif self.lone_channels:
             reason = f"{self._name(self.lone_channels)} can change alone"
         elif self.shape[0] - len(self.constant_channels) > most:
-            reason = f"one sum can pin down at most {most} curve{'s' * (most != 1)}"
+            reason = f"one sum can determine at most {most} curve{'s' * (most != 1)}"
         else:
             reason = "the channels' bends can cancel in it"
         return f"A constant sum does not suffice: {reason}."
@@ -103,11 +103,11 @@ class Verdict:
 
 
 def check_identifiability(A: ArrayLike) -> Verdict:
-    r"""Say whether the curves in ``x = g(A s)`` can be found, for this one matrix `A`.
+    r"""Test whether a constant sum or a plane determines the curves in ``x = g(A s)``.
 
-    Two criteria are tested: that the corrected channels have a constant sum, as in
-    :class:`~cnae_lib.CNAE` with one segment, and that they lie in a plane of K - 1 dimensions, as
-    in :class:`~cnae_lib.SplineLinearizer` and :class:`~cnae_lib.Unmixer`.
+    :class:`~cnae_lib.CNAE` with one segment gives the corrected channels a constant sum, and
+    :class:`~cnae_lib.SplineLinearizer` and :class:`~cnae_lib.Unmixer` put them in a plane of K - 1
+    dimensions. If `A` fails both tests, the shape of the simplex may still determine the curves.
 
     Centre each row of `A` and scale it to unit length. Let :math:`\rho_{mn}` be the product of
     rows m and n, and let :math:`P` project onto the normals of the plane that the columns span.
@@ -141,7 +141,7 @@ def check_identifiability(A: ArrayLike) -> Verdict:
     --------
     >>> print(check_identifiability([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 2, 4]]))
     A has 4 channels and 3 sources.
-    A constant sum does not suffice: one sum can pin down at most 3 curves.
+    A constant sum does not suffice: one sum can determine at most 3 curves.
     A plane forces straight curves. The margin is 0.42; under 0.03 would be poor.
     """
     matrix = as_mixing(A)
