@@ -1,17 +1,21 @@
 # %% [markdown]
 # # Theorems of our own
 #
-# When exactly does a plane force the curves straight, and from how many samples?
-# It does so unless the channels fall apart into sets of which one sees a single direction of the simplex.
-# With $p$ basis functions that hold the true curves, $Kp$ exact samples are enough, and with many channels $K + p$ already rule out every bend near the truth.
+# When can unknown curves on the channels of a mixture be undone, and from how many samples?
+# For almost every mixing matrix with $K \ge 3$ sources and at least $K$ channels, it is enough to require that the corrected data lie in a plane.
+# If the curves' inverses are combinations of $p$ known analytic functions, such as powers, then $Kp$ noise-free samples determine them all.
 #
-# This chapter needs [Theorem 2](identifiability.ipynb), and orthogonal projections. The symbols are on the [notation page](../book/notation.md).
-# Every statement is proved and then checked by a cell. Where a proof quotes a step, its title says so.
-# Our results are [numbered from 101](../book/numbered.md#this-book), and keep their numbers. A smaller number, such as Theorem 2, is that of {cite:t}`lyu2021`.
+# Each result is explained before it is stated, and its proof is folded. Where a proof quotes a step from the literature, the result's title says so. Numerical checks are on this page or in the library's tests.
+# Our results are [numbered from 101](../book/numbered.md#this-book). A smaller number, such as Theorem 2, refers to {cite:t}`lyu2021`.
+#
+# **The model.** A sample has $M$ channels, $x_m = g_m(y_m)$ with $y = As$.
+# The $K$ *sources* $s$ are non-negative and sum to one, so they lie in a *simplex*, which for $K = 3$ is a triangle.
+# The columns $a_k$ of the mixing matrix $A$ are the *endmembers*, and each $g_m$ is an unknown invertible curve.
+# A method learns a correcting curve $f_m$ for each channel. It succeeds if every composition $h_m = f_m \circ g_m$ is *straight*, meaning affine. Otherwise $h_m$ is *bent*.
+# Experiments report the subspace distance, *dist*: 0 if the curves are undone exactly, 1 at worst.
 
 # %% tags=["hide-input"]
 import warnings
-from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,7 +23,7 @@ import pandas as pd
 from scipy.interpolate import BSpline
 from scipy.linalg import null_space
 from scipy.optimize import least_squares
-from scipy.stats import binom, linregress, spearmanr, zscore
+from scipy.stats import spearmanr
 
 from cnae_book.figures import theorems as figures
 from cnae_book.figures.style import use_style
@@ -29,7 +33,7 @@ from cnae_lib.datasets import make_mixture
 from cnae_lib.datasets.synthetic import DEMO_A
 from cnae_lib.metrics import subspace_distance
 from cnae_lib.theory import check_identifiability
-from cnae_lib.theory.identifiability import conditioning, edges
+from cnae_lib.theory.identifiability import edges
 from cnae_lib.theory.verdict import POOR_MARGIN
 
 use_style()
@@ -38,13 +42,13 @@ rng = np.random.default_rng(0)
 # %% [markdown]
 # ## When a plane forces straight curves
 #
-# Linear mixtures of $K$ sources lie in a plane of $K - 1$ dimensions, which we call *the plane* whatever $K$ is.
-# [The direct solver](direct_solver.ipynb) looks for curves that bring the data back into one.
-# As before, $h_m = f_m \circ g_m$ is what is left of the curve on channel $m$.
+# Linear mixtures of $K$ sources lie in an affine subspace of $K - 1$ dimensions, which we call a *plane* whatever $K$ is.
+# The *plane criterion*, which [SplineLinearizer](direct_solver.ipynb) uses, looks for curves that put the data back into a plane.
+# It forces every curve to be straight, unless some channels all measure one quantity, and no linear combination of the other channels gives that quantity.
 #
-# The $M \times (K - 1)$ matrix $B$ has the simplex's edges $a_i - a_K$ as its columns.
-# Its *row* $m$ says in which direction of the simplex channel $m$ grows.
-# We drop constant channels, so that no row is zero, and we assume that $B$ has rank $K - 1$, or else two different mixtures would look alike.
+# To make this precise, let the $M \times (K - 1)$ matrix $B$ have the columns $a_i - a_K$, the edges of the simplex of mixtures.
+# Row $m$ of $B$ is the direction in which channel $m$ increases.
+# We drop constant channels, so that no row is zero. We assume that $B$ has rank $K - 1$, since otherwise different sources would give the same mixture.
 #
 # ```{prf:definition} Blocks
 # :nonumber:
@@ -53,7 +57,7 @@ rng = np.random.default_rng(0)
 # A *block* is a largest set of channels that are joined by chains of links. Its *rank* is the rank of its rows of $B$.
 # ```
 #
-# A block of rank 1 is a single channel, or several with parallel rows, that no combination of the other channels can predict.
+# A block of rank 1 is the exception described above: one channel, or several with parallel rows, that the other channels cannot predict.
 #
 # ```{prf:theorem} Theorem 101 (The plane, proved)
 # :label: result-101
@@ -65,7 +69,8 @@ rng = np.random.default_rng(0)
 # The channels in a block of rank 1 can all be bent.
 # ```
 #
-# The plane ties the slopes within a block to one common factor. But each slope can vary only along its own channel's direction, so two directions leave that factor no way to vary.
+# The idea of the proof is that the slopes $h_m'$ in a block must all change by one common factor.
+# Each slope depends only on its own channel, so if two channels vary independently, that factor is constant.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -76,10 +81,10 @@ rng = np.random.default_rng(0)
 # Finitely many such sets meet, so at some $s_0$ inside the simplex all the slopes are non-zero.
 # There the Jacobian has rank $K - 1$, and its columns span the plane's directions.
 #
-# **Ratios of slopes keep the range of $B$.** Let $D(s)$ be diagonal, with entries $h_m'(s) / h_m'(s_0)$.
+# **The ratios of slopes preserve the range of $B$.** Let $D(s)$ be diagonal, with entries $h_m'(s) / h_m'(s_0)$.
 # The Jacobian at $s$ has its columns in the range of the Jacobian at $s_0$. Divide row $m$ of both by $h_m'(s_0)$: the columns of $DB$ lie in the range of $B$.
 #
-# **So they agree within a block.** That says $D \Pi = \Pi D \Pi$. The right side is symmetric, so $D \Pi = \Pi D$. Entry by entry,
+# **The ratios agree within a block.** The last step says $D \Pi = \Pi D \Pi$. The right side is symmetric, so $D \Pi = \Pi D$. Entry by entry,
 #
 # $$
 # (D_{mm} - D_{nn})\, \Pi_{mn} = 0 .
@@ -87,8 +92,8 @@ rng = np.random.default_rng(0)
 #
 # Linked channels therefore have the same ratio, and so has a whole block. Call it $\omega(s)$.
 #
-# **Two directions make it constant.** Take channels $m$ and $n$ of the block whose rows are not parallel. Near any inner point, their values $y_m$ and $y_n$ can be moved independently.
-# Now $\omega = D_{mm}$ depends on $y_m$ alone. But $\omega = D_{nn}$ too, so it stays put when $y_m$ moves and $y_n$ is held.
+# **In a block of rank 2 or more, the ratio is constant.** Take channels $m$ and $n$ of the block whose rows are not parallel. Near any inner point, their values $y_m$ and $y_n$ can be moved independently.
+# Now $\omega = D_{mm}$ depends on $y_m$ alone. But $\omega = D_{nn}$ too, so it does not change when $y_m$ moves and $y_n$ is fixed.
 # It is locally constant on a connected set, and hence constant. Every slope in the block is then constant.
 #
 # **A block of rank 1.** Its channels are $y_m = \alpha_m + \beta_m t$, for one linear function $t$ of $s$. Put $\beta_m = 0$ outside the block.
@@ -96,6 +101,8 @@ rng = np.random.default_rng(0)
 # For any invertible $\psi$, give the block's channels the curves $h_m = \alpha_m + \beta_m \psi(t)$, and leave the others alone.
 # Each point moves by $(\psi(t) - t)\, \beta$, which is along the plane.
 # :::
+#
+# A random matrix has no block of rank 1, given at least three sources and as many channels.
 #
 # ```{prf:corollary} Corollary 102 (Almost every matrix, proved)
 # :label: result-102
@@ -109,21 +116,22 @@ rng = np.random.default_rng(0)
 #
 # For almost every $A$, any $K - 1$ rows of $B$ are independent, since each such determinant is a non-zero polynomial.
 # As $K - 1 \ge 2$, no two rows are parallel, so a block of rank 1 is a single channel $m$.
-# By the last step above, the range of $B$ then holds a vector $Bv$ whose only non-zero entry is $m$.
+# By the last step in the proof of Theorem 101, the range of $B$ then holds a vector $Bv$ whose only non-zero entry is $m$.
 # So $v \ne 0$ is orthogonal to the other $M - 1 \ge K - 1$ rows, which their independence forbids.
 #
 # If $K = 2$, then $B$ has one column, and every block has rank 1.
 # :::
 #
-# Unlike Theorem 2, this has no upper limit on $M$, and needs no second derivative.
-# {func}`~cnae_lib.theory.check_identifiability` finds the blocks of a given matrix. In this one, only the last two channels can tell the third source from the fourth, and their rows are parallel.
+# Theorem 2 of Lyu and Fu uses a different criterion, that the corrected channels have a constant sum. It needs second derivatives and $M \le K(K-1)/2$, and this corollary needs neither.
+#
+# {func}`~cnae_lib.theory.check_identifiability` tests a given matrix. Here is one that fails: only its last two channels distinguish the third source from the fourth, and their rows are parallel.
 
 # %%
 A = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0], [1, 2, 3, 0], [2, 4, 6, 0]])
 print(check_identifiability(A))
 
 # %% [markdown]
-# We check both halves of the theorem by bending each set of channels in turn, and counting the dimensions that the samples then span.
+# To check Theorem 101, we cube each subset of the channels in turn, and see whether the samples stay in a plane.
 
 # %%
 Y = rng.dirichlet(np.ones(4), 200) @ A.T
@@ -139,15 +147,78 @@ assert hidden == [[3, 4]], "With the chapter's own settings, only the block of r
 print("Sets of channels that can be cubed without leaving the plane:", hidden)
 
 # %% [markdown]
+# ### Failing the test does not rule out recovery
+#
+# Theorem 101 describes the plane criterion only. Data that fill the simplex carry more information, because the correct curves must also give the data the *shape* of a simplex, with flat faces.
+# For the matrix above, that requirement determines the two curves that the plane leaves free.
+#
+# ```{prf:proposition} Proposition 112 (The plane criterion is not necessary, proved)
+# :label: result-112
+# :nonumber:
+#
+# Let $A$ be the $5 \times 4$ matrix above, so that $y = (s_1,\ s_2,\ s_1 + s_2,\ t,\ 2t)$ with $t = s_1 + 2 s_2 + 3 s_3$. Let each $h_m$ be invertible and continuously differentiable.
+# Suppose that, as $s$ runs over the whole simplex, the points $h(As)$ form exactly the convex hull of four points. Then all five $h_m$ are straight.
+# ```
+#
+# Any other model $x = \tilde g(\tilde A \tilde s)$ of the same data, whose four sources also fill the simplex, gives such curves $h = \tilde g^{-1} \circ g$, provided that these are continuously differentiable.
+# They are straight, so they map corners to corners, and $\tilde s$ is $s$ in another order.
+#
+# :::{admonition} Proof
+# :class: dropdown
+#
+# **Reduce to one curve.** The hull of four points lies in a plane of three dimensions. Channels 1 to 3 form a block of rank 2, so by Theorem 101 their curves are straight.
+# Let $\psi(t)$ be $h_4(t)$ or $h_5(2t)$, with its sign chosen so that it increases. The set $Q$ of points $(s_1, s_2, \psi(t))$ is an affine image of the points $h(As)$, so it too is the convex hull of at most four points.
+#
+# **Describe $Q$.** Fix $(s_1, s_2)$ in the triangle with the corners $(0, 0)$, $(1, 0)$ and $(0, 1)$. As $s_3$ runs from $0$ to $1 - s_1 - s_2$, the third coordinate runs from the lower surface $\psi(s_1 + 2 s_2)$ to the upper surface $\psi(3 - 2 s_1 - s_2)$.
+#
+# **Find its vertices.** A point of $Q$ above a corner of the triangle can be an average only of points above that same corner.
+# Above $(1, 0)$ and $(0, 1)$ there is one point each, and above $(0, 0)$ there is a segment. So $Q$ has the four distinct extreme points
+#
+# $$
+# \begin{gathered}
+# (1, 0, \psi(1)), \quad (0, 1, \psi(2)), \\
+# (0, 0, \psi(0)), \quad (0, 0, \psi(3)) .
+# \end{gathered}
+# $$
+#
+# Every extreme point of a hull is one of the points that generate it, so $Q$ is the tetrahedron with these vertices.
+#
+# **Both surfaces are flat.** The lower surface of this tetrahedron is the face through the first three vertices, so $\psi(s_1 + 2 s_2)$ is affine on the triangle. Taking $s_1 = 0$ shows that $\psi$ is affine on $[0, 2]$.
+# The upper surface is the face through the first, second and fourth, so $\psi(3 - 2 s_1 - s_2)$ is affine too. Taking $s_2 = 0$ shows that $\psi$ is affine on $[1, 3]$.
+# The two intervals overlap, so $\psi$ is affine on $[0, 3]$, the whole range of $t$.
+# :::
+#
+# To check the last step, we take piecewise-linear curves of $t$ with 29 possible kinks, and count the independent bent ones that keep the faces $s_3 = 0$ and $s_4 = 0$ flat.
+# Either face alone allows some, and the two together allow none.
+
+
+# %%
+def bends_that_keep_flat(faces):
+    equations = []
+    for k in faces:
+        S = np.insert(np.random.default_rng(0).dirichlet(np.ones(3), 5000), k - 1, 0, axis=1)
+        kinks = np.maximum((S @ A[3])[:, None] - np.arange(1, 30) / 10, 0)
+        equations.append(kinks - S @ np.linalg.lstsq(S, kinks)[0])  # What is not affine in s.
+    return 29 - int(np.linalg.matrix_rank(np.vstack(equations), tol=1e-8))
+
+
+counts = [bends_that_keep_flat(faces) for faces in ([3], [4], [3, 4])]
+assert counts == [10, 10, 0], "With the chapter's own settings, the two faces allow no bend."
+print("Bent curves allowed by the face s3 = 0, by s4 = 0, and by both:", counts)
+
+# %% [markdown]
+# So passing the test of Theorem 101 is sufficient for identifying the curves, but not necessary. We do not know exactly which matrices can be identified from the shape of the data.
+#
 # ### The constant sum, for a given matrix
 #
-# Theorems 2 and 3 speak of almost every matrix. With blocks, they too become an exact test.
+# Lyu and Fu require the sum $\phi = \sum_m h_m$ to be constant, and their Theorems 2 and 3 say when that works for almost every matrix. Blocks give a test of this criterion for one given matrix.
+# It uses their matrix $G$, whose rows are the entrywise products of pairs of columns of $B$, so that $G h''$ lists the second derivatives of $\phi$.
 #
 # ```{prf:corollary} Corollary 103 (The constant sum, proved)
 # :label: result-103
 # :nonumber:
 #
-# Invertible curves with a constant sum exist just when no block is a single channel. In that case, twice differentiable ones must all be straight just when $G$ has rank $M$.
+# Invertible curves with a constant sum exist if and only if no block is a single channel. In that case, twice differentiable ones must all be straight if and only if $G$ has rank $M$.
 # ```
 #
 # :::{admonition} Proof
@@ -159,31 +230,29 @@ print("Sets of channels that can be cubed without leaving the plane:", hidden)
 # Now let no $e_m$ be in that range, which holds just the vectors that are orthogonal to every solution of $B^\top c = 0$. So for each $m$, some solution has $c_m \ne 0$. Almost every combination of those solutions has no zero entry, and straight curves with these slopes have a constant sum.
 # If $G$ has rank $M$, then {eq}`eq-hessian` gives $h'' = 0$. If not, then $G \iota = 0$ for some $\iota \ne 0$, and the parabolas {eq}`eq-parabolas` are a bent solution.
 # :::
-
-# %%
-lone = check_identifiability(A[:4])
-assert lone.lone_channels == (3,), "With the chapter's own settings, the fourth channel is alone."
-assert np.allclose(null_space(edges(A[:4]).T)[3], 0), (
-    "With the chapter's own settings, every constant sum gives it a slope of zero."
-)
-print(lone)
-
-# %% [markdown]
-# That is the same matrix without its last channel.
+#
+# `check_identifiability` applies this test too.
 #
 # ### A margin
 #
-# A matrix can pass the test and be close to one that fails. To measure how close, we ask how well the plane can hide a set of parabolas.
+# A matrix can pass the test of Theorem 101 and yet be close to one that fails, so that a little noise hides a large bend.
+# The *margin* measures this, from 0 for a matrix that fails to at most 1. It does not depend on the units or the zero of any channel.
+# The paper's measure, the least singular value $\sigma_{\min}(G)$, does depend on the units, and is zero whenever $M > K(K-1)/2$, however easy the problem is.
 #
-# Centre row $m$ of $A$ and scale it to unit length. Call the result $r_m$, so that $u_m = r_m^\top s$ is the channel in standard units.
-# Bend it to $u_m + \iota_m u_m^2$. In these units a normal $v$ of the plane has $\sum_m v_m r_m = 0$, so along it the linear terms cancel:
+# :::{admonition} How the margin is defined
+# :class: dropdown
+#
+# The margin is the lesser of two numbers. The first, *visibility*, measures how far quadratic bends must move the data off the plane.
+#
+# Centre row $m$ of $A$ and scale it to unit length. Call the result $r_m$, so that $u_m = r_m^\top s$ is the standardised channel.
+# Bend it to $u_m + \iota_m u_m^2$. In these units a normal $v$ of the plane has $\sum_m v_m r_m = 0$, so the linear terms cancel in the direction of $v$:
 #
 # $$
 # \sum_m v_m (u_m + \iota_m u_m^2) = s^\top \Big( \sum_m v_m \iota_m\, r_m r_m^\top \Big) s .
 # $$
 #
 # The squared entries of the matrix in brackets add up to $\sum_{m,n} \iota_m \iota_n v_m v_n (r_m^\top r_n)^2$.
-# Add that over an orthonormal set of normals, whose projector is $P = \sum v v^\top$, and take the bends that show least:
+# Sum this over an orthonormal set of normals, whose projector is $P = \sum v v^\top$, and minimise over the bends:
 #
 # $$
 # \text{visibility}^2 = \min_{\|\iota\| = 1} \ \sum_{m,n} \iota_m \iota_n\, P_{mn}\, (r_m^\top r_n)^2 .
@@ -191,23 +260,13 @@ print(lone)
 #
 # This is a least eigenvalue. It is at most 1, since bending channel $m$ alone gives $P_{mm}$. It is zero exactly when some parabolas stay in the plane, and by Theorem 101 that is when a block has rank 1.
 #
-# A matrix can also be close to one whose $B$ has too low a rank, if one source is nearly a mixture of the others. The plane then has a dimension almost to spare, and a bend can fill it.
-# So we also take the simplex's *thickness*, the ratio of its shortest axis to its longest in these units. The *margin* is the lesser of the visibility and the thickness, and does not depend on the units or the zero of any channel.
+# The second number, *thickness*, is the ratio of the simplex's shortest axis to its longest, in the same units.
+# It is small if one source is nearly a mixture of the others. The data then hardly use one dimension of the plane, and a bend can occupy it.
+# :::
 #
-# The paper's $\sigma_{\min}(G)$ cannot serve: it changes with the units, and it is zero once $M > K(K-1)/2$, however easy the problem is.
+# With noise, a smaller margin gives a larger error ({numref}`fig-margin`). We chose the level that counts as poor from trials like these, so it is only a rule of thumb.
 
-# %%
-wide = make_mixture(2000, n_channels=10, n_components=3, random_state=0)
-dist = subspace_distance(wide.S, SplineLinearizer(3).fit_transform(wide.X))
-assert conditioning(wide.A) == 0, "With the chapter's own settings, G is singular."
-assert dist < 1e-4, "With the chapter's own settings, the splines recover the sources."
-print(check_identifiability(wide.A))
-print(f"The least singular value of G is {conditioning(wide.A):g}, yet dist is under 0.0001.")
-
-# %% [markdown]
-# The margin says how much noise will hurt ({numref}`fig-margin`). We chose the level that the verdict calls poor from trials like these, so it is a rule of thumb and no theorem.
-
-# %% mystnb={"figure": {"caption": "The error of the spline solver against the margin, for 40 Gaussian matrices with M = K = 3, 500 samples and noise at 60 dB.", "name": "fig-margin"}, "image": {"alt": "Points that fall from left to right, and a vertical line that marks a poor margin."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The dist of SplineLinearizer (lower is better) against the margin, for 40 Gaussian matrices with M = K = 3, 500 samples and noise at 60 dB.", "name": "fig-margin"}, "image": {"alt": "Points that fall from left to right, and a vertical line that marks a poor margin."}} tags=["hide-input"]
 draws = [make_mixture(500, 3, 3, snr_db=60, random_state=seed) for seed in range(100, 140)]
 with warnings.catch_warnings(action="ignore"):  # The solver may warn about the worst of them.
     dists = [subspace_distance(d.S, SplineLinearizer(3).fit_transform(d.X)) for d in draws]
@@ -225,12 +284,12 @@ plt.show()
 # %% [markdown]
 # ## One shared curve and two sources
 #
-# With two sources a curve on each channel is hopeless. But often every channel has the *same* curve, and then there is hope.
+# With two sources, separate curves on the channels cannot be identified. But one curve *shared* by all channels usually can.
+# The main exception is when *one endmember is a multiple of the other, plus a constant*.
 #
-# Write $t = s_1$. Channel $m$ is a line, $y_m = \alpha_m + \beta_m t$, which runs from one endmember's value to the other's. Constant channels are dropped again, so $\beta_m \ne 0$.
-# The plane is now a line in $M$ dimensions.
-# We take the shared $h$ to be *analytic*, equal to its Taylor series near each point, as powers, logarithms and exponentials are.
-# Some such condition is needed: if the channels' ranges did not overlap, a merely smooth $h$ could be a different curve on each.
+# Write $t = s_1$. Channel $m$ is then a line, $y_m = \alpha_m + \beta_m t$, with $\beta_m \ne 0$ since constant channels are dropped. The plane is a line in $M$ dimensions.
+# We take the shared $h$ to be *analytic*, that is, equal to its Taylor series near each point, as powers, logarithms and exponentials are.
+# Some such condition is needed: if the channels' ranges did not overlap, a merely smooth $h$ could act as a different curve on each.
 #
 # ```{prf:theorem} Theorem 104 (One shared curve, proved)
 # :label: result-104
@@ -245,7 +304,7 @@ plt.show()
 # 3. They all have the same $|\beta_m|$, and the heights at which a rising line crosses a falling one all lie on a grid $y_0 + j w$, for whole numbers $j$. Then $h = y + \frac{w}{2\pi} \sin \frac{\pi (y - y_0)}{w}$ fits.
 # ```
 #
-# The first two cases say together that *one endmember is a multiple of the other, plus a constant*. The third is a curiosity. Almost every $A$ with three or more channels escapes them all ({numref}`fig-lines`).
+# Cases 1 and 2 together are the main exception. Almost every $A$ with three or more channels avoids all three cases ({numref}`fig-lines`).
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -263,7 +322,7 @@ plt.show()
 #
 # for $y$ in the range of channel $n$.
 #
-# **It holds on the whole real line.** We use one fact throughout: two analytic functions on an interval that agree on a part of it agree on all of it.
+# **The symmetry holds on the whole real line.** We use one fact throughout: two analytic functions on an interval that agree on a part of it agree on all of it.
 # Let $U$ be the largest open interval to which $h$ extends analytically. The formula $a\, h(T^{-1} y) + b$ is analytic on $T(U)$, and agrees with $h$ on the range of channel $m$.
 # So it extends $h$ to $T(U)$, which must therefore lie within $U$. Swapping the two channels shows that $T(U) = U$, and {eq}`eq-symmetry` holds on all of $U$.
 # If $U$ is bounded, every $T$ fixes its middle. If it has one end, every $T$ fixes that end.
@@ -275,86 +334,67 @@ plt.show()
 # Otherwise $j = 1$, and $h$ is straight.
 #
 # **Suppose that every $|k| = 1$.** Outside case 2, some lines rise and some fall. For such a pair, $Ty = 2 y_1 - y$, where $y_1$ is the height at which they cross.
-# This $T$ undoes itself, so using {eq}`eq-symmetry` twice gives $h = a^2 h + ab + b$, and $a^2 = 1$.
+# This $T$ is its own inverse, so using {eq}`eq-symmetry` twice gives $h = a^2 h + ab + b$, and $a^2 = 1$.
 # If $a = 1$, then putting $y = y_1$ gives $b = 0$, so $h$ is symmetric about $y_1$. But $y_1$ lies midway between the two channels' values, where $h$ is invertible. So $a = -1$, and differentiating gives $h'(2 y_1 - y) = h'(y)$.
 # A function that is symmetric about two points has twice their distance as a period.
 # The periods of a continuous function that is not constant are the multiples of one number. So either the crossings lie on a grid, which is case 3, or $h'$ is constant.
 # :::
 #
-# To check it, we count the bent curves that survive to first order. Take $h = y + \epsilon\, \psi(y)$. The points stay on a line if the matrix of values $\psi(y_m(t))$, once the parts along $\beta$, along $t$ and along the constant are removed, is zero.
-# That is a linear condition on $\psi$, which we impose on a family of four functions.
-# Expect $y \ln y$ for the dilution series, since it is the first-order change in a power $y^{1 + \epsilon}$, and $y^2$ for parallel lines, the change in $(e^{\epsilon y} - 1) / \epsilon$.
-# Our values are whole numbers, so a wave of period 1 fits the last two cases as well.
+# The next cell tries the three bent curves on four pairs of endmembers. It also prints the *shared margin* of `check_identifiability`, which is zero in all three cases.
 #
-# The verdict's *shared margin* is the lesser of two numbers. Plot each channel as the point $(a_{m1}, a_{m2})$: the first is the ratio of this cloud's short axis to its long one, which is zero in cases 1 and 2.
-# The second is the standard deviation of the $|\beta_m|$ over their root mean square, which is zero in case 3. It does not test for the grid, since numbers in a computer always lie on a fine enough one.
+# :::{admonition} How the shared margin is defined
+# :class: dropdown
+#
+# It is the lesser of two numbers. Plot each channel as the point $(a_{m1}, a_{m2})$. The first number is the ratio of these points' short principal axis to their long one, which is zero in cases 1 and 2.
+# The second is the standard deviation of the $|\beta_m|$ over their root mean square, which is zero in case 3. We do not test for the grid, since floating-point numbers always lie on a fine enough one.
+# :::
 
-# %%
+# %% tags=["hide-input"]
 first, t = np.array([1.0, 2, 4, 8]), np.linspace(0.02, 0.98, 40)
 seconds = {
-    "two unlike spectra": np.array([3.0, 1, 8, 2]),
+    "different spectra": np.array([3.0, 1, 8, 2]),
     "1: a dilution series": 0 * first,
     "2: parallel": first + 2,
     "3: mirrored": first + np.array([2, -2, 2, -2]),
 }
-family = {
-    "y^2": np.square,
-    "y^3": lambda y: y**3,
-    "y log y": lambda y: y * np.log(y),
-    "a wave": lambda y: np.sin(2 * np.pi * y),
+curves = {
+    "cube": lambda y: y**3,
+    "exponential": np.exp,
+    "sine": lambda y: y + np.sin(2 * np.pi * y) / (4 * np.pi),
 }
 
-
-def surviving(second):
-    Y = np.outer(t, first) + np.outer(1 - t, second)
-    bent_in_t, normals = null_space([t, t**0]), null_space([first - second])
-    off = [(bent_in_t.T @ psi(Y) @ normals).ravel() for psi in family.values()]
-    weights = np.linalg.norm(null_space(np.transpose(off), 1e-10), axis=1)
-    return [name for name, weight in zip(family, weights, strict=True) if weight > 1e-6]
-
-
 for name, second in seconds.items():
+    Y = np.outer(t, first) + np.outer(1 - t, second)
+    fitting = [curve for curve, h in curves.items() if dimensions(h(Y)) == 1]
     margin = check_identifiability(np.column_stack([first, second])).shared_margin
-    assert bool(surviving(second)) == (margin == 0), (
-        "With the chapter's own settings, bends survive just where the verdict says."
+    assert bool(fitting) == (margin == 0), (
+        "With the chapter's own settings, a bent curve fits just where the margin is zero."
     )
-    print(f"{name:22} shared margin {margin:.2f}   bends that survive: {surviving(second)}")
+    print(f"{name:22} shared margin {margin:.2f}   bent curves that fit: {fitting}")
 
-# %% mystnb={"figure": {"caption": "Four channels as the first source's share t grows. One shared curve can be found only in the first panel.", "name": "fig-lines"}, "image": {"alt": "Four panels of four lines each: in general position, fanning out from one point, parallel, and of equal and opposite slopes."}} tags=["remove-input"]
+# %% mystnb={"figure": {"caption": "Four channels against the first source's proportion t. One shared curve can be found only in the first panel.", "name": "fig-lines"}, "image": {"alt": "Four panels of four lines each: in general position, fanning out from one point, parallel, and of equal and opposite slopes."}} tags=["remove-input"]
 figures.channel_lines(first, seconds)
 plt.show()
 
 # %% [markdown]
 # ### The dilution series
 #
-# One dye in clear water is case 1: the absorbances are $t\, a_m$, and all are zero at $t = 0$. The instrument reports the transmittance, $x_m = e^{-t a_m}$.
-# For any power $\eta > 0$, the shares $t^\eta$ of a dye with the spectrum $a_m^\eta$, seen through the curve $\exp(-y^{1/\eta})$, give the very same data.
-
-# %%
-share, dye = np.linspace(0, 1, 5)[:, None], rng.uniform(0.5, 3, 200)
-observed = np.exp(-share * dye)
-
-for power in (0.5, 1, 2):
-    rival_share, rival_dye = share**power, dye**power
-    assert np.allclose(np.exp(-((rival_share * rival_dye) ** (1 / power))), observed), (
-        "With the chapter's own settings, every power explains the data."
-    )
-    print(f"power {power:<3}  shares {rival_share.ravel().round(2)}  explain the same data")
-
-# %% [markdown]
-# No blind method can choose among these. One mixture of known composition settles the power, and so does a second dye in place of the water.
+# One dye diluted in clear water is an instance of case 1, because its absorbances $t\, a_m$ are all zero at $t = 0$. The instrument reports the transmittance, $x_m = e^{-t a_m}$.
+# For any power $\eta > 0$, proportions $t^\eta$ of a dye with the spectrum $a_m^\eta$, seen through the curve $\exp(-y^{1/\eta})$, give exactly the same data.
+# So the data alone cannot determine the power. One mixture of known composition does, and so does a second dye in place of the water.
 #
 # ## Finite samples
 #
-# The paper's bounds hold for very general classes of curves, and [say nothing at a practical $N$](sample_complexity.ipynb). For a *linear* class we can be exact.
+# The results so far assume data that cover the simplex. How many samples are enough?
+# The paper's bounds cover very general classes of curves, and [are uninformative at practical sample sizes](sample_complexity.ipynb). If each $f_m$ is a linear combination of $p$ fixed *basis functions*, such as $x, x^2, \dots, x^p$, we can give exact counts.
 #
-# Take $M = K \ge 3$. Let $A$ be invertible, let the $\tau$ of [Lemma 1](identifiability.ipynb#a-solution-exists) have no zero entry, and let $G$ have rank $M$, as is so for almost every $A$.
-# Build each $f_m$ from $p$ basis functions, such as $x, x^2, \dots, x^p$, of which no combination is constant. A constant sum is then a linear equation in $Mp$ coefficients.
+# Take $M = K \ge 3$, and a basis of which no combination is constant. Let $A$ be invertible, let the solution $\tau$ of $A^\top \tau = \mathbf 1$ have no zero entry, and let $G$ have rank $M$. Almost every $A$ meets these conditions.
+# The *true solution* with a constant sum is $f_m = \tau_m g_m^{-1}$.
 #
-# Put the basis of channel $m$, evaluated at the $N$ samples, into the columns of $\Phi_m$. Centre these columns and make them orthonormal, and set $\Phi = [\Phi_1, \dots, \Phi_M]$.
-# Unit coefficients $\theta$ give curves $f_m = \Phi_m \theta_m$ whose squared lengths add up to one, and their sum is $\Phi \theta$.
-# So the sum that varies least comes from the first eigenvector of $\Phi^\top \Phi$, whose eigenvalues we call $\mu_1 \le \mu_2 \le \dots$.
-# Statisticians know it as the smallest *additive principal component* {cite:p}`donnell1987`.
+# Finding a constant sum is then an eigenvalue problem. Evaluate channel $m$'s basis at the $N$ samples, centre and orthonormalise these columns, and call them $\Phi_m$. Set $\Phi = [\Phi_1, \dots, \Phi_M]$.
+# A unit vector $\theta$ of $Mp$ coefficients gives curves $f_m = \Phi_m \theta_m$ whose squared lengths add up to one, and whose sum is $\Phi \theta$.
+# So the *least varying sum* comes from the first eigenvector of $\Phi^\top \Phi$, whose eigenvalues we call $\mu_1 \le \mu_2 \le \dots$.
+# In statistics this is the smallest *additive principal component* {cite:p}`donnell1987`.
 
 
 # %%
@@ -373,6 +413,8 @@ def powers(x, p):
 
 # %% [markdown]
 # ### When the basis holds the true curves
+#
+# If an analytic basis can represent the true solution, and there is no noise, then one sample for each unknown coefficient is necessary and sufficient.
 #
 # ```{prf:theorem} Theorem 105 (Exact recovery, proved with one quoted step)
 # :label: result-105
@@ -404,11 +446,13 @@ def powers(x, p):
 # So with probability one the next sample is not among them. It excludes $\theta$, and the dimension falls by exactly one.
 # :::
 #
+# The same $Kp$ samples suffice for the plane criterion, however many channels there are.
+#
 # ```{prf:corollary} Corollary 106 (Any number of channels, proved)
 # :label: result-106
 # :nonumber:
 #
-# Under the assumptions of Theorem 105 but with any $M \ge K \ge 3$, for almost every $A$ and with probability one: if curves from the basis put $Kp$ samples in a plane of $K - 1$ dimensions, and none is constant, then every $h_m$ is straight.
+# Under the assumptions of [Theorem 105](#book-theorem-105) but with any $M \ge K \ge 3$, for almost every $A$ and with probability one: if curves from the basis put $Kp$ samples in a plane of $K - 1$ dimensions, and none is constant, then every $h_m$ is straight.
 # ```
 #
 # :::{admonition} Proof
@@ -419,12 +463,12 @@ def powers(x, p):
 # Some $v_m f_m$ is not constant, so $c \ne 0$. No $\tau_m$ is zero, so no $v_m$ is, and each of these $K$ compositions is straight.
 # :::
 #
-# We plant curves whose inverses are cubics, and count the trials that recover the sources ({numref}`fig-transition`).
-# With powers the change is as sharp as Theorem 105 says.
-# Cubic splines hold the true curves too, but they are not analytic: a sample says nothing about a piece in which it does not fall. With evenly spaced knots, success waits until the pieces at the simplex's corners have their samples.
+# To check the theorem, we simulate curves whose inverses are cubics, and count the trials that recover the sources ({numref}`fig-transition`).
+# With polynomials as the basis, success jumps from none to all at $N = Mp$.
+# Cubic splines also contain the true curves, but they are not analytic, and a sample says nothing about a piece in which it does not fall. With evenly spaced knots they need more samples, because few fall near the simplex's corners.
 
 
-# %% mystnb={"figure": {"caption": "The share of 30 trials that end with dist below 0.0001, against the number of samples for each unknown. The matrix is the demo instance's.", "name": "fig-transition"}, "image": {"alt": "Two lines that jump from zero to one where samples equal unknowns, and a third that rises a little later."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The share of 30 trials that end with dist below 0.0001, against the number of samples for each unknown. Here M = K = 3.", "name": "fig-transition"}, "image": {"alt": "Two lines that jump from zero to one where samples equal unknowns, and a third that rises a little later."}} tags=["hide-input"]
 def splines(x, p, quantiles=False):
     levels = np.linspace(0, 1, p - 1)
     knots = np.quantile(x, levels) if quantiles else np.interp(levels, [0, 1], [x.min(), x.max()])
@@ -438,8 +482,8 @@ def recovers(basis, p, N):
 
 
 classes = {
-    "powers, p = 3": (powers, 3),
-    "powers, p = 6": (powers, 6),
+    "polynomials, p = 3": (powers, 3),
+    "polynomials, p = 6": (powers, 6),
     "splines, p = 12": (splines, 12),
 }
 success = {
@@ -451,7 +495,7 @@ success = {
     )
     for name, (basis, p) in classes.items()
 }
-for name in ("powers, p = 3", "powers, p = 6"):
+for name in ("polynomials, p = 3", "polynomials, p = 6"):
     assert success[name].tolist() == [0, 0, 1, 1, 1, 1, 1], (
         "With the chapter's own settings, recovery starts at exactly N = Mp."
     )
@@ -462,36 +506,25 @@ figures.transition(success)
 plt.show()
 
 # %% [markdown]
-# Corollary 106 says that nine samples are enough for such cubics on any number of channels. We straighten 30 channels, three at a time.
-
-# %%
-few = np.random.default_rng(2)
-Y = few.dirichlet(np.ones(3), 9) @ few.normal(0, 3, (3, 30))
-X = np.sinh(np.arcsinh(Y) / 3)
-F = np.hstack([least_varying_sum([powers(x, 3) for x in part.T])[0] for part in np.hsplit(X, 10)])
-assert np.allclose(np.abs(zscore(F)), np.abs(zscore(Y)), atol=1e-5), (
-    "With the chapter's own settings, nine samples straighten every channel."
-)
-print(f"The nine samples span {dimensions(X)} dimensions before, and {dimensions(F)} after.")
-
-# %% [markdown]
 # #### More channels need fewer samples
 #
-# Corollary 106 uses only $K$ channels at a time. To see what the others add, count unknowns and equations.
-# Apart from its scale and offset, each curve has $p - 1$ unknowns. Any $K$ samples lie in a plane, and each further one must be orthogonal to that plane's $M - K + 1$ normals.
-# The two counts meet at
+# With many channels, as few as $K + p$ samples rule out every bent solution *near the true one*.
+#
+# To see why, count unknowns and equations. Apart from its scale and offset, each curve has $p - 1$ unknowns.
+# Any $K$ samples lie in a plane. Each further sample must lie in it too, which gives one equation for each of the plane's $M - K + 1$ normals.
+# There are as many equations as unknowns when the number of samples is
 #
 # $$
 # N^* = K + \frac{M (p - 1)}{M - K + 1} .
 # $$ (eq-fewest)
 #
-# A count proves nothing until the equations are known to be independent. They are.
+# The theorem says that these equations are independent, so that the count is correct.
 #
 # ```{prf:theorem} Theorem 107 (Many channels, proved with two quoted steps)
 # :label: result-107
 # :nonumber:
 #
-# Let $M \ge K \ge 3$, and let any $K - 1$ rows of $B$ be independent. Take the curves, the basis and $N \ge K$ samples as in Theorem 105, but with this $M$.
+# Let $M \ge K \ge 3$, and let any $K - 1$ rows of $B$ be independent. Take the curves, the basis and $N \ge K$ samples as in [Theorem 105](#book-theorem-105), but with this $M$.
 # With probability one, the curves near the true ones that put the samples in a plane of $K - 1$ dimensions form, apart from scales and offsets, a smooth family of dimension
 #
 # $$
@@ -501,13 +534,13 @@ print(f"The nine samples span {dimensions(X)} dimensions before, and {dimensions
 # So from $N^*$ samples on they are all straight, and with fewer there are bent ones as near to the truth as we like.
 # ```
 #
-# At $M = K$ this is the $Kp$ of Theorem 105. For $p \ge 2$ the least sufficient $N$ then falls as channels are added, until at $M = (K - 1) p$ it reaches $K + p$, where it stays.
-# So for the plane more channels help, where for the constant sum [they do harm](too_many_channels.ipynb).
-#
-# The proof moves the samples towards one point, each much faster than the next. They then test the curves' Taylor coefficients one degree at a time, and a lemma shows that no test repeats an earlier one.
+# At $M = K$, $N^*$ is the $Kp$ of Theorem 105. For $p \ge 2$ the number of samples needed falls as channels are added, and it is $K + p$ from $M = (K - 1) p$ on.
+# So extra channels help the plane criterion, whereas [they harm the constant sum](too_many_channels.ipynb).
 #
 # :::{admonition} Proof
 # :class: dropdown
+#
+# The plan is to move the samples towards one point, each much faster than the next. They then constrain the curves' Taylor coefficients one degree at a time, and a lemma shows that each constraint is new.
 #
 # If $p = 1$ there is nothing to bend, so let $p \ge 2$.
 # Write $r = K - 1$ and $d = M - r$, and let the $d$ columns of $V$ be normals of the true plane, so that $V^\top v = 0$ just for $v$ in the range of $B$.
@@ -575,52 +608,9 @@ print(f"The nine samples span {dimensions(X)} dimensions before, and {dimensions
 # In the first and last case, the limit leaves a staircase with $d$ fewer dimensions. By induction, some $n - 1$ further samples have full rank on it. So all $n$ have full rank for a small $\epsilon$.
 # :::
 #
-# We check it in two ways that use none of the proof's limits.
-# The first takes the powers of $y$ as the basis, and whole numbers for $B$ and the samples. It finds the rank of the first-order equations with no rounding, by working modulo a prime, which can only lower a rank.
-
-# %% tags=["hide-input"]
-PRIME, whole = 2**31 - 1, np.random.default_rng(0)
-
-
-def rank_modulo_prime(matrix):
-    matrix, rank = matrix % PRIME, 0
-    for column in matrix.T:
-        if (rows := np.flatnonzero(column)).size:
-            pivot = matrix[rows[0]] * pow(int(column[rows[0]]), -1, PRIME) % PRIME
-            matrix[rows] = (matrix[rows] - np.outer(column[rows], pivot)) % PRIME
-            rank += 1
-    return rank
-
-
-def bends_left(K, M, p, N):
-    """The first K samples are the simplex's corners, and the first K - 1 channels are sources."""
-    rest = whole.integers(1, 10**4, (M - K + 1, K - 1))
-    B = np.vstack([np.eye(K - 1, dtype=int), rest]).astype(object)  # Python's integers are exact.
-    normals = np.hstack([-rest, np.eye(M - K + 1, dtype=int)])
-    T = whole.integers(1, 10**4, (N - K, K - 1)).astype(object)
-    bends = np.stack([(T @ B.T) ** j - T @ B.T**j for j in range(2, p + 1)], axis=-1) % PRIME
-    equations = (normals[:, None, :, None] * bends.astype(np.int64)).reshape(-1, M * (p - 1))
-    return M * (p - 1) - rank_modulo_prime(equations[:, ::-1])  # This order keeps it sparse.
-
-
-def fewest(K, M, p):
-    return K + int(np.ceil(M * (p - 1) / (M - K + 1)))
-
-
-settings = [
-    (K, M, p) for K, p in product(range(3, 7), range(2, 8)) for M in range(K, (K - 1) * p + 2)
-]
-for K, M, p in settings:
-    for N in (fewest(K, M, p) - 1, fewest(K, M, p)):
-        assert bends_left(K, M, p, N) == max(0, M * (p - 1) - (N - K) * (M - K + 1)), (
-            "With the chapter's own settings, the equations have full rank."
-        )
-print(f"The dimension is right on both sides of N* in all {len(settings)} settings,")
-print("with K from 3 to 6, p from 2 to 7, and M from K to (K - 1) p + 1.")
-
-# %% [markdown]
-# The second solves the nonlinear problem itself, for the cubics above. It starts at slightly bent curves, and moves them until the samples lie in a plane.
-# The table says how many of five trials come back to the true curves.
+# To check it, we start from slightly bent cubics with $K = p = 3$, and adjust them until the samples lie in a plane.
+# The table counts how many of five trials return to the true curves: all do if $N \ge N^*$, and none otherwise.
+# The library's tests also confirm the dimension in exact arithmetic, for $K$ up to 6 and $p$ up to 7.
 
 
 # %% tags=["hide-input"]
@@ -635,7 +625,7 @@ def comes_back(M, N, seed):
         return (H[:, 2:] - H[:, :2] @ np.linalg.lstsq(H[:, :2], H[:, 2:])[0]).ravel()
 
     start = 1e-3 * draw.standard_normal(2 * M)
-    fit = least_squares(off_plane, start, ftol=None, xtol=1e-12, gtol=None, max_nfev=50)
+    fit = least_squares(off_plane, start, ftol=None, xtol=1e-12, gtol=1e-15, max_nfev=50)
     assert np.abs(fit.fun).max() < 1e-10, "With the chapter's own settings, a plane is reached."
     return np.abs(fit.x).max() < 1e-8
 
@@ -649,33 +639,27 @@ returns = pd.DataFrame(
     }
 ).T.rename_axis(columns="N")
 assert returns.to_numpy().tolist() == [
-    [5 * (fewest(3, M, 3) <= N) for N in returns] for M in (3, 4, 6, 30)
+    [5 * (N >= 3 + 2 * M / (M - 2)) for N in returns] for M in (3, 4, 6, 30)
 ], "With the chapter's own settings, the true curves come back from N* samples on."
 returns
 
 # %% [markdown]
-# The words *near the true ones* are needed. Take $K = 3$ and the basis $y, y^2$, so that five samples are enough from $M = 4$ on.
-# Five points lie on a conic. Measure each channel from its value at the conic's centre, and square it.
-# These squares are quadratic forms in two variables, which span three dimensions, and the conic's equation removes one. So they put the samples in a second plane, however many channels there are.
-
-# %%
-five = few.dirichlet(np.ones(3), 5)[:, :2]
-s1, s2 = five.T
-a, b, c, d, e, _ = null_space(np.column_stack([s1**2, s1 * s2, s2**2, s1, s2, s1**0])).ravel()
-centre = np.linalg.solve([[2 * a, b], [b, 2 * c]], [-d, -e])
-squares = ((five - centre) @ few.standard_normal((2, 30))) ** 2
-assert (dimensions(squares), dimensions(np.hstack([squares, five]))) == (2, 4), (
-    "With the chapter's own settings, the squares lie in a plane that is not the true one."
-)
-print(f"The squares of 30 channels span {dimensions(squares)} dimensions.")
-
-# %% [markdown]
-# Such parabolas need not be monotone. Corollary 106 rules out all distant solutions from $Kp$ samples on, and we do not know the least $N$ that does so.
+# Far from the true curves, $N^*$ samples can allow other solutions. Corollary 106 excludes them from $Kp$ samples on, and we do not know the least $N$ that does so.
 #
-# ### When it does not
+# :::{admonition} An example of a distant solution
+# :class: dropdown
 #
-# Real curves are in no basis, so we return to $M = K$ and the least varying sum, and allow a mismatch. Let the columns $u_m = \tau_m g_m^{-1}(x_m)$ hold the true solution at the samples, centred, and scaled so that $\sum_m \|u_m\|^2 = 1$.
-# Let $\xi^2$ be what the basis misses: the sum over the channels of the squared distance from $u_m$ to the range of $\Phi_m$.
+# Take $K = 3$ and the basis $y, y^2$, so that $N^* \le 5$ from $M = 4$ on.
+# Any five points lie on a conic. Subtract from each channel its value at the conic's centre, and square the result.
+# These squares are quadratic forms in two variables, which span three dimensions, and the conic's equation removes one. So they put the samples in a second plane, however many channels there are. Such parabolas need not be monotone.
+# :::
+#
+# ### When the basis misses the true curves
+#
+# In practice a basis only approximates the true curves. The error of the least varying sum is then at most the approximation error, times a factor that can be computed from the data.
+#
+# We return to $M = K$. Let the vectors $u_m = \tau_m g_m^{-1}(x_m)$ hold the true solution at the samples, centred, and scaled so that $\sum_m \|u_m\|^2 = 1$.
+# The *mismatch* $\xi$ is the approximation error: $\xi^2$ is the sum over the channels of the squared distance from $u_m$ to the range of $\Phi_m$.
 #
 # ```{prf:theorem} Theorem 108 (Recovery with a mismatch, proved)
 # :label: result-108
@@ -689,11 +673,12 @@ print(f"The squares of 30 channels span {dimensions(squares)} dimensions.")
 # $$
 # ```
 #
-# No curves in the basis can do better than $\xi^2$, and those were chosen knowing the truth. So working blind costs at most a factor, and the data tell us that factor.
+# No curves in the basis can do better than $\xi^2$, even if they are chosen knowing the truth. The bound holds at the samples, and says nothing between them.
 #
 # :::{admonition} Proof
 # :class: dropdown
 #
+# This is the usual argument for the stability of an eigenvector.
 # Split $u_m = \Phi_m \theta^*_m + e_m$, with $e_m$ orthogonal to the basis, so that $\sum_m \|e_m\|^2 = \xi^2$.
 # The true curves sum to zero, so $\Phi \theta^* = -\sum_m e_m$. By the Cauchy-Schwarz inequality, $\|\Phi \theta^*\|^2 \le M \xi^2$.
 #
@@ -703,8 +688,8 @@ print(f"The squares of 30 channels span {dimensions(squares)} dimensions.")
 # Finally $u_m - c f_m = \Phi_m w_m + e_m$, and these two parts are orthogonal. Their squared lengths add up to $\|w\|^2 + \xi^2$.
 # :::
 #
-# This is the usual argument for the stability of an eigenvector. It compares curves at the samples, and promises nothing between them.
-# Here it is on the paper's curves, with 5,000 samples and splines whose knots are at quantiles:
+# The table checks this on the *demo instance*, the $3 \times 3$ problem of the authors' demonstration code, with 5,000 samples and splines whose knots are at quantiles.
+# The columns *error* and *bound* are the square roots of the theorem's two sides. As the basis grows, the error falls and stays between the mismatch and the bound.
 
 
 # %% tags=["hide-input"]
@@ -736,12 +721,12 @@ assert table["second eigenvalue"][80] > table["second eigenvalue"][10] / 4, (
 table.map(number)
 
 # %% [markdown]
-# The columns are $\xi$, the square roots of the two sides of the theorem, and $\mu_2$. The bound would be of little use if $\mu_2$ fell to zero as the basis grew.
-# Here it falls, though far more slowly than $\xi$. Corollary 110 shows that with enough samples it must stop.
+# The bound would be of little use if the second eigenvalue $\mu_2$ fell to zero as the basis grew. Here it falls far more slowly than $\xi$, and Corollary 110 below shows that with enough samples it stays away from zero.
 #
 # ### A nearly constant sum has nearly straight curves
 #
-# Theorem 2 says that a constant sum has straight curves. Here is the same claim with a tolerance. Write $B_m$ for row $m$ of $B$, and $C_p$ for the largest ratio of the sources' density at two points.
+# Theorem 2 assumes that the sum $\phi$ is exactly constant, which a trained model never achieves. The next theorem shows that the curves' mean squared distance from straight is at most proportional to the variance of $\phi$.
+# Write $B_m$ for row $m$ of $B$, and $C_p$ for the largest ratio of the sources' density at two points.
 #
 # ```{prf:theorem} Theorem 109 (Stability, proved with one quoted step)
 # :label: result-109
@@ -757,7 +742,7 @@ table.map(number)
 # where $C_K$ depends on $K$ alone.
 # ```
 #
-# The paper passes from values to second derivatives by finite differences, and pays with $C_\phi$ and a square root. We integrate by parts, which moves the derivatives onto a function of our own choice, and costs neither.
+# The paper's own bound uses finite differences, which bring in a bound on the fourth derivatives of $\phi$, and a square root. Our proof integrates by parts, and needs neither.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -768,7 +753,7 @@ table.map(number)
 # On a convex body, a function $u$ with $\int u = 0$ equals $\sum_i \partial_i v_i$, for functions $v_i$ that vanish on the boundary and have $\|\nabla v\| \le C \|u\|$.
 # If $u$ vanishes on the boundary too, then so does $\nabla v$, and $\|\nabla^2 v\| \le C \|\nabla u\|$. The constant $C$ depends only on the body.
 #
-# **Use it twice.** By parts, $\int v_i = -\int s_i\, u = 0$. So each $v_i$ is itself $\sum_j \partial_j \Psi_{ij}$, and
+# **Apply that step twice.** By parts, $\int v_i = -\int s_i\, u = 0$. So each $v_i$ is itself $\sum_j \partial_j \Psi_{ij}$, and
 #
 # $$
 # u = \sum_{i,j} \partial_i \partial_j \Psi_{ij}, \qquad \|\nabla^2 \Psi\| \le C^2 \|u\| .
@@ -784,7 +769,7 @@ table.map(number)
 #
 # By the Cauchy-Schwarz inequality, $\|\nabla^2 \psi\| \le \|B_m\|^2\, C^2 \|u\|$.
 #
-# **And off the sum.** By the chain rule of {eq}`eq-hessian`, $G h''$ lists the second derivatives of $\phi$. So $h_m'' = \sum_{i \le j} w_{ij}\, \partial_i \partial_j \phi$, where $w$ is row $m$ of the pseudo-inverse of $G$, and has a length of at most $1 / \sigma_{\min}(G)$.
+# **Move the derivatives off the sum.** By the chain rule of {eq}`eq-hessian`, $G h''$ lists the second derivatives of $\phi$. So $h_m'' = \sum_{i \le j} w_{ij}\, \partial_i \partial_j \phi$, where $w$ is row $m$ of the pseudo-inverse of $G$, and has a length of at most $1 / \sigma_{\min}(G)$.
 # We may subtract the constant $\mathbb E \phi$ from $\phi$. By parts again, and by Cauchy-Schwarz,
 #
 # $$
@@ -806,53 +791,19 @@ table.map(number)
 #
 # The left side is a fixed multiple of $\|n\|^2$, and $\|z\|^2$ is at most another. So $\|z\| \le C' \|u\|$, where $C'$ depends on $K$ alone, and $\|h_m - \bar h_m\| \le (1 + C') \|u\|$.
 #
-# **The density.** A mean square is at most the largest density times the integral, and $\operatorname{Var} \phi$ is at least the least density times $\|\phi - \mathbb E \phi\|^2$. That costs the factor $C_p$, and $C_K = (1 + C')^2 C^4$.
+# **The density.** A mean square is at most the largest density times the integral, and $\operatorname{Var} \phi$ is at least the least density times $\|\phi - \mathbb E \phi\|^2$. That gives the factor $C_p$, and $C_K = (1 + C')^2 C^4$.
 # :::
 #
-# We do not know $C_K$, but we can see whether it is of a modest size. In a basis of splines, the worst curves solve an eigenvalue problem.
-# Take their root mean square distance from straight, on the worst channel, over the sum's standard deviation.
-# The table divides that by the theorem's *factor*, the largest $\|B_m\|^2 / \sigma_{\min}(G)$, for 40 Gaussian matrices at each $M = K$.
-
-
-# %% tags=["hide-input"]
-def worst_ratio(matrix, S, p):
-    Y = matrix @ S.T
-    covariance = np.cov(np.hstack([*(splines(y, p, quantiles=True) for y in Y), zscore(Y.T)]).T)
-    inverse = np.linalg.pinv(covariance[: -len(Y), : -len(Y)], 1e-12, hermitian=True)
-    ratios = []
-    for m in range(len(Y)):
-        own, line = slice(m * p, (m + 1) * p), m - len(Y)
-        straight = np.outer(covariance[own, line], covariance[own, line]) / covariance[line, line]
-        bent = covariance[own, own] - straight
-        ratios.append(np.linalg.eigvals(bent @ inverse[own, own]).real.max())
-    return np.sqrt(max(ratios))
-
-
-rows = {}
-for K in (3, 4):
-    S = np.random.default_rng(K).dirichlet(np.ones(K), 8000)
-    for matrix in np.random.default_rng(1).standard_normal((40, K, K)):
-        factor = np.square(edges(matrix)).sum(axis=1).max() / conditioning(matrix)
-        rows[K, factor] = {p: worst_ratio(matrix, S, p) / factor for p in (5, 15, 45)}
-ratios = pd.DataFrame(rows).T.rename_axis(index=["K", "factor"], columns="p")
-assert (ratios[45] < 2 * ratios[15]).all(), (
-    "With the chapter's own settings, the ratio grows little with the basis."
-)
-assert ratios[45].median() < 1 < ratios[45].max() < 4, (
-    "With the chapter's own settings, most ratios are below the factor, and none is far above."
-)
-by_size = ratios.stack().groupby(["K", "p"])
-summary = by_size.agg(least="min", median="median", largest="max").map(number)
-summary.assign(**{"above 1": by_size.apply(lambda ratio: f"{(ratio > 1).sum()} of {len(ratio)}")})
-
-# %% [markdown]
-# Most matrices stay below the factor, but some exceed it. So $C_K$ cannot be taken as 1: the square of the largest entry estimates it from below. No trial can bound it from above.
+# We do not know $C_K$. The library's tests find the worst spline curves for 80 Gaussian matrices with $M = K = 3$ or 4, and uniform sources.
+# Most satisfy the bound with $C_K = 1$, but not all, and all satisfy it with $C_K = 16$. Such trials bound $C_K$ only from below.
+#
+# Theorem 109 implies that, with enough samples, the factor in Theorem 108 stays bounded as the basis grows.
 #
 # ```{prf:corollary} Corollary 110 (The second eigenvalue stays positive, proved)
 # :label: result-110
 # :nonumber:
 #
-# Let $M = K \ge 3$, let $A$ be as in Theorem 105, and let $C_p$ be finite. With unlimited samples, $\mu_2$ then stays above one positive number, for every basis that makes the $h_m$ twice continuously differentiable.
+# Let $M = K \ge 3$, let $A$ be as in [Theorem 105](#book-theorem-105), and let $C_p$ be finite. With unlimited samples, $\mu_2$ then stays above one positive number, for every basis that makes the $h_m$ twice continuously differentiable.
 # ```
 #
 # :::{admonition} Proof
@@ -866,22 +817,22 @@ summary.assign(**{"above 1": by_size.apply(lambda ratio: f"{(ratio > 1).sum()} o
 #
 # ### A faster rate for Theorem 4
 #
-# [Theorem 4](sample_complexity.ipynb#link-3-the-theorems) bounds the squared curvature by a multiple of $\sqrt\varepsilon$, where $\varepsilon$ bounds the mean squared violation on new data.
-# It gets $\varepsilon \sim N^{-1/2}$ from Hoeffding's inequality, which allows for any training error. But the training error here is zero, and a loss that is nearly zero hardly fluctuates.
+# [Theorem 4](#lyu-fu-theorem-4) of Lyu and Fu bounds the curves' squared curvature by a multiple of $\sqrt\varepsilon$. Here $\varepsilon$ bounds the mean of $(\phi - 1)^2$, the squared violation of their constraint, on new data.
+# They obtain $\varepsilon \sim N^{-1/2}$ from Hoeffding's inequality, which allows for any training error. But their training error is zero, and in that case a standard argument of learning theory gives $\varepsilon \sim 1/N$. Only its use here is ours.
 #
 # ```{prf:theorem} Theorem 111 (The faster rate, proved)
 # :label: result-111
 # :label: fast-theorem
 # :nonumber:
 #
-# Choose each curve from a class of at most $d_{\mathcal F}$, and let $(\phi - 1)^2 \le C$. Put
+# Choose each curve from a class of at most $d_{\mathcal F}$ curves, and let $(\phi - 1)^2 \le C$. Put
 #
 # $$
 # \varepsilon_0 = C\, \frac{M \ln d_{\mathcal F} + \ln(1/\delta)}{N} .
 # $$
 #
-# 1. With probability $1 - \delta$, every choice that meets the constraint at all $N$ samples has $\mathbb E (\phi - 1)^2 \le \varepsilon_0$. So Theorem 4 holds with $\varepsilon_0$, and its rate $N^{-1/4}$ becomes $N^{-1/2}$.
-# 2. With probability $1 - \delta$, every choice has $\mathbb E (\phi - 1)^2$ at most $8 \varepsilon_0$, or else at most twice its mean on the samples. So for a finite class, Theorem 6 holds with $\max(8 \varepsilon_0,\ 2 M^2 \nu^2)$.
+# 1. With probability $1 - \delta$, every choice that meets the constraint at all $N$ samples has $\mathbb E (\phi - 1)^2 \le \varepsilon_0$. So [Theorem 4](#lyu-fu-theorem-4) holds with $\varepsilon_0$, and its rate $N^{-1/4}$ becomes $N^{-1/2}$.
+# 2. With probability $1 - \delta$, every choice has $\mathbb E (\phi - 1)^2$ at most $8 \varepsilon_0$, or else at most twice its mean on the samples. So for a finite class, [Theorem 6](#lyu-fu-theorem-6) holds with $\max(8 \varepsilon_0,\ 2 M^2 \nu^2)$, where $\nu$ is the class's approximation error.
 # ```
 #
 # :::{admonition} Proof
@@ -901,101 +852,55 @@ summary.assign(**{"above 1": by_size.apply(lambda ratio: f"{(ratio > 1).sum()} o
 # By Markov's inequality, the mean of $N$ samples is below $\bar Z / 2$ with a chance of at most $e^{N t \bar Z / 2}\, (\mathbb E\, e^{-tZ})^N$.
 # At $t = 1 / (2C)$ that is at most $e^{-N \bar Z / (8C)}$. If $\bar Z > 8 \varepsilon_0$, it is below $\delta / d_{\mathcal F}^M$, and we add over the choices again.
 #
-# Links 2 and 3 of the paper's argument use nothing but the bound on $\mathbb E (\phi - 1)^2$, so they carry over unchanged.
+# The rest of the paper's argument uses nothing but the bound on $\mathbb E (\phi - 1)^2$, so it carries over unchanged.
 # :::
 #
-# Both parts are standard in learning theory, and only their use here is ours.
-# They count the choices, so they do not cover the infinite class of Theorem 5.
-# The bound on the curvature [stays far too large to use](sample_complexity.ipynb#the-bounds-beside-trained-models), because of its constants.
+# Both parts count the possible curves, so they do not cover the infinite class of networks in Theorem 5.
+# Even at this rate, the bound on the curvature [is far too large to use](sample_complexity.ipynb#the-bounds-beside-trained-models), because of its constants.
 # But $\operatorname{Var} \phi \le \mathbb E (\phi - 1)^2$, so by Theorem 109 the curves' mean squared distance from straight falls as $1/N$ for a finite class, and as $N^{-1/2}$ for smooth networks.
 #
-# To check the rate, let one curve be wrong by 1 on an interval of its channel, whose ends are any two of 2,000 quantiles. The worst choice that fits the samples hides in the widest gap between them.
-
-
-# %% tags=["hide-input"]
-def worst_violation(N, cells=2000):
-    occupied = np.unique([-1, *rng.integers(cells, size=N), cells])
-    return (np.diff(occupied).max() - 1) / cells
-
-
-sizes, log_choices = np.array([30, 100, 300, 1000]), np.log(2000**2 / 2)
-rates = pd.DataFrame(
-    {
-        "measured, 95th percentile": [
-            np.quantile([worst_violation(N) for _ in range(200)], 0.95) for N in sizes
-        ],
-        "faster rate": (log_choices + np.log(1 / 0.05)) / sizes,
-        "Lemma 3": np.sqrt((log_choices + np.log(2 / 0.05)) / (2 * sizes)),
-    },
-    pd.Index(sizes, name="N"),
-)
-assert (rates.iloc[:, 0] < rates["faster rate"]).all(), (
-    "With the chapter's own settings, the faster rate holds."
-)
-assert linregress(np.log(sizes), np.log(rates.iloc[:, 0])).slope < -0.8, (
-    "With the chapter's own settings, the violation falls nearly as 1 / N."
-)
-rates.map(number)
-
-# %% [markdown]
-# For such a curve $Z$ is 0 or 1, so the chance in part 2, that the mean falls to half of $\bar Z$, is known exactly. Here $\bar Z = 0.05$.
-
-# %%
-for N in (100, 1000):
-    exact, bound = binom.cdf(N * 0.05 / 2, N, 0.05), np.exp(-N * 0.05 / 8)
-    assert exact < bound, "With the chapter's own settings, the bound of part 2 holds."
-    print(f"N = {N:<5} the chance is {exact:.1g}, and the proof allows {bound:.1g}")
-
-# %% [markdown]
 # ## What was known before
 #
-# Of the works in this section, we read only {cite:t}`lyu2021` in full. Unless we say otherwise, we know the others from their abstracts, and so could not compare their conditions with ours.
+# The plane criterion, and the finding that it works, are not ours: see {cite:t}`kruskal1974` and {cite:t}`lyu2022`.
+# We have not seen the test for a given matrix, the three cases of a shared curve, or the counts of Theorems 105 and 107 elsewhere, but our search was short.
+# Of the works below we read only {cite:t}`lyu2021` in full. Unless stated, we know the others from their abstracts, and could not compare their conditions with ours.
 #
-# **The model.** {cite:t}`taleb1999` show that independence cannot undo a general nonlinear mixture, but leaves a post-nonlinear one with only the ambiguities of a linear one.
-# Lyu and Fu credit that framework to them and to {cite:t}`achard2005`, whose paper on its identifiability we know only from this citation.
-# {cite:t}`zhang2009` use a post-nonlinear model to tell cause from effect, and list the cases of two variables in which it cannot. That line of work rests on independence, as does [the chapter on independent groups](isa_theory.ipynb). This one does not.
+# :::{admonition} Related work
+# :class: dropdown
 #
-# **The plane.** Bending each variable monotonically until the data have a low rank is the nonmetric factor analysis of {cite:t}`kruskal1974`. They report that, except in degenerate cases, it determines the structure up to an affine map. Theorem 101 says which matrices are the degenerate ones, for data that fill a simplex.
+# **The model.** {cite:t}`taleb1999` show that independent sources identify a mixture with a curve on each channel, up to the ambiguities of a linear one.
+# Lyu and Fu also credit {cite:t}`achard2005`, which we know only from their citation, and {cite:t}`zhang2009` use the model to tell cause from effect. Those works assume independence, and this chapter does not.
 #
-# {cite:t}`yang2020` introduced the constant sum, and {cite:t}`lyu2021` proved that it works for almost every $A$ within their limit on $M$.
-# {cite:t}`lyu2022` then dropped the simplex, and used a null space of the mixing system, which for us is the set of normals to the plane.
-# So neither the criterion of this chapter nor the finding that it works is ours. We could not read their theorems, so this table sets each claim of their abstract beside our results.
+# **The plane.** {cite:t}`kruskal1974` transform each variable monotonically until the data have low rank. They report that this determines the structure up to an affine map, except in degenerate cases. Theorem 101 says which matrices are degenerate for this criterion.
 #
-# | Lyu and Fu (2022) | Here |
-# |---|---|
-# | Under their criterion, a non-trivial null space is enough to remove the curves | Corollary 102 says the like for almost every $A$, and may well follow from their theorem. Theorem 101 names the exceptions: the matrix after that corollary has two normals, and yet two free channels |
-# | The sources need be neither independent nor on a simplex | Our sources fill a simplex |
-# | A finite-sample analysis | Theorems 105, 107 and 108 treat a linear basis, and Theorem 111 a finite class. We do not know their class or their rate |
-# | An algorithm, by block coordinate descent | [The direct solver](direct_solver.ipynb). We have not run theirs |
+# {cite:t}`yang2020` introduced the constant sum. {cite:t}`lyu2022` drop the simplex, and state that a non-trivial null space, our set of normals, is enough to remove the curves.
+# Corollary 102 may well follow from their theorem. Theorem 101 names the exceptions: our $5 \times 4$ matrix has two normals, and yet two free channels.
+# They also give an algorithm and a finite-sample analysis, whose class of curves and rate we do not know. Their abstract mentions nothing like Corollary 103 or Theorems 104 and 109, though the paper may.
 #
-# The abstract mentions nothing like Corollary 103 or Theorems 104 and 109, which does not show that the paper has nothing like them.
+# **One shared curve.** {cite:t}`chao2026` observe a low-rank matrix through one unknown monotone curve, with noise and missing entries, and prove that their algorithm converges for incoherent factors.
+# From their abstract and the front page of their code, we cannot tell whether their conditions exclude the three cases of Theorem 104.
 #
-# **One shared curve.** {cite:t}`chao2026` also observe a matrix of low rank through one unknown monotone curve. We read their abstract and the front page of their code.
-# They allow noise and missing entries, take the curve from a reproducing kernel Hilbert space, and prove that a block coordinate descent converges when the factors are incoherent.
-# Theorem 104 has exact data, two sources and no algorithm, and lists the matrices for which no method can find the curve. Their abstract says that their class of curves keeps the model identifiable, but not how, so we cannot tell whether their conditions exclude our three cases.
-#
-# **Ridge functions.** Each $h_m((As)_m)$ is a *ridge function* of $s$, and a constant sum is a way to write a constant as a sum of ridges.
-# {cite:t}`pinkus2015` is the monograph on representing, approximating and interpolating by such sums, and the place to look for earlier forms of Theorems 2 and 3 and of Corollary 103. We saw only its publisher's summary and the start of a review.
-# Theorem 109 implies that sums of ridges form a closed space of functions. That question is old in tomography, and {cite:t}`boman1984` settles it for any number of ridges in two dimensions, which covers the triangle of $K = 3$.
-#
-# We have not met the exact test for a given matrix, the three cases of a shared curve or the counts of Theorems 105 and 107 elsewhere, but our search was short.
+# **Ridge functions.** Each $h_m((As)_m)$ is a *ridge function* of $s$. The monograph of {cite:t}`pinkus2015`, of which we saw only a summary and part of a review, is the place to look for earlier forms of Theorems 2 and 3 and Corollary 103.
+# Theorem 109 implies that sums of ridge functions form a closed space. {cite:t}`boman1984` settles that question in two dimensions, which covers $K = 3$.
+# :::
 #
 # ## What this shows, and what it does not
 #
-# Theorems 101 and 104 say exactly which matrices allow the curves to be found, from exact data that fill the simplex.
-# They do not say that a solver will find them, and the margin only ranks matrices by how much noise will hurt.
+# Theorems 101 and 104 say exactly for which matrices *the plane criterion* determines the curves, given noise-free data that fill the simplex.
+# A matrix that fails the test of Theorem 101 may still be identifiable by other means, as Proposition 112 shows.
+# Neither theorem says that a solver will find the curves, and the margin only ranks matrices by their sensitivity to noise.
 #
-# The counts of Theorems 105 and 107 are a best case. They need exact data and the right basis, and near them the equations are badly conditioned.
+# The counts of Theorems 105 and 107 are a best case. They need noise-free data and the right basis, and with so few samples the equations are badly conditioned.
 
 # %% [markdown]
 # ## Try this
 #
-# **1.** Two triples of channels see different sources: $B$ is $6 \times 4$, and has down its diagonal two copies of the matrix with the rows $(1, 0)$, $(0, 1)$ and $(1, 1)$. Does the plane force straight curves? What if one channel is lost?
+# **1.** Two triples of channels measure different sources: $B$ is $6 \times 4$ and block diagonal, with two copies of the matrix whose rows are $(1, 0)$, $(0, 1)$ and $(1, 1)$. Does the plane force straight curves? What if one channel is removed?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Each triple is a block of rank 2, so it does. Without one channel, the other two of its triple are independent of all the rest. Each is then a block of rank 1, and is free.
+# Each triple is a block of rank 2, so it does. Without one channel, the other two of its triple are linearly independent of all the rest. Each is then a block of rank 1, and the plane leaves its curve free.
 # :::
 
 # %% tags=["solution"]
@@ -1003,49 +908,3 @@ B = np.kron(np.eye(2), [[1, 0], [0, 1], [1, 1]])
 two_triples = np.column_stack([B, np.zeros(6)])
 for rows in (two_triples, two_triples[:-1]):
     print(f"{len(rows)} channels, of which free: {check_identifiability(rows).free_channels}")
-
-# %% [markdown]
-# **2.** A dye is diluted with a solvent that absorbs a little. For which solvents can one shared curve be found?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# By Theorem 104, when *neither* spectrum is a multiple of the other plus a constant, leaving aside its third case. So a grey solvent is no help: the lines still meet in one point.
-# Nor does any solvent help a grey dye, whose spectrum is zero times the solvent's plus a constant, so that the lines meet at $t = 1$.
-# Two unlike colours are enough in principle, but if one is faint then the margin is poor.
-# :::
-
-# %% tags=["solution"]
-colour, grey = rng.random(200), np.full(200, 0.3)
-pairs = {
-    "grey solvent": (dye, grey),
-    "grey dye": (grey, colour),
-    "faint solvent": (dye, 0.02 * colour),
-    "strong solvent": (dye, colour),
-}
-for name, spectra in pairs.items():
-    verdict = check_identifiability(np.column_stack(spectra))
-    print(f"{name:15} shared margin {verdict.shared_margin:.3f}")
-
-# %% [markdown]
-# **3.** Compute $\mu_2$ for other matrices, as the basis grows. How does it compare with the margin?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# The curves $g$ hardly matter, since a rich basis of $x_m$ is a rich basis of $y_m$. So we leave them out.
-# On these matrices $\mu_2$ levels off as $p$ grows, at a height of the order of the margin squared. That is natural, for {eq}`eq-margin` asks the same question of parabolas alone.
-# :::
-
-# %% tags=["solution"]
-S, gaps = rng.dirichlet(np.ones(3), 10_000), {}
-for matrix in np.random.default_rng(1).standard_normal((4, 3, 3)):
-    gaps[check_identifiability(matrix).margin] = {
-        f"p = {p}": least_varying_sum([splines(y, p, quantiles=True) for y in matrix @ S.T])[1][1]
-        for p in (5, 15, 45)
-    }
-gaps = pd.DataFrame(gaps).T.sort_index()
-assert (gaps["p = 45"] / gaps.index**2).between(0.03, 1).all(), (
-    "With the chapter's own settings, the second eigenvalue follows the margin squared."
-)
-gaps.rename(number).rename_axis("margin").map(number)

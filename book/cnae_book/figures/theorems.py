@@ -25,7 +25,7 @@ def channel_lines(first: np.ndarray, seconds: Mapping[str, np.ndarray]) -> Figur
     figure, axes = plt.subplots(1, len(seconds), sharey=True, figsize=(7.5, 2.2))
     for ax, (title, second) in zip(axes, seconds.items(), strict=True):
         ax.plot([0, 1], [second, first])
-        ax.set(title=title, xlabel="share $t$", xticks=[0, 1])
+        ax.set(title=title, xlabel="proportion $t$", xticks=[0, 1])
     axes[0].set_ylabel("channel's value $y_m$")
     return figure
 
@@ -35,6 +35,6 @@ def transition(success: Mapping[str, pd.Series]) -> Figure:
     ax.axvline(1, color=GREY, linestyle=":")
     for (name, shares), style in zip(success.items(), ("o-", "x--", "s-"), strict=True):
         ax.plot(shares, style, markersize=5, label=name)
-    ax.set(xlabel="samples for each unknown, $N / Mp$", ylabel="share of trials that succeed")
+    ax.set(xlabel="samples per unknown, $N / Mp$", ylabel="share of trials that succeed")
     ax.legend()
     return figure

@@ -1,0 +1,144 @@
+"""Numerical checks of the book's own theorems, beyond those that their chapter shows."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.interpolate import BSpline
+from scipy.linalg import null_space
+from scipy.stats import binom, linregress, zscore
+
+from cnae_lib.theory import check_identifiability
+from cnae_lib.theory.identifiability import conditioning, edges
+
+PRIME = 2**31 - 1
+
+
+def dimensions(F):
+    return int(np.linalg.matrix_rank(F - F.mean(axis=0), tol=1e-8))
+
+
+@pytest.mark.parametrize(
+    ("second", "allowed"),
+    [
+        ([3, 1, 8, 2], []),
+        ([0, 0, 0, 0], ["y log y"]),
+        ([3, 4, 6, 10], ["y^2", "sine"]),
+        ([3, 0, 6, 6], ["sine"]),
+    ],
+    ids=["generic", "dilution", "parallel", "mirrored"],
+)
+def test_theorem_104_to_first_order(second, allowed):
+    """Perturb a shared curve to y + eps * psi(y), and find the psi that keep the data on a line.
+
+    The power y^(1 + eps) gives y log y, and (exp(eps * y) - 1) / eps gives y^2.
+    """
+    first, t = np.array([1.0, 2, 4, 8]), np.linspace(0.02, 0.98, 40)
+    Y = np.outer(t, first) + np.outer(1 - t, second)
+    family = {"y^2": Y**2, "y^3": Y**3, "y log y": Y * np.log(Y), "sine": np.sin(2 * np.pi * Y)}
+    bent_in_t, normals = null_space([t, t**0]), null_space([first - second])
+    off = [(bent_in_t.T @ psi @ normals).ravel() for psi in family.values()]
+    weights = np.linalg.norm(null_space(np.transpose(off), 1e-10), axis=1)
+    assert [name for name, weight in zip(family, weights, strict=True) if weight > 1e-6] == allowed
+    margin = check_identifiability(np.column_stack([first, second])).shared_margin
+    assert (margin == 0) == bool(allowed)
+
+
+def test_corollary_106_nine_samples_straighten_thirty_cubics():
+    rng = np.random.default_rng(2)
+    Y = rng.dirichlet(np.ones(3), 9) @ rng.normal(0, 3, (3, 30))
+    X = np.sinh(np.arcsinh(Y) / 3)  # So y = 4 x^3 + 3 x.
+    for x, y in zip(np.hsplit(X, 10), np.hsplit(Y, 10), strict=True):
+        bases = zscore(zscore(x)[..., None] ** np.arange(1, 4))
+        constant_sum = np.linalg.svd(bases.reshape(9, 9))[2][-1].reshape(3, 3)
+        F = (bases * constant_sum).sum(axis=-1)
+        assert np.allclose(np.abs(zscore(F)), np.abs(zscore(y)), atol=1e-5)
+
+
+def rank_modulo_prime(matrix):
+    """Return an exact lower bound on the rank of a matrix of whole numbers."""
+    matrix, rank = matrix % PRIME, 0
+    for column in matrix.T:
+        if (rows := np.flatnonzero(column)).size:
+            pivot = matrix[rows[0]] * pow(int(column[rows[0]]), -1, PRIME) % PRIME
+            matrix[rows] = (matrix[rows] - np.outer(column[rows], pivot)) % PRIME
+            rank += 1
+    return rank
+
+
+def bends_left(K, M, p, N, rng):
+    """The first K samples are the simplex's corners, and the first K - 1 channels are sources."""
+    rest = rng.integers(1, 10**4, (M - K + 1, K - 1))
+    B = np.vstack([np.eye(K - 1, dtype=int), rest]).astype(object)  # Python's integers are exact.
+    normals = np.hstack([-rest, np.eye(M - K + 1, dtype=int)])
+    T = rng.integers(1, 10**4, (N - K, K - 1)).astype(object)
+    bends = np.stack([(T @ B.T) ** j - T @ B.T**j for j in range(2, p + 1)], axis=-1) % PRIME
+    equations = (normals[:, None, :, None] * bends.astype(np.int64)).reshape(-1, M * (p - 1))
+    return M * (p - 1) - rank_modulo_prime(equations[:, ::-1])  # This order keeps it sparse.
+
+
+def test_theorem_107_the_first_order_equations_have_full_rank():
+    rng = np.random.default_rng(0)
+    for K, p in product(range(3, 7), range(2, 8)):
+        for M in range(K, (K - 1) * p + 2):
+            fewest = K + int(np.ceil(M * (p - 1) / (M - K + 1)))
+            for N in (fewest - 1, fewest):
+                assert bends_left(K, M, p, N, rng) == max(0, M * (p - 1) - (N - K) * (M - K + 1))
+
+
+def test_theorem_107_does_not_exclude_a_distant_plane():
+    rng = np.random.default_rng(2)
+    five = rng.dirichlet(np.ones(3), 5)[:, :2]
+    s1, s2 = five.T
+    a, b, c, d, e, _ = null_space(np.column_stack([s1**2, s1 * s2, s2**2, s1, s2, s1**0])).ravel()
+    centre = np.linalg.solve([[2 * a, b], [b, 2 * c]], [-d, -e])
+    squares = ((five - centre) @ rng.standard_normal((2, 30))) ** 2
+    assert (dimensions(squares), dimensions(np.hstack([squares, five]))) == (2, 4)
+
+
+def splines(y, p):
+    knots = np.quantile(y, np.linspace(0, 1, p - 1))
+    return BSpline.design_matrix(y, np.pad(knots, 3, "edge"), 3).toarray()[:, 1:]
+
+
+def worst_ratio(Y, p):
+    """Return the most that a spline's RMS distance from straight can be, over the sum's sd."""
+    covariance = np.cov(np.hstack([*(splines(y, p) for y in Y), zscore(Y.T)]).T)
+    inverse = np.linalg.pinv(covariance[: -len(Y), : -len(Y)], 1e-12, hermitian=True)
+    ratios = []
+    for m in range(len(Y)):
+        own, line = slice(m * p, (m + 1) * p), m - len(Y)
+        straight = np.outer(covariance[own, line], covariance[own, line]) / covariance[line, line]
+        bent = covariance[own, own] - straight
+        ratios.append(np.linalg.eigvals(bent @ inverse[own, own]).real.max())
+    return np.sqrt(max(ratios))
+
+
+def test_theorem_109_needs_a_constant_between_1_and_16_on_gaussian_matrices():
+    rows = []
+    for K in (3, 4):
+        S = np.random.default_rng(K).dirichlet(np.ones(K), 8000)
+        for A in np.random.default_rng(1).standard_normal((40, K, K)):
+            factor = np.square(edges(A)).sum(axis=1).max() / conditioning(A)
+            rows.append([worst_ratio(A @ S.T, p) / factor for p in (15, 45)])
+    coarse, fine = np.transpose(rows)  # Their squares bound C_K from below.
+    assert (fine < 2 * coarse).all()
+    assert np.median(fine) < 1 < fine.max() < 4
+
+
+def test_theorem_111_an_exact_fit_has_a_violation_that_falls_as_one_over_n():
+    """One curve is wrong by 1 between two of 2,000 quantiles: at worst, in the widest gap."""
+    rng, sizes, cells = np.random.default_rng(0), np.array([30, 100, 300, 1000]), 2000
+
+    def worst_violation(N):
+        occupied = np.unique([-1, *rng.integers(cells, size=N), cells])
+        return (np.diff(occupied).max() - 1) / cells
+
+    measured = np.quantile([[worst_violation(N) for _ in range(200)] for N in sizes], 0.95, axis=1)
+    assert (measured < (np.log(cells**2 / 2) + np.log(1 / 0.05)) / sizes).all()
+    assert linregress(np.log(sizes), np.log(measured)).slope < -0.8
+
+
+@pytest.mark.parametrize("N", [100, 1000])
+def test_theorem_111_bounds_the_chance_that_a_mean_is_half_its_expectation(N):
+    assert binom.cdf(N * 0.05 / 2, N, 0.05) < np.exp(-N * 0.05 / 8)
