@@ -1,10 +1,12 @@
 # %% [markdown]
 # # Solving it directly
 #
-# [CNAE's trainer](trainer.ipynb) gets nearly all of the way by solving for its starting weights, so do we need networks at all?
-# No: with splines the criterion takes a few dozen small linear solves, and asking for a plane in place of one sum removes the limit on the number of channels.
+# Do we need neural networks to undo an unknown curve on each channel of a mixture?
+# No: with splines in their place, the problem takes a few dozen small linear solves, and a more general criterion removes the paper's limit on the number of channels.
 #
-# From here on the methods are this book's, and not those of either paper. The symbols are on the [notation page](../book/notation.md).
+# The data are $N$ samples of $M$ channels, $x_m = g_m((As)_m)$. The $K$ proportions $s$, the mixing matrix $A$ and the curves $g_m$ are unknown.
+# We seek curves $f_m$ that make each composition $f_m \circ g_m$ a straight line.
+# {cite:t}`lyu2021` train a constrained neural autoencoder, CNAE, for this. The method of this chapter, SplineLinearizer, is our own.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -23,16 +25,17 @@ from cnae_lib import SplineLinearizer
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.linearize.splines.per_channel import gauss_newton_step
 from cnae_lib.metrics import subspace_distance
-from cnae_lib.theory import check_identifiability, counterexample, curvature_matrix
+from cnae_lib.theory import counterexample, curvature_matrix
 
 use_style()
 
 # %% [markdown]
 # ## A first run
 #
-# {class}`~cnae_lib.SplineLinearizer` takes the place of `CNAE`, and straightens the demo instance ({numref}`fig-splines`). As before, *dist* is the distance from the true subspace, from 0 to 1.
+# {class}`~cnae_lib.SplineLinearizer` straightens all three channels of the *demo instance*, the $3 \times 3$ problem of the authors' demonstration code ({numref}`fig-splines`).
+# We score it by the subspace distance, *dist*: 0 if the curves are undone exactly, 1 at worst.
 
-# %% mystnb={"figure": {"caption": "The demo instance before and after the spline solver.", "name": "fig-splines"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
+# %% mystnb={"figure": {"caption": "The demo instance before and after SplineLinearizer.", "name": "fig-splines"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
 data = make_demo(5000, random_state=0)
 model = SplineLinearizer(n_components=3)
 F = model.fit_transform(data.X)
@@ -47,26 +50,25 @@ recovery.compositions(data, {"SplineLinearizer": F})
 plt.show()
 
 # %% [markdown]
-# There is no decoder. Each learned $f_m$ rises strictly, so it is inverted exactly, and past the data it goes on in a straight line.
-# The middle panel falls because it shows $f_2 \circ g_2$, and $g_2$ falls.
+# Each learned $f_m$ is strictly increasing, so it can be inverted exactly and needs no decoder. Beyond the range of the data it continues as a straight line.
+# The middle panel slopes down because $g_2$ is decreasing.
 #
-# ## Ask for a plane
+# ## The plane criterion
 #
-# A linear mixture of $K$ proportions lies in a plane of $K - 1$ dimensions.
-# So we give each $f_m$ unit variance, and minimise the variance that lies off the best such plane:
+# Linear mixtures of $K$ proportions lie in a *plane*, an affine subspace of $K - 1$ dimensions.
+# So we give each $f_m$ unit variance, and minimise the variance perpendicular to the best-fitting plane:
 #
 # $$
 # \min_{f,\, P} \ \sum_{m,n} P_{mn} \operatorname{Cov}(f_m, f_n) ,
 # $$ (eq-rank)
 #
 # where $P$ projects onto the plane's $M - K + 1$ normals.
-# With $M = K$ there is one normal, and this is the paper's constant sum.
-# The idea goes back to the nonmetric factor analysis of {cite:t}`kruskal1974`, and Lyu and Fu themselves went on to study a criterion of this kind {cite:p}`lyu2022`.
+# With $M = K$ there is one normal, and this is the paper's criterion, that the corrected channels have a constant sum.
+# The idea goes back to the nonmetric factor analysis of {cite:t}`kruskal1974`, and {cite:t}`lyu2022` also study a criterion of this kind.
 #
-# **Why this escapes [Theorem 3](too_many_channels.ipynb).** One sum is one relation between the channels, however many there are. A plane asks for a new relation with each new channel.
-# [The next chapter](theorems.ipynb#when-a-plane-forces-straight-curves) proves that this makes every composition $h_m = f_m \circ g_m$ straight, for almost every $A$ with $M \ge K \ge 3$, and gives an exact test for any given $A$.
-#
-# Here are four bent channels that already meet the paper's one constraint. The spline solver straightens them all the same.
+# A constant sum is a single equation, so [with too many channels it has bent solutions](too_many_channels.ipynb). A plane adds an equation for each added channel.
+# [The next chapter](theorems.ipynb#when-a-plane-forces-straight-curves) proves that this forces straight compositions for almost every $A$ with $M \ge K \ge 3$, and tests whether it does so for a given $A$.
+# Here SplineLinearizer straightens four bent channels that already have a constant sum.
 
 # %%
 four = make_mixture(2000, A=FOUR_CHANNELS_A, random_state=0)
@@ -80,37 +82,39 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # %% [markdown]
 # ## Why it is fast
 #
-# Write each *derivative* $f_m'$ as a spline, with coefficients $d_m$ (in this chapter they are not offsets, and $C$ is not a bound). Positive coefficients make $f_m$ rise.
-# Its centred values at the $N$ samples are then $\Phi_m d_m$, where the columns of $\Phi_m$ hold the integrals of the spline's pieces. Put these values side by side, as the $N \times M$ matrix $F(d)$.
-# Each covariance is a quadratic form $d_m^\top C_{mn} d_n$, with $C_{mn} = \Phi_m^\top \Phi_n / N$, and one pass over the data builds $C$.
+# The criterion is quadratic in the splines' coefficients, so each step of the solver is one small linear system, whose size does not depend on $N$.
 #
-# We could now take turns between the best curves for a fixed plane and the best plane for fixed curves. That crawls, because each step is held back by the other. So we move both at once.
+# Write each *derivative* $f_m'$ as a spline with coefficients $d_m$. Positive coefficients make $f_m$ increasing.
+# Its centred values at the samples are $\Phi_m d_m$, where the columns of $\Phi_m$ hold the integrals of the spline's basis functions. These values form the columns of the $N \times M$ matrix $F(d)$.
+# Each covariance is then $d_m^\top C_{mn} d_n$, with $C_{mn} = \Phi_m^\top \Phi_n / N$, and one pass over the data computes $C$.
 #
-# **Tilt the plane.** Let $d^0$ be the present curves. The leading principal axes $U$ of $F(d^0)$ lie along the plane, and the others, $V$, are its normals, so that $P = V V^\top$.
-# Nearby normals are $V + U T$, for a small matrix $T$, and they are still orthonormal to first order. The distances of the samples from that plane are
+# Alternating between the best curves and the best plane converges slowly, so we update both at once, by the Gauss-Newton method.
+#
+# **Tilt the plane.** Let $d^0$ be the current coefficients. The leading principal axes $U$ of $F(d^0)$ lie along the plane, and the others, $V$, are its normals, so that $P = V V^\top$.
+# A slightly tilted plane has the normals $V + U T$, for a small matrix $T$. They are orthonormal to first order, and the samples' distances from that plane are
 #
 # $$
 # F(d)\, (V + U T) \approx F(d)\, V + Z T, \qquad Z = F(d^0)\, U .
 # $$ (eq-tilt)
 #
-# We have dropped only $(F(d) - F(d^0))\, U T$, a product of two small changes. Making the distances linear in the unknowns in this way is the Gauss-Newton method. The columns of $Z$ are the *scores*, the samples' present coordinates within the plane.
+# We have dropped only $(F(d) - F(d^0))\, U T$, a product of two small changes. The columns of $Z$ are the *scores*, the samples' current coordinates within the plane.
 #
-# **Eliminate the tilt.** For any $d$, finding the $T$ that makes {eq}`eq-tilt` shortest is a linear regression on the scores. With $\Pi_Z$ the projector onto their span, what it leaves is
+# **Eliminate the tilt.** For any $d$, the best $T$ in {eq}`eq-tilt` comes from a linear regression on the scores. If $\Pi_Z$ projects onto their span, the squared error of that regression is
 #
 # $$
 # \min_T \big\| F(d)\, V + Z T \big\|^2 = \big\| (I - \Pi_Z)\, F(d)\, V \big\|^2 .
 # $$
 #
 # **Write it in the coefficients.** That squared norm is the trace of $P\, F^\top (I - \Pi_Z)\, F$, and column $m$ of $F$ is $\Phi_m d_m$.
-# Divide by $N$, put $(C_Z)_{mn} = \Phi_m^\top \Pi_Z \Phi_n / N$, and add a quadratic penalty on rough curves, whose weight $\lambda$ is not a multiplier here. The step is
+# Divide by $N$, put $(C_Z)_{mn} = \Phi_m^\top \Pi_Z \Phi_n / N$, and add a quadratic roughness penalty of weight $\lambda$. The step solves
 #
 # $$
 # \min_d \ \sum_{m,n} P_{mn}\, d_m^\top \big(C - C_Z\big)_{mn} d_n + \lambda\, \text{roughness}(d) .
 # $$ (eq-gauss-newton)
 #
-# So the tilt has cost nothing but the subtraction of $C_Z$, the part of $C$ that the scores explain.
+# So allowing for the tilt only subtracts $C_Z$, the part of $C$ that the scores explain.
 #
-# **Hold the variances.** To first order, $d_m^\top C_{mm} d_m = 1$ is the linear condition $d_m^\top C_{mm} d_m^0 = 1$.
+# **Fix the variances.** To first order, $d_m^\top C_{mm} d_m = 1$ is the linear condition $d_m^\top C_{mm} d_m^0 = 1$.
 # Write these $M$ conditions as $E^\top d = \mathbf 1$, and the quadratic {eq}`eq-gauss-newton` as $d^\top H d$.
 # At the minimum, the gradient is a combination of the columns of $E$. With a Lagrange multiplier $\mu_m$ for each channel, the whole step is therefore one linear system:
 #
@@ -124,8 +128,8 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # :pyobject: gauss_newton_step
 # ```
 #
-# To check the derivation, we solve for $d$ and $T$ together, by plain least squares on the samples, with powers of $x_m$ as the basis.
-# Each step agrees with the library's. The table compares the variance that is left off the plane when the tilt is allowed, and when it is held at zero.
+# To check the derivation, we solve for $d$ and $T$ together by least squares on the samples, with a polynomial basis, and obtain the library's step.
+# The table gives the variance off the plane after each step. It falls much faster when the plane may tilt.
 
 # %% tags=["hide-input"]
 Phi = zscore(zscore(make_mixture(300, 4, 3, random_state=0).X).T[..., None] ** np.arange(1, 6), 1)
@@ -146,7 +150,7 @@ def joint_step(d0, tilt):
     return d0 + (allowed @ change[: allowed.shape[1]]).reshape(d0.shape)
 
 
-left = {"with the tilt": [], "plane held": []}
+left = {"with the tilt": [], "plane fixed": []}
 for name, tilt in zip(left, (1, 0), strict=True):
     d = np.eye(5)[[0, 0, 0, 0]]
     for _ in range(6):
@@ -157,21 +161,26 @@ for name, tilt in zip(left, (1, 0), strict=True):
                 moved, gauss_newton_step(C, block_diag(*d).T, 2, 0 * C), atol=1e-6
             ), "With the chapter's own settings, the joint step is the library's."
         d = moved / values(moved).std(axis=0)[:, None]
-assert left["with the tilt"][3] < left["plane held"][5], (
+assert left["with the tilt"][3] < left["plane fixed"][5], (
     "With the chapter's own settings, three steps with the tilt beat five without."
 )
 pd.DataFrame(left).rename_axis("step").T.map(number)
 
 # %% [markdown]
-# Three more things make it a solver.
+# The full solver adds three things.
 #
-# - **A path.** $\lambda$ falls in steps, so the curves go from nearly straight to nearly unpenalised, each solution starting from the last. We measure each one's distance from its plane [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep), where a curve cannot lower it by compressing errors, and keep the smoothest within 1% of the best.
+# - **A regularisation path.** $\lambda$ is lowered in steps, each fit starting from the last. We measure each fit's distance from its plane [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep), so that flattening a curve cannot reduce it, and keep the smoothest fit within 1% of the best.
 # - **Monotonicity.** A step that makes a slope negative is projected back, by non-negative least squares.
-# - **Pivots.** The system's cost is cubic in the number of channels, so only $K + 6$ channels, chosen by QR with column pivoting, are solved together. Each other channel is then fitted to their scores on its own.
-#
-# ## Time against accuracy
+# - **Pivot channels.** The linear system's cost is cubic in the number of channels, so only $K + 6$ of them, chosen by QR with column pivoting, are solved together. Each other channel is fitted separately to their scores.
 
-# %% mystnb={"figure": {"caption": "Each trial on the demo instance, at N = 5,000. Lower left is better.", "name": "fig-frontier"}, "image": {"alt": "Five clusters of points. The spline solver is the lowest and the furthest left."}} tags=["hide-input"]
+# %% [markdown]
+# ## Time against accuracy
+#
+# On the demo instance, SplineLinearizer has a mean dist of {glue:text}`spline_dist` ({numref}`fig-frontier`). It takes **about {glue:text}`spline_speedup` times less CPU time** than CNAE (authors_demo), which is CNAE with the settings of the authors' demonstration code.
+# That is the median of five seeds, whose ratios run from {glue:text}`spline_speedups`.
+# Both ran in one process on one CPU thread, and CNAE took its fixed 10,000 steps in our compiled [piecewise-linear engine](pieces.ipynb). We have not timed the authors' own code, which is meant for a GPU.
+
+# %% mystnb={"figure": {"caption": "Each trial on the demo instance, at N = 5,000. Lower left is better. CNAE (paper) has the settings in the paper's text, and CNAE (ours) is this library's default.", "name": "fig-frontier"}, "image": {"alt": "Five clusters of points. SplineLinearizer is the lowest and the furthest left."}} tags=["hide-input"]
 splines = load("splines")
 cnae = noise_free_trials().query("n == 5000 and method.str.startswith('CNAE')")
 demo = pd.concat([cnae, splines]).query("instance == 'demo'")
@@ -201,12 +210,8 @@ quote(
 )
 
 # %% [markdown]
-# The spline solver's mean dist is {glue:text}`spline_dist` ({numref}`fig-frontier`). It takes **about {glue:text}`spline_speedup` times less CPU time** than `authors_demo` [trained by pieces](pieces.ipynb). That is the median of five seeds, each timed in one process, whose ratios run from {glue:text}`spline_speedups`.
-# That preset is our own code with the authors' settings, on one CPU thread. It takes a fixed 10,000 steps, and we have not timed the authors' code, which is meant for a GPU.
-#
-# Its time grows as $N$ to the power {glue:text}`spline_growth_n` from 10,000 to 160,000 samples, and as $M$ to the power {glue:text}`spline_growth_m` from 100 to 1,600 channels.
-#
-# On 20 random instances of each size, with $N = 5{,}000$:
+# SplineLinearizer's time grows as $N$ to the power {glue:text}`spline_growth_n` from 10,000 to 160,000 samples, and as $M$ to the power {glue:text}`spline_growth_m` from 100 to 1,600 channels.
+# It is also accurate on random Gaussian matrices. Each row below summarises 20 of them, with $N = 5{,}000$.
 
 # %% tags=["hide-input"]
 sizes = splines.query("instance == 'random'").groupby(["M", "K"], sort=False)
@@ -231,18 +236,22 @@ columns = {
 pd.DataFrame(columns).map(number)
 
 # %% [markdown]
-# The worst instance at $M = K = 3$ is the one whose $G$ is [nearest to singular](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned).
+# The worst trial at $M = K = 3$ has the [worst conditioned](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned) matrix.
 #
 # ## One curve for all channels
 #
-# Saturation, gamma correction and absorption bend every channel alike. `shared=True` learns that one curve, from far fewer samples.
-# It works with two sources too, [unless one spectrum is a multiple of the other plus a constant](theorems.ipynb#one-shared-curve-and-two-sources), as in a dilution series.
+# Saturation, gamma correction and absorption apply the same curve to every channel. `shared=True` learns that one curve, from far fewer samples.
+# It works with two sources too, [unless one spectrum is a multiple of the other plus a constant](theorems.ipynb#one-shared-curve-and-two-sources).
 #
-# Its log-slope is a polynomial of degree 1, 2 or 3, or a free spline, chosen on held-out samples.
-# As in the Box-Cox transformation, the fit is rewarded for the log of the slope, so it gains nothing by squashing the data.
+# :::{admonition} How the shared curve is fitted
+# :class: dropdown
 #
-# That reward is the right one if the noise comes before the curve. A detector's noise comes after, and biases the fit where the curve flattens.
-# So the free spline is fitted a second time, on distances in the data's own units, and that fit is kept if it leaves less, and leaves what looks like white noise.
+# The logarithm of the slope is a polynomial of degree 1, 2 or 3, or a spline, chosen on held-out samples.
+# As in the Box-Cox transformation, the likelihood includes the log of the slope, so compressing the data gains nothing.
+#
+# That likelihood assumes noise before the curve. A detector's noise comes after the curve, and biases the fit where the curve is flat.
+# So the spline is refitted to distances in the data's own units. The second fit is kept if its errors are smaller and resemble white noise.
+# :::
 
 # %%
 rng = np.random.default_rng(0)
@@ -259,20 +268,20 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# On exact data the problem is easy, once it is posed in the right variables.
-# With noise, a curve on each channel is only part of the answer, and the pivots are only a few of the channels. [A later chapter](likelihood.ipynb) deals with that.
+# On noise-free data, splines and the plane criterion recover the curves quickly and accurately.
+# They do not model noise, and the pivots use only a few of the channels. [A later chapter](likelihood.ipynb) deals with noisy data.
 #
 # Machine: {glue:text}`spline_machine`. Regenerate with `make reproduce ONLY="splines cost speed"`.
 
 # %% [markdown]
 # ## Try this
 #
-# **1.** Fit `make_mixture(5000, 10, 3)` with `n_components=4`. What does `residual_` say, and what does dist say?
+# **1.** Fit `make_mixture(5000, 10, 3)` with `n_components=4`, one source too many. What happens to dist, and to `residual_`, the share of the variance off the plane?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# The residual is tiny either way, but with a source too many dist is far worse. The plane has a dimension to spare, and a bend can hide in it.
+# The residual stays tiny, but dist is far worse, because bent data fit into the plane's extra dimension.
 # So a small residual does not show that $K$ is right. Take the least $K$ that gives one.
 # :::
 
@@ -284,15 +293,3 @@ for K in (3, 4):
     print(
         f"K = {K}: residual under 1e-6: {solver.residual_ < 1e-6}, dist under 1e-4: {dist < 1e-4}"
     )
-
-# %% [markdown]
-# **2.** Why can a plane not straighten a curve on each channel when $K = 2$, however many channels there are?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# The plane is then a line, and every channel is a function of the one number $s_1$. For any invertible $\psi$, the curves that turn each channel into $\psi(s_1)$ put the samples on a line.
-# :::
-
-# %% tags=["solution"]
-print(check_identifiability(np.random.default_rng(0).random((2000, 2))))
