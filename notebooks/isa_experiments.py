@@ -1,10 +1,12 @@
 # %% [markdown]
 # # Separating shapes: the experiments of Szabó et al.
 #
-# Do the paper's results hold, and can its weak spot, few sources, be cured?
-# Its algorithm comes close to the printed errors or beats them, and refining by likelihood brings every problem of up to $D = 20$ sources well below them.
+# {cite:t}`szabo2007` separate independent groups of sources that have been mixed and then bent by a curve on each channel. Do their results hold?
+# Yes: their algorithm comes close to the printed errors, or beats them. With few groups its error stops falling as samples are added, and our refinement cures that.
 #
-# This chapter repeats Figs. 1 to 4 and Tables 1 and 2 of {cite:t}`szabo2007`. The [previous one](isa_theory.ipynb) explains the methods.
+# This chapter repeats the paper's Figs. 1 to 4 and Tables 1 and 2, with [two methods](isa_theory.ipynb) of post-nonlinear independent subspace analysis.
+# **PNL-ISA (paper)** transforms each channel to be Gaussian, and then separates the groups linearly. **PNL-ISA (ours)** goes on to refine both steps by maximum likelihood.
+# There are $M$ groups, $D$ sources in all, and $T$ samples.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -44,11 +46,11 @@ theirs = pd.concat(
 # Each group of sources is a random point of one shape in {numref}`fig-isa-shapes`.
 #
 # - **3D-geom**: six wire frames, each turned at random.
-# - **Faces**: ten drawings of our own. The paper's "celebrities" are a third party's cartoons, so the two sets' results are not comparable.
+# - **Faces**: ten drawings of our own. They stand in for the paper's "celebrities", which are a third party's cartoons, so the results are not comparable.
 # - **IFS** (iterated function systems): nine fractals, each traced by applying random affine maps to one point. Successive samples are therefore dependent.
 # - **Letters**: the first $M$ of the 26 Latin and 24 Greek letters, in matplotlib's DejaVu Sans.
 #
-# The paper does not define its shapes. We follow the wire frames and fractals of Szabó's ITE toolbox, and whiten each group as it does.
+# The paper does not define its shapes. We follow Szabó's Information Theoretical Estimators (ITE) toolbox, which also whitens each group.
 
 # %% mystnb={"figure": {"caption": "The four data sets, 3,000 samples each. Whitening shears some letters, and makes the I a square. Our version of Fig. 1 of Szabó et al., with our own faces.", "name": "fig-isa-shapes"}, "image": {"alt": "Rows of small point clouds: wire frames, cartoon faces, fractals and fifty letters."}} tags=["hide-input"]
 sizes = {"3D-geom": 3, "faces": 2, "IFS": 2, "letters": 2}
@@ -62,7 +64,7 @@ plt.show()
 # %% [markdown]
 # ## Mixing and scoring
 #
-# $A$ is a random orthogonal matrix. The curves are the paper's Eq. (9),
+# The sources $s$ are mixed by a random orthogonal matrix. Channel $i$ is then bent by the paper's Eq. (9),
 #
 # $$
 # g_i(y) = c_i \big( a_i y + \tanh b_i y \big) + d_i ,
@@ -79,14 +81,14 @@ figures.distortion(data)
 plt.show()
 
 # %% [markdown]
-# To score an estimate, regress it on the true sources: $\hat s \approx G s$.
+# To score an estimate $\hat s$, regress it on the true sources, $\hat s \approx G s$, and cut the matrix $G$ into one block for each pair of groups.
 # Let $g_{ij}$ be the sum of the absolute values in block $(i, j)$ of $G$. The *Amari index*, Eq. (8) of the paper, is
 #
 # $$
 # r = \frac{1}{2M(M-1)} \bigg[ \sum_i \Big( \frac{\sum_j g_{ij}}{\max_j g_{ij}} - 1 \Big) + \sum_j \Big( \frac{\sum_i g_{ij}}{\max_i g_{ij}} - 1 \Big) \bigg] .
 # $$ (eq-amari)
 #
-# It is 0 when each row and column holds one block, and 1 when all blocks weigh the same.
+# It is an error: 0 when each estimated group comes from a single true one, and 1 when all are mixed equally.
 #
 # ```{literalinclude} ../cnae_lib/metrics.py
 # :start-at: excess = sum(
@@ -94,7 +96,7 @@ plt.show()
 # :dedent: 4
 # ```
 #
-# Here is one small trial, live and with only two starts. Refinement more than halves its error.
+# In one small trial, refinement more than halves the error.
 
 # %%
 errors = {}
@@ -103,46 +105,45 @@ for refine in (False, True):
     errors[refine] = amari_index(global_matrix(data.S, S_hat), 2)
 
 assert errors[False] < 0.03, (
-    "With the chapter's own settings, the paper's algorithm has an Amari index below 3%."
+    "With the chapter's own settings, PNL-ISA (paper) has an Amari index below 3%."
 )
 assert errors[True] < errors[False] / 2, (
     "With the chapter's own settings, refinement more than halves the error."
 )
+print(f"Amari index: {errors[False]:.0%} with {PAPER}, and under half of that with {OURS}")
 
 # %% [markdown]
 # ## Tables 1 and 2
 #
-# The table gives the Amari index in percent at $T = 100{,}000$, as a mean and a standard deviation.
-# "PNL-ISA (paper)" is `refine=False`, and "PNL-ISA (ours)" is the default.
-# Past $D = 20$ the default does not refine, so the two are the same.
+# PNL-ISA (paper) is never much worse than printed, and PNL-ISA (ours) beats every printed error where it applies. Past $D = 20$ it does not refine by default, so the two are then the same.
 #
-# The paper averages 50 runs throughout. We use more for two letters, where the error varies most, and fewer on the larger problems and with refinement: the last column gives the runs without and with it.
-# Our settings were chosen on seeds from 1,000 up, and these trials use seeds from 0.
+# The table gives the Amari index in percent at $T = 100{,}000$, as a mean and a standard deviation.
+# PNL-ISA (paper) has the paper's 50 runs, and PNL-ISA (ours) has 10. Our settings were chosen on other seeds.
 
 # %% tags=["hide-input"]
 scores = largest.groupby(["problem", "method"], sort=False)["amari_percent"]
-means, runs = scores.mean().unstack(), scores.size().astype(str).groupby("problem").agg(" / ".join)
+means = scores.mean().unstack()
 ratio = means.div(theirs["value"], axis=0).dropna(how="all")
 few = ["letters, M = 2", "letters, M = 3"]
 
 assert (ratio[PAPER].drop(few) <= 1.5).all(), (
-    "In the chapter's own stored trials, the paper's algorithm is within 1.5 times the printed error."
+    "In the stored trials, PNL-ISA (paper) is within 1.5 times the printed error."
 )
 assert (ratio[OURS].dropna() <= 1).all(), (
-    "In the chapter's own stored trials, refinement beats every printed error."
+    "In the stored trials, refinement beats every printed error."
 )
 assert (means[OURS][few] <= [3, 1]).all(), (
-    "In the chapter's own stored trials, refinement brings two letters to 3% and three to 1%."
+    "In the stored trials, refinement brings two letters to 3% and three to 1%."
 )
 assert scores.median()[few[0], OURS] <= 1, (
-    "In the chapter's own stored trials, the refined median for two letters is at most 1%."
+    "In the stored trials, the refined median for two letters is at most 1%."
 )
 
 table = (
     scores.agg(lambda r: f"{r.mean():.3f} ± {r.std():.3f}").unstack(sort=False).fillna("the same")
 )
 table.insert(0, "printed", theirs.apply(lambda row: "{value:.2f} ± {sd:.2f}".format(**row), axis=1))
-table.assign(runs=runs).fillna("not comparable").rename_axis(index=None, columns=None)
+table.fillna("not comparable").rename_axis(index=None, columns=None)
 
 # %% tags=["remove-cell"]
 two = largest.query("problem == 'letters, M = 2'").groupby("method")["amari_percent"]
@@ -156,9 +157,9 @@ quote(
 )
 
 # %% [markdown]
-# The mean of the paper's algorithm is never more than {glue:text}`isa_worst_ratio` times the printed error.
+# The mean of PNL-ISA (paper) is at most {glue:text}`isa_worst_ratio` times the printed error.
 #
-# With two letters it does far better than printed. There the printed deviation exceeds the mean, which suggests a blend of successes and outright failures.
+# With two letters it does far better than printed. There the printed deviation exceeds the mean, which suggests that some of the paper's runs failed outright.
 # Our worst run is {glue:text}`isa_two_worst`%.
 #
 # Refinement takes the median for two letters to {glue:text}`isa_two_median`%, and the worst run to {glue:text}`isa_two_refined_worst`%.
@@ -166,51 +167,68 @@ quote(
 #
 # ## Error against the number of samples
 #
-# The paper reports a power law, $r \propto T^{-c}$ with $c > 0$, and expects worse results with few groups. It prints no value of $c$. An unbiased estimate would usually give $c = 1/2$.
+# The paper reports that the error follows a power law, $r \propto T^{-c}$ with $c > 0$, which is a straight line on logarithmic axes.
+# That holds from 18 to 40 sources, with $c$ near the $1/2$ that an unbiased estimator usually has. It does not hold for two to four letters, where the paper itself expects worse results ({numref}`fig-isa-power-law`).
 
-# %% mystnb={"figure": {"caption": "Mean Amari index against T, with fitted power laws. Each point has as many runs as its row of the table. Our version of Fig. 2 of Szabó et al.", "name": "fig-isa-power-law"}, "image": {"alt": "Nine logarithmic plots of falling lines. The refined method lies lower, and the paper's is nearly flat for two and three letters."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Mean Amari index against T, with fitted power laws. Our version of Fig. 2 of Szabó et al.", "name": "fig-isa-power-law"}, "image": {"alt": "Nine logarithmic plots of falling lines. The refined method lies lower, and PNL-ISA (paper) is nearly flat for two and three letters."}} tags=["hide-input"]
 laws = trials.groupby(["method", "problem"])[["n", "amari_percent"]]
 exponents = laws.apply(lambda runs: figures.power_law(runs)[1])
 assert exponents[PAPER][few].between(0, 0.2).all(), (
-    "In the chapter's own stored trials, the paper's algorithm improves slowly with few letters."
+    "In the stored trials, PNL-ISA (paper) improves slowly with few letters."
 )
 assert exponents[PAPER][["3D-geom", "IFS", "faces", "letters, M = 10"]].between(0.4, 0.65).all(), (
-    "In the chapter's own stored trials, c is near 1/2 from D = 18 to 40."
+    "In the stored trials, c is near 1/2 from D = 18 to 40."
 )
 assert (exponents[OURS] > 0.3).all(), (
-    "In the chapter's own stored trials, the refined error keeps falling on every problem."
+    "In the stored trials, the refined error keeps falling on every problem."
 )
 assert (exponents[OURS] - exponents[PAPER]).min() > 0, (
-    "In the chapter's own stored trials, refinement falls faster on every problem."
+    "In the stored trials, refinement falls faster on every problem."
 )
 
 widest = trials.query("groups == 50").groupby("n")["amari_percent"].mean()
 assert widest[5_000] > 20 * widest[20_000], (
-    "In the chapter's own stored trials, the error for 50 letters drops twentyfold at once."
+    "In the stored trials, the error for 50 letters drops twentyfold at once."
 )
 figures.error_curves(trials, theirs["value"].to_dict())
 plt.show()
 
 # %% [markdown]
-# The table fits $c$ to each run without refinement, and gives the mean and standard deviation.
+# A falling line does not show a power law, since a line can be fitted to any falling curve. A power law has the *same* exponent everywhere.
+# So for each run of PNL-ISA (paper) we also measure $c$ at both ends of the range. The table gives means and standard deviations over the 50 runs.
 
 # %% tags=["hide-input"]
-by_run = verdicts.exponents(trials.query("method == @PAPER")).groupby(["shapes", "groups"])
-by_run.agg(fixed_mean_sd).to_frame("c").assign(runs=by_run.size())
+by_run = named(verdicts.exponents(trials.query("method == @PAPER")).reset_index())
+by_problem = by_run.groupby("problem")[["overall", "first", "last"]]
+slowing = by_problem.mean().eval("last / first")
+assert (
+    slowing[["3D-geom", "IFS", "faces", "letters, M = 10", "letters, M = 20"]]
+    .between(1 / 1.5, 1.5)
+    .all()
+), "In the stored trials, the exponent is steady from D = 18 to 40."
+assert slowing[["letters, M = 3", "letters, M = 4"]].max() < 0.5, (
+    "In the stored trials, the error levels off for three and four letters."
+)
+spans = {"overall": "all T", "first": "T from 1,000 to 5,000", "last": "T from 20,000 to 100,000"}
+table = by_problem.agg(fixed_mean_sd).loc[trials["problem"].unique()]
+table.rename(columns=spans).rename_axis(index=None, columns="c")
 
 # %% [markdown]
-# {numref}`fig-isa-power-law` has three regimes.
-#
-# - **From $D = 18$ to 40** the paper's algorithm follows the law, with $c$ close to $1/2$. Refinement falls faster, as its densities gain detail.
-# - **With few letters** the paper's algorithm levels off, at the bias of {eq}`eq-isa-bias`. Its $c$ is positive but small, and least for two letters. The paper foresees that trouble. Refinement keeps falling.
-# - **With 50 letters** ICA fails outright until there are enough samples, and then the error drops at once. The paper too needs 10,000 samples here. A line fits that badly, and its $c$ means little.
-#
+# - **With three or four letters** the error levels off. A mixture of so few sources is far from Gaussian, which leaves the bias of {eq}`eq-isa-bias` at any $T$. PNL-ISA (ours) has no such limit.
+# - **With two letters** the paper's 50 runs do not show that the error falls at all. When we extended this problem alone to 200 runs, a slight fall became significant. That extension was made after seeing the result, so the book does not count it.
+# - **With 50 letters** no one exponent applies. The separation fails outright up to 5,000 samples, and then succeeds. The paper reports the same, and asks for at least 10,000.
+
+# %% tags=["hide-input"]
+fifty = trials.query("groups == 50").groupby("n")["amari_percent"].agg(fixed_mean_sd)
+fifty.rename("T = {:,}".format).to_frame("letters, M = 50").rename_axis("Amari index, %").T
+
+# %% [markdown]
 # ## What the estimates look like
 #
 # A *Hinton diagram* draws each entry of $G$ as a square whose area is its size.
 # In {numref}`fig-isa-hinton`, each row and column of blocks has a single full one.
 
-# %% mystnb={"figure": {"caption": "G for the paper's algorithm at T = 100,000 and the first seed. Blue is positive and orange negative. Compare Fig. 3(c) of Szabó et al.", "name": "fig-isa-hinton"}, "image": {"alt": "Three grids, each with one block of large squares in every row and column."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "G for PNL-ISA (paper) at T = 100,000 and the first seed. Blue is positive and orange negative. Compare Fig. 3(c) of Szabó et al.", "name": "fig-isa-hinton"}, "image": {"alt": "Three grids, each with one block of large squares in every row and column."}} tags=["hide-input"]
 kept = {
     (row.shapes, row.method): load_arrays("isa_accuracy", row.trial)
     for row in largest.query("keep").itertuples()
@@ -218,19 +236,19 @@ kept = {
 shown = ("IFS", "3D-geom", "faces")
 matrices = {name: (kept[name, PAPER]["G"], sizes[name]) for name in shown}
 assert all(amari_index(G, d) < 0.01 for G, d in matrices.values()), (
-    "In the chapter's own stored trials, each G is a block permutation to within 1%."
+    "In the stored trials, each G is a block permutation to within 1%."
 )
 figures.hintons(matrices)
 plt.show()
 
 # %% [markdown]
-# The index sees only the linear part of the error.
-# {numref}`fig-isa-recovered` shows the rest: the bend that gaussianization leaves blurs every shape, and refinement sharpens it.
+# The Amari index measures only the linear part of the error.
+# {numref}`fig-isa-recovered` shows the rest: PNL-ISA (paper) leaves each channel slightly bent, which blurs the shapes, and refinement sharpens them.
 
 # %% mystnb={"figure": {"caption": "The recovered groups from the same trials, 2,500 samples each. Order and orientation are arbitrary. Compare Fig. 3(d) and (e) of Szabó et al.", "name": "fig-isa-recovered"}, "image": {"alt": "Fractals, wire frames and faces in pairs of rows, slightly blurred above and sharp below."}} tags=["hide-input"]
 assert all(
     amari_index(kept[name, OURS]["G"], d) < amari_index(G, d) for name, (G, d) in matrices.items()
-), "In the chapter's own stored trials, refinement improves all three sets."
+), "In the stored trials, refinement improves all three sets."
 figures.shapes(
     {
         f"{name}: {method}": (kept[name, method]["S"], sizes[name])
@@ -243,8 +261,8 @@ plt.show()
 # %% [markdown]
 # ## How many sources are there?
 #
-# Now observe the $D$ sources through $2D$ channels.
-# Once those are straightened, their covariance should have $D$ large eigenvalues and $D$ near zero.
+# The paper also shows that $D$ can be read from the data, and that holds too.
+# Observe the $D$ sources through $2D$ channels. Once each channel is made Gaussian, the covariance should have $D$ large eigenvalues and $D$ near zero.
 # `n_components="auto"` looks for the steepest drop:
 #
 # ```{literalinclude} ../cnae_lib/isa/grouping.py
@@ -257,9 +275,7 @@ PostNonlinearISA(2, n_components="auto", refine=False, random_state=0).fit(wide.
 
 # %% mystnb={"figure": {"caption": "Eigenvalues after gaussianization, at T = 10,000: the mean and the range over the runs. The dotted line lies just after the true D. Our version of Fig. 4 of Szabó et al.", "name": "fig-isa-spectra"}, "image": {"alt": "Four plots of eigenvalues, each with a cliff halfway along."}} tags=["hide-input"]
 spectra = counted.groupby("problem")["eigenvalues"]
-assert (counted["D_found"] == counted["D"]).all(), (
-    "In the chapter's own stored trials, every run finds D."
-)
+assert (counted["D_found"] == counted["D"]).all(), "In the stored trials, every run finds D."
 figures.spectra(
     {name: np.loadtxt(spectra.get_group(name)) for name in ("faces", *few, "letters, M = 4")}
 )
@@ -283,50 +299,40 @@ quote(
 )
 
 # %% [markdown]
-# The estimate is right in all {glue:text}`isa_counted` runs, over the nine problems and with as many runs of each as in the table above.
-# The smallest drop is by a factor of {glue:text}`isa_least_drop`, and the rule asks for 5.
-#
-# The small eigenvalues in {numref}`fig-isa-spectra` are not zero. They hold the leftover bend, so they too shrink as $D$ grows.
+# The estimate is right in all {glue:text}`isa_counted` runs, 50 of each problem ({numref}`fig-isa-spectra`).
+# The smallest drop is by a factor of {glue:text}`isa_least_drop`, and `"auto"` needs a factor of 5.
 #
 # ## Time and memory
 #
-# These are CPU seconds for letters at $T = 100{,}000$, one fit after another in one process.
-# scikit-learn's FastICA is given the gaussianized data for free.
+# At $D = 100$ and $T = 100{,}000$, PNL-ISA (paper) takes {glue:text}`isa_over_fastica` times as long as scikit-learn's FastICA, which does only the linear step.
+# FastICA runs to its limit of steps, because its axes can turn freely within a group. Held to our number of steps and our single precision, it makes the ratio {glue:text}`isa_over_matched`.
 
-# %% tags=["hide-input"]
+# %% mystnb={"code_prompt_show": "Show the CPU seconds and peak memory"} tags=["hide-cell"]
 assert race["fit_seconds"] <= 2 * race["fastica_seconds"], (
-    "In the chapter's own stored trials, the fit takes at most twice as long as FastICA."
+    "In the stored trials, the fit takes at most twice as long as FastICA."
 )
-assert race["peak_gb"] < 2, "In the chapter's own stored trials, the fit needs less than 2 GB."
-assert race["fastica_n_iter"] == 200, (
-    "In the chapter's own stored trials, FastICA uses all its steps."
-)
+assert race["peak_gb"] < 2, "In the stored trials, the fit needs less than 2 GB."
+assert race["fastica_n_iter"] == 200, "In the stored trials, FastICA uses all its steps."
 labels = {
     "fastica_seconds": "FastICA with its defaults, seconds",
     "matched_seconds": "FastICA with our precision and steps, seconds",
-    "fit_seconds": "refine=False, seconds",
-    "peak_gb": "refine=False, peak GB",
-    "amari_percent": "refine=False, Amari index in %",
-    "refined_fit_seconds": "refine=True, seconds",
-    "refined_peak_gb": "refine=True, peak GB",
-    "refined_amari_percent": "refine=True, Amari index in %",
+    "fit_seconds": f"{PAPER}, seconds",
+    "peak_gb": f"{PAPER}, peak GB",
+    "amari_percent": f"{PAPER}, Amari index in %",
+    "refined_fit_seconds": "with refinement, seconds",
+    "refined_peak_gb": "with refinement, peak GB",
+    "refined_amari_percent": "with refinement, Amari index in %",
 }
 by_size[list(labels)].rename(columns=labels).T.map(number).rename_axis(columns="D")
 
 # %% [markdown]
-# At $D = 100$ the paper's whole algorithm takes {glue:text}`isa_over_fastica` times as long as FastICA alone.
-# FastICA uses up all its steps, because axes that have found their group can still turn within it, whereas we work in single precision and stop once the groups have settled.
-# Against a FastICA held to the same precision and number of steps, the ratio is {glue:text}`isa_over_matched`.
-#
-# Memory is the peak of the whole process, with its libraries and the simulated data.
-#
 # Machine: {glue:text}`isa_machine`. Regenerate with `make reproduce ONLY="isa_accuracy isa_dimension isa_cost"`.
 #
 # ## What this shows, and what it does not
 #
-# The paper's claims stand, even on fractals whose samples are dependent. With few sources the error falls slowly, and the paper warns of worse results there.
+# The paper's claims stand, even on fractals whose samples are dependent.
 #
-# These experiments say nothing about strong distortion. Ranks erase everything in {eq}`eq-isa-curves` but the sign, so any $a$, $b$ and $d$ give the same result.
+# The experiments do not test the strength of the distortion. The algorithm uses only the ranks of each channel's values, so any $a$, $b$ and $d$ in {eq}`eq-isa-curves` give the same result.
 # That would change with noise after the curves, and these data have none.
 #
 # Small differences from the printed values mean little.
@@ -335,7 +341,7 @@ by_size[list(labels)].rename(columns=labels).T.map(number).rename_axis(columns="
 # %% [markdown]
 # ## Try this
 #
-# **1.** In a new cell, fit `data.X` rounded to one decimal place, as a coarse sensor would give it. How much does the error of the paper's algorithm grow?
+# **1.** In a new cell, fit `data.X` rounded to one decimal place, as a coarse sensor would give it. How much does the error of PNL-ISA (paper) grow?
 #
 # :::{admonition} Solution
 # :class: dropdown solution

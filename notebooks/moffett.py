@@ -2,9 +2,10 @@
 # # Moffett Field: a real scene
 #
 # Does undoing curves help on a real hyperspectral image?
-# On our copy of this scene we find no gain: linear unmixing already reaches the score that the paper prints for CNAE, and the paper's recipe ends a little below it.
+# {cite:t}`lyu2021` report that it does: in a lake, which should be pure water, their constrained autoencoder (CNAE) finds 94% water, and linear unmixing finds 66%.
+# On our copy of the scene, linear unmixing finds more water than CNAE. Its low printed score looks like the result of a solver that stalled.
 #
-# This chapter covers Fig. 6 and Table 5 of {cite:t}`lyu2021`, for a reader who wants to judge the method on real data.
+# This chapter covers the paper's Fig. 6 and Table 5. The linear method is MVES, which fits the smallest triangle that encloses the pixels.
 
 # %% tags=["hide-input", "needs-data"]
 import warnings
@@ -13,12 +14,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from cnae_book.collected import OURS, PAPER, WIDE, moffett_trials
-from cnae_book.experiments.moffett import LAKE_ROWS, name_materials
+from cnae_book.collected import OURS, PAPER, WIDE, moffett_trials, printed_lead
+from cnae_book.experiments.moffett import LAKE_ROWS, LAST_ITERATE, name_materials
+from cnae_book.experiments.stalls import CYCLIC
 from cnae_book.figures import scene
 from cnae_book.figures.style import use_style
 from cnae_book.figures.tables import fixed_mean_sd, quote
-from cnae_book.stored import load_arrays, printed
+from cnae_book.stored import load, load_arrays, printed
 from cnae_lib import CNAE, MVES
 from cnae_lib.datasets import load_moffett
 from cnae_lib.metrics import abundance_rmse
@@ -31,8 +33,8 @@ use_style()
 # NASA's AVIRIS instrument recorded these 50 by 50 pixels over California ({numref}`fig-moffett`).
 # They hold water, soil and vegetation. Our copy comes from the PLMM toolbox of Thouvenin, Dobigeon and Tourneret, and has 189 bands where the paper's has 198.
 #
-# There is no ground truth. The paper's test is that a rectangle of the lake should come out as pure water.
-# It does not give the rectangle, so we take the top 14 rows.
+# The true proportions, or *abundances*, are unknown. So the paper tests whether a rectangle of the lake comes out as pure water.
+# It does not give the rectangle's position, and we take the top 14 rows.
 
 # %% mystnb={"figure": {"caption": "Moffett Field. Left: band 30 and the lake's rectangle, as in Fig. 6 of Lyu and Fu. Right: the normalised difference between a near-infrared and a red band, which marks vegetation.", "name": "fig-moffett"}, "image": {"alt": "A dark lake above a bright shore, beside a map in which patches of the shore stand out."}}
 cube = load_moffett()
@@ -45,10 +47,11 @@ plt.show()
 # %% [markdown]
 # ## A small run
 #
-# With three sources, [one constraint can hold only three channels](too_many_channels.ipynb).
-# The paper does not say how it handles 198. `CNAE` forms segments of three well separated bands, since neighbouring bands are nearly copies.
+# CNAE learns a curve for each band, such that the transformed bands sum to one. MVES then unmixes them.
+# With three materials, [one such constraint can determine only three curves](too_many_channels.ipynb), and the paper does not say how it handles 198.
+# We split the bands into *segments* of three widely spaced bands, each with its own constraint.
 #
-# To keep this cell quick we use every ninth band.
+# To keep this cell quick, we use every ninth band.
 
 # %%
 pixels = cube.reshape(2500, -1)
@@ -66,25 +69,32 @@ print(f"in the lake: water {water:.2f}, soil {soil:.2f}")
 print([warning.category.__name__ for warning in caught])
 
 # %% [markdown]
-# One setting in that cell, `rescale=True`, is ours. The constraint scales each band by whatever makes its segment sum to one, which can magnify a noisy band.
-# So before MVES we weight the bands, giving each the spread that it has in the data.
+# The constraint can magnify a noisy band. `rescale=True` undoes that, by giving each transformed band the standard deviation that it has in the data.
+# This step is not in the paper and not the default. Results that use it are marked *weighted*.
 #
-# The run also raised an `IdentifiabilityWarning`: the fit itself reports that other curves would do as well.
+# The `IdentifiabilityWarning` says that other curves would fit these data equally well.
 #
 # ## All bands, all methods
 #
-# The lake is an easy test, so we add two that are harder to pass by luck.
+# Linear MVES finds more water in the lake than the paper prints for CNAE, and no set-up of CNAE beats it.
 #
-# - **Held-out error.** Each method fits 2,000 pixels. It then rebuilds the other 500 from their three abundances alone, and we take the root mean square error.
-# - **Land.** The rank correlation, over land pixels, between the abundance of vegetation minus that of soil, and the vegetation index of {numref}`fig-moffett`. It is near 1 only if the two are kept apart.
+# | Method | What it is |
+# |---|---|
+# | CNAE (paper) | The settings in the paper's text, with 64 hidden units unless marked |
+# | CNAE (ours) | This library's default, which returns [the best-fitting iterate](trainer.ipynb#when-to-stop-and-what-to-keep) |
+# | CNAE (ours, last iterate) | The same, but it returns the networks as they are after two multiplier updates |
+# | AE, NHUDAE, NMFR | [The paper's baselines](noise_free.ipynb#the-rivals): a plain autoencoder, a deep one for spectra, and monotone networks |
+# | VCA | The usual linear method, which takes the purest pixels as the materials {cite:p}`nascimento2005` |
+# | Unmixer | [Our estimator for real spectra](real_mixtures.ipynb), with and without a brightness factor for each pixel |
+# | constant guess | Calls every pixel water |
 #
-# Each seed draws its own held-out pixels. We ran five seeds, and went on to 40 for MVES and the text's recipe, since fewer could not tell whether its water [matches the printed one](scorecard.ipynb). The [baselines](noise_free.ipynb#the-rivals) are the paper's: a plain autoencoder (AE), a deep one built for spectra (NHUDAE), and rising networks (NMFR).
-# VCA {cite:p}`nascimento2005` is the usual linear method: it takes the purest pixels as endmembers.
+# The constant guess is perfect in the lake, so the lake alone cannot rank methods. The table therefore has two more scores.
 #
-# The *constant guess* calls every pixel water, and rebuilds each as the mean spectrum.
+# - **Water** and **soil** are mean abundances in the lake, ideally 1 and 0, with their standard deviation over seeds.
+# - **Held-out error** is the root mean square error when 500 pixels, left out of the fit, are rebuilt from their three abundances. Lower is better. It is not comparable for Unmixer with brightness, which needs a fourth number to rebuild a pixel.
+# - **Land** is the rank correlation, over land pixels, between vegetation minus soil and the vegetation index of {numref}`fig-moffett`. It is near 1 if the two materials are kept apart.
 #
-# The columns *water* and *soil* are mean abundances in the lake, ideally 1 and 0. Ours have the standard deviation over the seeds, and the paper does not say what its spreads are taken over.
-# CNAE and NMFR are shown as the paper describes them, and then *weighted*. The other methods have no output for each band that could be weighted.
+# Each method ran on five seeds. That left CNAE (paper) too near the limit of a match to judge, so we extended it and MVES to 20 seeds and then to 40.
 
 # %% tags=["hide-input"]
 trials = moffett_trials()
@@ -92,125 +102,134 @@ methods = trials.groupby("method", sort=False)
 means = methods.mean(numeric_only=True)
 paper = printed("Lyu-Fu 5").set_index(["method", "metric"])
 assert (trials.set_index("method").loc[[PAPER, WIDE], "stop_reason"] == "feasible").all(), (
-    "In the chapter's own stored trials, the text's recipe always meets its stopping rule."
+    "In the stored trials, CNAE (paper) always meets its stopping rule."
 )
 assert means.loc["MVES", "water"] >= paper.loc[("CNAE", "water"), "value"], (
-    "In the chapter's own stored trials, linear MVES reaches CNAE's printed water too."
+    "In the stored trials, linear MVES reaches CNAE's printed water."
 )
 assert means["held_out_rmse"].min() > 0.95 * means.loc["MVES", "held_out_rmse"], (
-    "In the chapter's own stored trials, no method rebuilds held-out pixels clearly better than MVES."
+    "In the stored trials, no method rebuilds held-out pixels clearly better than MVES."
 )
 
-
-def here(runs, suffix=""):
-    water, soil, error = (runs[name + suffix] for name in ("water", "soil", "held_out_rmse"))
-    match = runs["greenness_match" + suffix].mean()
-    land_score = f"{match:.3f}" if pd.notna(match) else "undefined"
-    return [*map(fixed_mean_sd, (water, soil)), f"{error.mean():.4f}", land_score]
-
-
 rows = {}
-for method, runs in methods:
-    family, _, variant = method.rstrip(")").partition(" (")
+for family, related in trials.groupby(trials["method"].str.split(r" \(").str[0], sort=False):
     if family in paper.index:
-        theirs = [
-            f"{value:.3f} ± {sd:.3f}" for value, sd in paper.loc[family, ["value", "sd"]].values
-        ]
-        rows[family, "printed"] = [*theirs, "not printed", "not printed"]
-    if runs["water_unweighted"].notna().all():
-        rows[family, variant or "here"] = here(runs, "_unweighted")
-        rows[family, f"{variant}, weighted".lstrip(", ")] = here(runs)
-    else:
-        rows[family, variant or "here"] = here(runs)
+        theirs = [f"{v:.3f} ± {sd:.3f}" for v, sd in paper.loc[family, ["value", "sd"]].values]
+        rows[f"{family}, printed"] = [*theirs, "", ""]
+    for method, runs in related.groupby("method", sort=False):
+        error, match = means.loc[method, ["held_out_rmse", "greenness_match"]]
+        lake = [fixed_mean_sd(runs[name]) for name in ("water", "soil")]
+        rows[method] = [*lake, f"{error:.4f}", f"{match:.3f}" if pd.notna(match) else "undefined"]
 pd.DataFrame(rows, ["water", "soil", "held-out error", "land"]).T
 
 # %% [markdown]
-# The constant guess is perfect in the lake, so that test alone cannot rank the methods.
-#
-# There are three versions of CNAE.
-#
-# - **paper** is the recipe of the text, run to its stopping rule. The authors' code has no segments, so its settings do not apply.
-# - **unguarded** is our trainer when it keeps its last iterate, after two updates.
-# - **ours** keeps the iterate that fits best [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep).
+# Our versions of the three baselines also beat their printed rows. No method rebuilds held-out pixels clearly better than MVES.
 #
 # ### The lead over linear unmixing
 #
-# The paper's claim is that CNAE finds more water in the lake than MVES does. Here is that lead, seed by seed, with its standard deviation. The text's recipe is unweighted, and our default weighted.
+# The paper's claim is that CNAE finds more water than MVES. Seed by seed, CNAE's water minus that of MVES is negative or zero.
 
 # %% tags=["hide-input"]
-leads = trials.query("method in [@PAPER, @WIDE, @OURS]").groupby("method", sort=False)["lead"]
-assert (leads.mean() < 0.001).all(), "In the stored trials, no CNAE leads MVES in the lake."
-printed_lead = paper.loc[("CNAE", "water"), "value"] - paper.loc[("MVES", "water"), "value"]
-column = {"printed": f"{printed_lead:.3f}"} | dict(leads.agg(fixed_mean_sd))
-pd.Series(column, name="lead in water").to_frame()
+set_ups = [PAPER, WIDE, OURS, "CNAE (ours, weighted)"]
+leads = methods["lead"].agg(fixed_mean_sd)[set_ups]
+assert means.loc[set_ups, "lead"].max() < 0.001, "In the stored trials, no CNAE leads MVES."
+theirs = printed_lead("Lyu-Fu 5", "MVES", "lake", "water")
+pd.Series({"CNAE, printed": f"{theirs:.3f}"} | dict(leads), name="lead in water").to_frame()
 
 # %% [markdown]
-# There is none. The printed lead comes from a low score for MVES, which we do not find.
+# ## Why is the printed MVES so low?
 #
-# ### The maps
+# The original algorithm for MVES can stop far from the smallest triangle, and some of its stalls give almost exactly the printed row.
 #
-# From here on, each version of CNAE has its bands weighted.
+# That algorithm {cite:p}`chan2009` moves one side at a time. With $z$ a pixel's two principal coordinates, it writes the first two abundances as $Hz + g$, and the third as one minus their sum.
+# The triangle's area is proportional to $1 / |\det H|$. The determinant is linear in each row of $H$, so the best row takes one linear program for each sign of the determinant:
+#
+# ```{literalinclude} ../book/cnae_book/cyclic_mves.py
+# :pyobject: best_side
+# ```
+#
+# The algorithm stops when no single row can be improved, although changing both rows together may still shrink the triangle. Our {class}`~cnae_lib.MVES` changes them together.
+# We ran both from 100 random starts, on the whole scene ({numref}`fig-moffett-stalls`).
 
-# %% mystnb={"figure": {"caption": "Abundance maps, for the first seed.", "name": "fig-moffett-maps"}, "image": {"alt": "Maps of water, soil and vegetation for each method. All find the lake."}} tags=["hide-input"]
-stored = {
-    row.method: load_arrays("moffett", row.trial)
-    for row in trials.query("seed == 0 and method not in ['constant guess', @WIDE]").itertuples()
-}
-water_maps = [arrays["maps"][..., 0].ravel().astype(float) for arrays in stored.values()]
-assert np.corrcoef(water_maps).min() > 0.9, (
-    "In the chapter's own stored trials, the methods' maps of water are alike."
+# %% mystnb={"figure": {"caption": "Where two solvers for MVES end, from 100 random starts each. The original one stalls at triangles of many sizes, and the printed value lies within its range. Ours always finds the same, smallest triangle.", "name": "fig-moffett-stalls"}, "image": {"alt": "A scatter of water against area. The original solver's points run from 0.5 to 1, and cross the printed value. Our solver's points coincide at the least area."}} tags=["hide-input"]
+stalls = load("moffett_stalls").eval("area = area / area.min()")
+cyclic, joint = (stalls[stalls["method"] == method] for method in (CYCLIC, "MVES"))
+printed_water, printed_soil = paper.loc["MVES", "value"]
+nearest = cyclic.loc[(cyclic["water"] - printed_water).abs().idxmin()]
+assert joint["area"].max() < 1.0001, "In the stored trials, our solver finds the least area."
+assert cyclic["water"].min() < printed_water < cyclic["water"].median(), (
+    "In the stored trials, the printed water is a low outcome of the original solver."
 )
-scene.maps(stored)
-plt.show()
-
-# %% [markdown]
-# The maps look much alike ({numref}`fig-moffett-maps`). The curves and the spectra tell the methods apart.
-#
-# ## What the curves do
-#
-# Our default returns **straight lines** ({numref}`fig-moffett-curves`): it found no bend that fits better.
-# With the bands weighted, MVES then sees the original data, so on each seed *ours, weighted* and *MVES* are equal.
-#
-# That is weak evidence that the scene has no bend. When we bend it ourselves, by `np.exp(3 * X)`, our default again returns straight lines, and warns that other curves would do as well. The first exercise shows this.
-
-# %% mystnb={"figure": {"caption": "Learned curves for six bands. Water lies at the far left of each, and land on the right.", "name": "fig-moffett-curves"}, "image": {"alt": "Curves that fold back, curves that flatten, and straight lines."}} tags=["hide-input"]
-learned = {method: arrays for method, arrays in stored.items() if method.startswith("CNAE")}
-ours = learned["CNAE (ours)"]
-assert all(
-    abs(np.corrcoef(x, f)[0, 1]) > 0.9999
-    for x, f in zip(ours["curve_x"].T, ours["curve_f"].T, strict=True)
-), "In the chapter's own stored trials, our default's curves are straight."
-assert means["residual"].idxmin() == "CNAE (ours, unguarded)", (
-    "In the chapter's own stored trials, unguarded training has the least residual."
+assert abs(nearest["soil"] - printed_soil) < 0.02, (
+    "In the stored trials, the stall with the printed water has the printed soil too."
 )
-assert means.loc[PAPER, "residual"] < means.loc[OURS, "residual"], (
-    "In the chapter's own stored trials, the text's recipe has less residual than straight lines."
-)
-scene.curves(learned)
+scene.stalls(stalls, printed_water)
 plt.show()
 
 # %% tags=["remove-cell"]
 quote(
     {
-        "paper_invertible": f"{means.loc[PAPER, 'invertible_share']:.0%}",
-        "unguarded_invertible": f"{means.loc['CNAE (ours, unguarded)', 'invertible_share']:.0%}",
+        "stall_range": f"{cyclic['water'].min():.2f} to {cyclic['water'].max():.2f}",
+        "stall_median": cyclic["water"].median(),
+        "stall_as_low": str((cyclic["water"] <= printed_water).sum()),
+        "stall_water": "{water:.3f} ± {water_sd:.3f}".format(**nearest),
+        "stall_soil": "{soil:.3f} ± {soil_sd:.3f}".format(**nearest),
+        "stall_area": f"{nearest['area'] - 1:.0%}",
+        "stall_printed": " and ".join(rows["MVES, printed"][:2]),
     }
 )
 
 # %% [markdown]
-# The text's recipe and our unguarded trainer do lower the constraint's residual, by flattening the land.
-# The lake is nearly one point. If the land is squeezed towards a second point, the data lie on a line and almost any sum is constant.
+# The original solver gives the lake from {glue:text}`stall_range` water, with a median of {glue:text}`stall_median`. In {glue:text}`stall_as_low` starts it ends at or below the printed value.
+# The run nearest to that value has a triangle {glue:text}`stall_area` larger than the smallest. Its water is {glue:text}`stall_water` and its soil {glue:text}`stall_soil`, with deviations over the lake's pixels. The paper prints {glue:text}`stall_printed`.
 #
-# Many curves also fold back: only {glue:text}`unguarded_invertible` stay invertible in the unguarded run, and {glue:text}`paper_invertible` under the paper's recipe.
-# So the decoders give jagged endmembers ({numref}`fig-moffett-spectra`), and rebuild held-out pixels several times worse than MVES does.
+# This is an inference. We do not know which solver the authors ran or how they started it, and their bands and rectangle differ from ours.
+# The stalls cover a continuous range, so a close match is partly luck. They do show that a user of the standard algorithm could get the printed row from this scene with no nonlinearity to blame.
+#
+# ## What the curves do
+#
+# All methods draw much the same maps ({numref}`fig-moffett-maps`), but they learn very different curves. The figures in this section use weighted bands.
 
-# %% mystnb={"figure": {"caption": "Endmembers, carried back to the data's units by each model's decoder.", "name": "fig-moffett-spectra"}, "image": {"alt": "Jagged spectra for the two bent models, and smooth ones for the others."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Abundance maps, for the first seed. CNAE and NMFR are weighted.", "name": "fig-moffett-maps"}, "image": {"alt": "Maps of water, soil and vegetation for each method. All find the lake."}} tags=["hide-input"]
+first = load("moffett").query("seed == 0 and method not in ['constant guess', @WIDE]")
+stored = {row.method: load_arrays("moffett", row.trial) for row in first.itertuples()}
+water_maps = [arrays["maps"][..., 0].ravel().astype(float) for arrays in stored.values()]
+assert np.corrcoef(water_maps).min() > 0.9, "In the stored trials, the maps of water are alike."
+scene.maps(stored)
+plt.show()
+
+# %% [markdown]
+# CNAE (ours) returns straight lines ({numref}`fig-moffett-curves`), so it only rescales the bands, which lowers its score. Weighting undoes the rescaling, and the result is then plain MVES.
+# Straight lines do not prove that the scene is linear: in the first exercise we bend the scene ourselves, and get straight lines again.
+
+# %% mystnb={"figure": {"caption": "Learned curves for six bands. Water lies at the far left of each, and land on the right.", "name": "fig-moffett-curves"}, "image": {"alt": "Curves that fold back, curves that flatten, and straight lines."}} tags=["hide-input"]
+learned = {method: arrays for method, arrays in stored.items() if method.startswith("CNAE")}
+assert all(
+    abs(np.corrcoef(x, f)[0, 1]) > 0.9999
+    for x, f in zip(learned[OURS]["curve_x"].T, learned[OURS]["curve_f"].T, strict=True)
+), "In the stored trials, the curves of CNAE (ours) are straight."
+assert means.loc[[PAPER, LAST_ITERATE], "residual"].max() < means.loc[OURS, "residual"], (
+    "In the stored trials, the bent curves meet the constraint better than straight lines."
+)
+scene.curves(learned)
+plt.show()
+
+# %% tags=["remove-cell"]
+quote({"paper_invertible": f"{means.loc[PAPER, 'invertible_share']:.0%}"})
+
+# %% [markdown]
+# The other two set-ups meet the constraint better, but by flattening the land. The lake is nearly a single point, so if the land is squeezed towards a second point, the data lie on a line and a constant sum is easy to reach.
+#
+# Many of their curves also fold back: only {glue:text}`paper_invertible` of those of CNAE (paper) are invertible.
+# The spectra of the pure materials therefore come out jagged ({numref}`fig-moffett-spectra`), and the held-out error is several times that of MVES.
+
+# %% mystnb={"figure": {"caption": "The spectra of the pure materials, mapped back to the data's units by each model's decoder.", "name": "fig-moffett-spectra"}, "image": {"alt": "Jagged spectra for the two bent models, and smooth ones for the others."}} tags=["hide-input"]
 shown = learned | {"VCA": stored["VCA"]}
 roughness = {
     method: np.abs(np.diff(arrays["endmembers"], 2)).mean() for method, arrays in shown.items()
 }
-assert roughness[PAPER] > 5 * roughness["CNAE (ours)"], (
-    "In the chapter's own stored trials, the text's recipe gives jagged endmembers."
+assert roughness[PAPER] > 5 * roughness[OURS], (
+    "In the stored trials, CNAE (paper) gives jagged spectra."
 )
 scene.endmembers(shown)
 plt.show()
@@ -219,18 +238,11 @@ plt.show()
 # ## What this shows, and what it does not
 #
 # The paper's lead over linear unmixing does not reproduce on our copy of the scene.
-# We cannot tell why the printed MVES is so much lower. Its bands differ from ours, and its rectangle, its scaling and its solver may too.
+# That does not mean that Moffett Field mixes linearly. Light that bounces between two materials multiplies their spectra, and a curve for each band cannot undo that.
 #
-# Our AE, NHUDAE and NMFR also beat their printed rows in the lake, and none rebuilds held-out pixels clearly better than MVES.
-# The *Unmixer* row is [our own method](real_mixtures.ipynb), with its default settings. It gives each pixel a brightness, so dark water takes less of the lake, and three abundances no longer rebuild a pixel.
-# Its held-out error is therefore not comparable, and that of the row with no brightness is.
+# We chose the weighting, and the iterate that CNAE (ours) returns, by held-out error on this scene. So the scene is not an independent test of either.
 #
-# The weighting of bands matters. Without it our default misses the printed water, while with it the text's recipe and the unguarded run score lower.
-# We chose the weighting, and the guard on the misfit, by held-out error on this scene. Neither uses the lake's rectangle, but this scene is not an independent test of them.
-#
-# None of this says that Moffett Field mixes linearly. Light that bounces between two materials multiplies their spectra, and a curve per band cannot undo that.
-#
-# Regenerate with `make reproduce ONLY=moffett`.
+# Regenerate with `make reproduce ONLY="moffett moffett_stalls"`.
 
 # %% [markdown]
 # ## Try this
@@ -240,7 +252,7 @@ plt.show()
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Neither. Our default again keeps its straight lines, so both give the same abundances, and it warns again that other curves would do as well.
+# Neither. CNAE (ours) again returns straight lines, so both give the same abundances. It warns again that other curves would do as well.
 # :::
 
 # %% tags=["solution"]
@@ -250,7 +262,7 @@ with warnings.catch_warnings(record=True) as caught:
 print({warning.category.__name__ for warning in caught})
 alone, after = (MVES(3, random_state=0).fit_transform(values) for values in (bent, straightened))
 assert abundance_rmse(alone, after) < 0.001, (
-    "With the chapter's own settings, our default leaves the bend in place."
+    "With the chapter's own settings, CNAE (ours) leaves the bend in place."
 )
 print(f"RMSE {abundance_rmse(S, alone):.2f} without CNAE, and {abundance_rmse(S, after):.2f} with")
 

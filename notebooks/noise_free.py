@@ -1,21 +1,36 @@
 # %% [markdown]
 # # Without noise: Fig. 4, Tables 1 and 2
 #
-# Does CNAE beat its rivals by the margin that the paper prints?
-# Nearly, with the settings and the one matrix of the authors' code. dist matches at all three sizes, and the margin in MSE matches at the smallest but is about half the printed one or less at the others. The recipe in the text, with its single hidden layer and its stopping rule, falls short. The rivals fail about as badly as printed, though NMFR succeeds once it gets help like ours.
+# On noise-free simulations, {cite:t}`lyu2021` report that their constrained autoencoder (CNAE) recovers the sources almost exactly, and that three baselines fail. Does that reproduce?
+# Yes, with the settings and the mixing matrix of the authors' demonstration code. With the settings in the paper's text, or with other matrices, CNAE is several times less accurate than printed.
 #
-# This chapter is for a reviewer with {cite:t}`lyu2021` open at Section 6.1.
+# The data are the *demo instance*: $N$ samples of three sources, mixed by the matrix $A$ of that code, and bent by three curves $g_m$. CNAE learns curves $f_m$ to undo them, in one of three set-ups.
+#
+# - **CNAE (paper)** has the settings in the paper's text.
+# - **CNAE (authors_demo)** has those of the demonstration code.
+# - **CNAE (ours)** is [this library's default](trainer.ipynb).
+#
+# Both scores are errors, so lower is better. The subspace distance, **dist**, is 0 if the curves are undone exactly and 1 at worst. **MSE** is the mean squared error of the recovered sources.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from cnae_book.collected import AUTHORS, OURS, PAPER, WIDE, noise_free_trials, printed_value
+from cnae_book.collected import (
+    AUTHORS,
+    OURS,
+    PAPER,
+    WIDE,
+    noise_free_trials,
+    printed_value,
+    weight_growth,
+)
 from cnae_book.experiments.synthetic import RIGHT_SIGNS, SIGN_SEARCH
+from cnae_book.experiments.weights import UPDATES
 from cnae_book.figures import recovery
 from cnae_book.figures.style import use_style
-from cnae_book.figures.tables import beside_printed, decimal_mean_sd, quote, scientific_mean_sd
+from cnae_book.figures.tables import beside_printed, decimal_mean_sd, quote
 from cnae_book.stored import load
 from cnae_book.verdicts import decimal
 from cnae_lib import CNAE
@@ -29,30 +44,23 @@ use_style()
 # %% [markdown]
 # ## The rivals
 #
-# **MVES** ignores the curves. The other methods try to undo them, and are then followed by MVES.
+# **MVES** fits the smallest simplex that encloses the samples, and ignores the curves. The other methods try to undo the curves, and are then followed by MVES.
 #
-# **AE** is a plain autoencoder, with one hidden layer of 256 ReLU units on each side of a code of $K$ numbers.
-# We train it for 2,000 Adam steps with a decaying step size.
+# **AE** is a plain autoencoder, with one hidden layer of 256 ReLU units on each side of a code with one number for each source. We train it for 2,000 Adam steps.
 #
-# **NMFR** {cite:p}`yang2020` has the same constraint as CNAE and no decoder.
-# It keeps each $f_m$ invertible by making it a sum of 40 rising tanh units, and minimises the squared violation by Gauss-Newton steps in a dog-leg trust region.
-# We wrote it from Lyu and Fu's description, adding biases and standardised inputs.
-# Nothing stops its $f$ from shrinking, so we run it down to a violation of $10^{-8}$: stopping at $10^{-5}$ leaves easy problems unsolved.
+# **NMFR**, nonlinear matrix factor recovery {cite:p}`yang2020`, asks like CNAE that the transformed channels sum to one. It has no decoder, and instead keeps each $f_m$ invertible by building it from 40 increasing tanh units.
+# We wrote it from Lyu and Fu's description, added biases, and run its Gauss-Newton solver until the sum's mean squared error is $10^{-8}$.
 #
-# **NHUDAE** {cite:p}`wang2019` appears only on [Moffett Field](moffett.ipynb).
-# It is a deep autoencoder whose code is the abundances. We follow its authors' layer sizes, start it from the purest pixels ({func}`~cnae_lib.demix.vca`), and train it for 4,000 steps.
+# **NHUDAE** {cite:p}`wang2019`, a deep autoencoder for spectra, appears only on [Moffett Field](moffett.ipynb). It has its authors' layer sizes, starts from the purest pixels, and trains for 4,000 steps.
 #
-# Each rival has a test on a problem that it ought to solve, in `tests/baselines`.
-# All get scaled inputs. None gets the rest of [what we did for CNAE](trainer.ipynb), such as a fixed scale, a solved start and tuned settings, except in the variants of NMFR below.
-# So the fair comparison is between the rivals and the paper's own two set-ups.
-#
-# Two rows are our own methods, and not in the paper. [SplineLinearizer](direct_solver.ipynb) solves for the curves directly. [Unmixer](likelihood.ipynb) does both steps at once, and is scored on its abundances.
+# Each rival gets standardised inputs, and is tested on a problem that it ought to solve. None gets the tuning of CNAE (ours), so the fair comparison is with the paper's two set-ups.
+# The tables also show two methods of our own, [SplineLinearizer](direct_solver.ipynb) and [Unmixer](likelihood.ipynb).
 #
 # ## Fig. 4: why NMFR fails
 #
-# The paper suggests that NMFR's networks, whose weights are all positive, lack capacity. We find two other causes: they cannot fall, and nothing stops them from shrinking.
+# NMFR fails as the paper shows. The paper suspects that networks with positive weights lack capacity. We find two other causes: its curves cannot decrease, and nothing stops them from shrinking to constants.
 #
-# With $M = K$, a solution is $f_m = \tau_m g_m^{-1}$ up to a common factor and offsets. So $f_m$ must rise where $\tau_m g_m'$ is positive, and fall where it is negative.
+# To make the channels sum to one, $f_m$ must be $\tau_m g_m^{-1}$ up to a common factor and offsets, where the weights $\tau$ solve $A^\top \tau = \mathbf 1$. So the slope of $f_m$ must have the sign of $\tau_m g_m'$.
 # These are the signs for the demo instance, with the first made positive:
 
 # %%
@@ -62,21 +70,22 @@ needed = np.sign(unit_sum_weights(data.A)) * rises
 needed * needed[0]
 
 # %% [markdown]
-# The third curve must fall, and NMFR's can only rise.
-# Our variant, *NMFR (sign search)*, mends both faults: it tries each pattern of signs, with the scale of $f$ fixed.
+# The third curve must decrease, which NMFR's cannot.
+# Our variant, *NMFR (sign search)*, tries each pattern of signs, and holds the variance of $f$ fixed.
 # The same positive networks then succeed ({numref}`fig-nmfr`).
 
-# %% mystnb={"figure": {"caption": "Learned compositions on the demo instance, at N = 1,000. The first two rows are our version of Fig. 4 of Lyu and Fu, with its 64 units. The third is our variant of NMFR, with 20.", "name": "fig-nmfr"}, "image": {"alt": "Three rows of three curves. The first and last rows are straight, and the middle one is bent."}}
+# %% mystnb={"figure": {"caption": "Each learned curve applied after the true one, at N = 1,000. Straight is right. The first two rows are our version of Fig. 4 of Lyu and Fu, with its 64 units. The third is our variant of NMFR, with 20.", "name": "fig-nmfr"}, "image": {"alt": "Three rows of three curves. The first row is nearly straight, the last is straight, and the middle one is bent."}}
 models = {
-    "CNAE (ours)": CNAE(3, width=64, device="cpu", random_state=0),
+    PAPER: CNAE(3, preset="paper", device="cpu", random_state=0),
     "NMFR": NMFR(3, width=64, random_state=0),
     "NMFR (sign search)": NMFR(3, width=20, sign_search=True, random_state=0),
 }
 features = {name: model.fit_transform(data.X) for name, model in models.items()}
 cnae, rising, signed = (subspace_distance(data.S, F) for F in features.values())
-assert max(cnae, signed) < 0.05 < 0.2 < rising, (
-    "With the chapter's own settings, CNAE and the sign search straighten the curves, and plain NMFR does not."
+assert signed < 0.05 < 0.2 < rising, (
+    "With the chapter's own settings, the sign search straightens the curves, and plain NMFR does not."
 )
+assert cnae < rising, "With the chapter's own settings, CNAE's curves are straighter than NMFR's."
 assert (models["NMFR (sign search)"].signs_ == needed * needed[0]).all(), (
     "With the chapter's own settings, the search finds the signs derived above."
 )
@@ -84,38 +93,51 @@ recovery.compositions(data, features)
 plt.show()
 
 # %% [markdown]
-# ## Table 1: subspace distance
-#
-# The text says that $A$ is standard Gaussian, and not whether it is redrawn. We keep the demo instance's $A$, and redraw the sources and the first weights.
-#
-# Entries are the mean and standard deviation, in the paper's uncentred form of dist. Rows marked *printed* are the paper's, and the others are ours.
-# *Paper* and *authors_demo* are the [presets](trainer.ipynb) that follow the text and the authors' code. *Right signs* is plain NMFR, told to negate the third channel.
-# The text's recipe has a width of 64 unless marked. The two variants of NMFR, which are ours, ran at the smallest $N$.
+# A figure shows one run. Over ten runs at the paper's $N = 5{,}000$, CNAE with Fig. 4's 64 units does not reliably give straight curves: its mean dist is above the 0.03 at which we call a curve straight.
 
 # %% tags=["hide-input"]
 trials = noise_free_trials()
 demo = trials.query("instance == 'demo'")
+fig_4 = pd.concat([demo.query("n == 5000 and method in [@PAPER, @AUTHORS, @OURS]"), load("fig_4")])
+runs = fig_4.groupby("method", sort=False)["dist_uncentred"]
+assert runs.mean()[PAPER] > 0.03 > runs.mean()[AUTHORS], (
+    "In the stored trials, CNAE (authors_demo) gives straight curves, and CNAE (paper) does not."
+)
+summary = runs.agg(lambda dist: decimal_mean_sd(dist.mean(), dist.std()))
+summary.to_frame("dist").rename_axis(None)
+
+# %% [markdown]
+# ## Table 1: subspace distance
+#
+# CNAE (authors_demo) matches the printed dist at every $N$, and the three baselines fail about as badly as printed. CNAE (paper) ends several times further off, and gains nothing from more samples.
+#
+# Entries are the mean and standard deviation of ten trials, each with new sources and new initial weights. Rows marked *printed* are copied from the paper.
+# As in the paper, dist is computed here without centring the data.
+
+# %% tags=["hide-input"]
 small = demo.query("n == 5000").groupby("method")
 means = small["dist_uncentred"].mean()
 assert means[OURS] < 0.005 < 0.5 < means[["MVES", "AE", "NMFR"]].min(), (
-    "In the chapter's own stored trials, our CNAE succeeds, and MVES, AE and NMFR fail."
+    "In the stored trials, CNAE (ours) succeeds, and MVES, AE and NMFR fail."
 )
 by_size = demo.pivot_table("dist_uncentred", "method", "n")
 limits = [1.5 * printed_value("Lyu-Fu 1", "CNAE", n, "dist") for n in by_size]
-assert (by_size.loc[AUTHORS] < limits).all(), "In the stored trials, the code matches Table 1."
+assert (by_size.loc[AUTHORS] < limits).all(), (
+    "In the stored trials, CNAE (authors_demo) matches Table 1."
+)
 assert (by_size.loc[[PAPER, WIDE]] > limits).all(axis=None), (
-    "In the stored trials, the text does not."
+    "In the stored trials, CNAE (paper) does not."
 )
 assert by_size.loc[AUTHORS].is_monotonic_decreasing, (
-    "In the chapter's own stored trials, the authors' dist falls with N."
+    "In the stored trials, the dist of CNAE (authors_demo) falls with N."
 )
 assert (trials.query("method in [@PAPER, @WIDE]")["stop_reason"] == "feasible").all(), (
-    "In the chapter's own stored trials, the text's recipe always meets its stopping rule."
+    "In the stored trials, CNAE (paper) always meets its stopping rule."
 )
 assert 5 * means[SIGN_SEARCH] < means[RIGHT_SIGNS] < means["NMFR"] / 2, (
-    "In the chapter's own stored trials, the right signs take NMFR only part of the way."
+    "In the stored trials, the right signs take NMFR only part of the way."
 )
-assert small["variance"].max()["NMFR"] < 1e-6, "In the chapter's own stored trials, NMFR collapses."
+assert small["variance"].max()["NMFR"] < 1e-6, "In the stored trials, NMFR collapses."
 beside_printed(demo, "n", "dist_uncentred", "Lyu-Fu 1", "dist")
 
 # %% tags=["remove-cell"]
@@ -129,23 +151,17 @@ quote(
 )
 
 # %% [markdown]
-# The authors' settings give the printed values, and their dist falls with $N$ as printed. They also take more steps at a larger $N$, since they fix the number of epochs.
-# The text's recipe met its stopping rule in every trial. It ends several times further off, at either width, and gains nothing from more samples. [A later section](#what-separates-the-text-from-the-code) asks why.
+# Plain NMFR meets its tolerance by collapsing: the total variance of its output ends at {glue:text}`nmfr_variance`.
+# Told to negate the third channel, as *NMFR (right signs)*, it reaches a dist of {glue:text}`nmfr_right_signs`. With its variance fixed as well it reaches {glue:text}`nmfr_sign_search`, about what the paper prints for CNAE.
 #
-# Plain NMFR does not converge to curves that fit. It collapses: the total variance of its output ends at {glue:text}`nmfr_variance`, and that is how it meets its tolerance.
-# The right signs alone bring its dist to {glue:text}`nmfr_right_signs`. With the scale fixed as well it is {glue:text}`nmfr_sign_search`, about what the paper prints for CNAE.
+# For MVES we score the raw data, which matches the printed row. Its estimate of the sources scores {glue:text}`mves_abundances`.
 #
-# For MVES we score the data themselves, which matches the printed row. Its abundances score {glue:text}`mves_abundances`.
+# Table 1 also prints times, which [have their own section](runtime.ipynb#table-1-time-against-nmfr).
 #
-# Table 1 also gives times. Ours are CPU seconds on one thread, of more than one machine, and the paper's come from a GPU workstation. So only large ratios mean anything.
-# The paper's set-ups of CNAE are [trained by pieces](pieces.ipynb).
-# Our AE takes the same number of steps at every $N$, and our NMFR is quick because it soon collapses.
-
-# %% tags=["hide-input"]
-beside_printed(demo, "n", "fit_seconds", "Lyu-Fu 1", "seconds")
-
-# %% [markdown]
 # ## Table 2: error of the sources
+#
+# At $N = 5{,}000$, CNAE (authors_demo) has an MSE about {glue:text}`authors_margin` times below that of the best baseline, where the paper prints about {glue:text}`printed_margin` times.
+# At the larger sizes its margin is about half the printed one, or less. Our NMFR has about half the printed MSE, which is still no recovery.
 
 # %% tags=["hide-input"]
 errors = small["mse"].mean()
@@ -153,27 +169,25 @@ margins = errors[["MVES", "AE", "NMFR"]].min() / errors
 printed_margin = min(printed_value("Lyu-Fu 2", rival, 5000, "mse") for rival in ("AE", "NMFR"))
 printed_margin /= printed_value("Lyu-Fu 2", "CNAE", 5000, "mse")
 assert margins[OURS] > margins[AUTHORS] > printed_margin, (
-    "In the chapter's own stored trials, the authors' settings lead by more than printed."
+    "In the stored trials, CNAE (authors_demo) leads by more than printed."
 )
 beside_printed(demo, "n", "mse", "Lyu-Fu 2", "mse")
 
 # %% [markdown]
-# Our NMFR has about half the printed MSE, which is still no recovery.
+# ## Why the two set-ups differ
 #
-# ## What separates the text from the code
+# CNAE (authors_demo) does better because it has deeper networks *and* trains them for longer. Neither is enough alone. The set-ups differ in five settings:
 #
-# The two set-ups differ in five ways:
-#
-# | | The text | The authors' code |
+# | | CNAE (paper) | CNAE (authors_demo) |
 # |---|---|---|
 # | depth | one hidden layer | three |
 # | width | 64 | 128 |
-# | length | until the mean squared violation is below $10^{-5}$ | 20 multiplier updates |
+# | length | until the channels' sum has a mean squared error below $10^{-5}$ | 20 updates of the Lagrange multipliers |
 # | first multipliers | not stated, so we take zero | standard normal |
-# | kept iterate | the last | the one of least violation |
+# | kept iterate | the last | the one that best meets the constraint |
 #
-# We change one at a time, from each end, on the same ten seeds at $N = 5{,}000$. So the row *depth* is the text with three layers, and then the code with one.
-# Two more changes are in neither preset. Standardised inputs are the first of [our own changes](trainer.ipynb#from-the-presets-to-our-default), and the authors' code works in double precision, where both presets use single.
+# Each row of the next table changes one setting to that of the other set-up. The left column starts from CNAE (paper), and the right from CNAE (authors_demo).
+# The last two rows try settings that neither has here, though the authors' code does use double precision. All use the same ten seeds at $N = 5{,}000$.
 
 # %% tags=["hide-input"]
 unchanged = demo.query("n == 5000").assign(change="none")
@@ -181,20 +195,20 @@ gap = pd.concat([unchanged, load("gap")]).query("method in [@PAPER, @AUTHORS]")
 cells = gap.groupby(["change", "method"], sort=False)["dist_uncentred"]
 text, code = (cells.median().xs(method, level="method") for method in (PAPER, AUTHORS))
 assert text.drop(["none", "standardised inputs"]).min() > 1.5 * code["none"], (
-    "In the chapter's own stored trials, no one setting of the code closes the gap."
+    "In the stored trials, no one setting closes the gap."
 )
 assert min(code["depth"], code["length"]) > 2.5 * code["none"], (
-    "In the chapter's own stored trials, the code needs both its depth and its length."
+    "In the stored trials, CNAE (authors_demo) needs both its depth and its length."
 )
 minor = ["width", "first multipliers", "kept iterate", "double precision"]
 assert (code[minor] / code["none"]).between(1 / 1.3, 1.3).all(), (
-    "In the chapter's own stored trials, the other settings hardly move the code's median."
+    "In the stored trials, the other settings hardly move its median."
 )
 assert code["none"] < text["standardised inputs"] < 0.6 * text["none"], (
-    "In the chapter's own stored trials, standardising closes only part of the gap."
+    "In the stored trials, standardising closes only part of the gap."
 )
 summary = cells.agg(lambda v: f"{decimal_mean_sd(v.mean(), v.std())} ({decimal(v.median())})")
-table = summary.unstack(sort=False)[[PAPER, AUTHORS]].set_axis(["the text", "the code"], axis=1)
+table = summary.unstack(sort=False)[[PAPER, AUTHORS]]
 table.rename_axis(index=None, columns="dist (median)")
 
 # %% tags=["remove-cell"]
@@ -204,39 +218,33 @@ failures = standardised["dist_uncentred"] > 0.3
 quote(
     {
         "deep_stops_after": f"{early['updates'].mean():.0f}",
-        "text_updates": f"{small.get_group(PAPER)['updates'].median():.0f}",
         "standardised_failures": f"{failures.sum()} of {len(failures)}",
     }
 )
 
 # %% [markdown]
-# **Depth and length account for the gap, and only together.** With one layer, the text's rule takes a median of {glue:text}`text_updates` updates, so the code's 20 end worse.
-# With three layers and the text's rule, training stops after about {glue:text}`deep_stops_after` updates, while dist is still falling. So the rule is too loose for the printed values.
+# With three layers, the paper's stopping rule is met after about {glue:text}`deep_stops_after` updates, while dist is still falling. So that rule stops too early to give the printed values.
 #
-# Width helps a single layer, and matters little to three. The first multipliers, the kept iterate and the precision make no difference that ten seeds can see.
-#
-# Standardising the inputs closes part of the gap in a typical trial: it nearly halves the text's median.
-# But {glue:text}`standardised_failures` standardised trials, counting ten of the text at width 128, fail outright with a dist above 0.3, so the means show no clear gain.
+# Standardising the inputs nearly halves the median of CNAE (paper). But {glue:text}`standardised_failures` standardised trials, including ten at width 128, fail with a dist above 0.3, so the means show no clear gain.
 #
 # ## With the matrix redrawn
 #
-# Here each trial draws its own $A$ from the text's standard Gaussian law, and has uniform sources, at $N = 5{,}000$.
+# The paper says that $A$ is standard Gaussian. If each trial draws its own, both of the paper's set-ups fall far short of Table 1, and only CNAE (ours) reaches it.
+# These are 20 trials at $N = 5{,}000$, with sources uniform on the simplex. We began with ten, which were too few for a verdict.
 
 # %% tags=["hide-input"]
 redrawn = trials.query("instance == 'random'").groupby("method", sort=False)
 dists = redrawn["dist_uncentred"]
 assert dists.mean()["MVES"] < 0.7, (
-    "In the chapter's own stored trials, MVES does better than printed once A is redrawn."
+    "In the stored trials, MVES does better than printed once A is redrawn."
 )
 assert dists.median()[OURS] < 0.01 < 0.05 < dists.median()[[PAPER, WIDE, AUTHORS]].min(), (
-    "In the chapter's own stored trials, our default reaches Table 1, and the paper's set-ups do not."
+    "In the stored trials, CNAE (ours) reaches Table 1, and the paper's set-ups do not."
 )
 pd.DataFrame(
     {
         "dist": dists.agg(lambda values: decimal_mean_sd(values.mean(), values.std())),
         "median dist": dists.median().map(decimal),
-        "MSE": redrawn["mse"].agg(lambda values: scientific_mean_sd(values.mean(), values.std())),
-        "trials": dists.size(),
     }
 ).rename_axis(None)
 
@@ -249,18 +257,37 @@ quote(
 )
 
 # %% [markdown]
-# Here the authors' settings fall short too.
-#
-# The printed baseline rows do not come back either: a standard Gaussian $A$ explores less of each curve, so ignoring the curves costs less.
+# The baselines no longer match their printed rows either. A standard Gaussian $A$ is smaller than the demo's, so the data cover less of each curve, and ignoring the curves costs less.
 # We infer that the paper's trials kept one large matrix, like the demo's.
+#
+# ## Do the weights stay bounded?
+#
+# The paper's theorems on sample size assume bounded weights. Its training imposes no bound, and Section 5.3 says that unbounded solutions are rarely seen. WEIGHTS
+#
+# We trained CNAE (paper) for {glue:text}`weight_updates` multiplier updates, ignoring its stopping rule, on ten seeds of three problems.
+# The table gives the largest norm of any layer's weights, and its *growth*, which is the final norm over the norm after a quarter of the updates. Weights that grew in proportion to training time would have a growth near 4.
+
+# %% tags=["hide-input"]
+weights = weight_growth()
+assert weights["growth"].max() < 1.5, "In the stored trials, no norm grows by half."
+kinds = weights["instance"].map({"demo": "demo instance", "random": "Gaussian matrices"})
+kinds += np.where(weights["snr_db"].notna(), ", with noise at 20 dB", "")
+both = pd.concat([weights.assign(kind=kinds), weights.assign(kind=f"{PAPER}, all problems")])
+norms = both.groupby("kind", sort=False)[["start", "quarter", "end", "growth"]]
+norms.agg(lambda v: decimal_mean_sd(v.mean(), v.std())).rename_axis(None)
+
+# %% tags=["remove-cell"]
+quote({"weight_updates": str(UPDATES), "weight_largest": weights["largest"].max()})
+
+# %% [markdown]
+# The largest norm in any run is {glue:text}`weight_largest`. A finite run cannot prove a bound, so this supports the remark and no more.
 #
 # ## What this shows, and what it does not
 #
-# On the demo's matrix at $N = 5{,}000$, the authors' settings have an MSE about {glue:text}`authors_margin` times below that of the best rival, where Table 2 prints about {glue:text}`printed_margin` times.
-# That holds for one matrix, and not for a typical Gaussian one.
+# The printed results hold for one matrix and the settings of the authors' code. They do not hold for a typical Gaussian matrix.
 # The comparison with NMFR does not show that monotone networks are too weak.
 #
-# Regenerate CNAE's rows with `make reproduce ONLY="presets accuracy"`, and the rest with `ONLY="noise_free gap"`.
+# Regenerate CNAE's rows with `make reproduce ONLY="presets accuracy"`, and the rest with `ONLY="noise_free fig_4 gap weights"`.
 
 # %% [markdown]
 # ## Try this

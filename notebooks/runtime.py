@@ -1,17 +1,16 @@
 # %% [markdown]
 # # Time against size: Fig. 8
 #
-# How does the cost of training grow with the number of channels and the width of the networks?
-# From ten channels on, its time in torch rises, and most for the widest networks, as the paper reports. Meeting the stopping rule is no sign of success.
-#
-# This chapter follows Appendix 18 of {cite:t}`lyu2021`.
+# How does the cost of training the constrained autoencoder (CNAE) grow with the number of channels and the width of the networks?
+# It rises with both, as Appendix 18 of {cite:t}`lyu2021` reports. The paper also finds CNAE six times faster than its main baseline, and our versions of the two do not show that.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
-from cnae_book.collected import fig_8_trials
+from cnae_book.collected import OURS, fig_8_trials, printed_value, time_over_nmfr
 from cnae_book.experiments import runtime
 from cnae_book.figures import comparisons
 from cnae_book.figures.style import use_style
@@ -27,7 +26,8 @@ use_style()
 # %% [markdown]
 # ## The problems
 #
-# Each channel's curve is $\alpha\, \text{sigmoid}(y) + \beta y$ or $\alpha \tanh y + \beta y$, with a normal $\alpha$ and $|\beta| \le 0.5$.
+# Each problem mixes $K$ sources into $M$ channels, from $(K, M) = (5, 5)$ to $(20, 30)$.
+# A channel's curve is $\alpha\, \text{sigmoid}(y) + \beta y$ or $\alpha \tanh y + \beta y$, with a normal $\alpha$ and $|\beta| \le 0.5$.
 # The paper draws the sign of $\beta$ freely, and then the curve often turns back:
 
 # %%
@@ -39,26 +39,30 @@ assert turning > 0.2, "With the chapter's own settings, over a fifth of the curv
 print(f"{turning:.0%} of such curves turn between -2 and 2")
 
 # %% [markdown]
-# So we give $\beta$ the sign of $\alpha$.
-# The paper tries four sizes, from $(K, M) = (5, 5)$ to $(20, 30)$. All satisfy $M \le K(K-1)/2$, and need no segments.
-# In a small trial, our default lowers dist more than tenfold:
+# The model needs invertible curves, so we give $\beta$ the sign of $\alpha$.
+#
+# We score a fit by the subspace distance, *dist*, which is 0 if the curves are undone exactly and 1 at worst.
+# Here is a small trial of CNAE (ours), this library's default.
 
 # %%
 row = runtime.fit(K=5, M=10, n=1000, recipe=Recipe(), seed=0)
 assert row["dist"] < row["dist_untouched"] / 10, (
     "With the chapter's own settings, dist falls more than tenfold."
 )
+print(f"dist falls from {row['dist_untouched']:.2f} on the raw data to {row['dist']:.2f}.")
 
 # %% [markdown]
 # ## Steps and time
 #
-# The `paper` preset runs until its mean squared violation is below $10^{-5}$, on 5,000 samples and five seeds.
-# The appendix names two sets of widths: 32, 64 and 128 for its set-up, and 64, 128 and 256 for its results. We take the second.
+# From ten channels on, the time rises with the size of the problem, and most steeply for the widest networks ({numref}`fig-runtime`).
 #
-# The paper timed torch, and our time depends on [the engine](pieces.ipynb). So we train by pieces and count the Adam steps, which are alike for either, up to rounding.
-# The *seconds in torch* are that count times the median time of one step in torch, on one thread. That time is taken over 20 steps and one multiplier update, so it errs on the high side.
+# We run CNAE (paper), which has the settings in the paper's text, on 5,000 samples and five seeds. It stops when the transformed channels sum to one, to a mean squared error of $10^{-5}$.
+# The appendix names two sets of widths, and we take the one that it uses to describe its results.
+#
+# The paper trains with PyTorch. We take the same steps with our faster [piecewise-linear engine](pieces.ipynb), count them, and multiply by the median time of a step in PyTorch.
+# That time includes some overhead, so the estimate is on the high side.
 
-# %% mystnb={"figure": {"caption": "Means over five seeds for the text's recipe. The middle panel is our version of Fig. 8 of Lyu and Fu.", "name": "fig-runtime"}, "image": {"alt": "Three panels. The steps and the seconds fall from five channels to ten and then rise, and dist is above that of the untouched data at the smallest size."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Means over five seeds for CNAE (paper). The middle panel is our version of Fig. 8 of Lyu and Fu.", "name": "fig-runtime"}, "image": {"alt": "Three panels. The steps and the seconds fall from five channels to ten and then rise, and dist is above that of the raw data at the smallest size."}} tags=["hide-input"]
 paper = fig_8_trials()
 means = paper.pivot_table(["steps", "torch_seconds", "dist", "dist_untouched"], "M", "width")
 rise = means["torch_seconds"].loc[30] - means["torch_seconds"].loc[5]
@@ -68,34 +72,50 @@ assert rise.idxmax() == 256, "In the stored trials, it rises most at width 256."
 growth = means[["steps", "torch_seconds"]].diff() > 0
 assert growth.sum(axis=1).tolist() == [0, 0, 6, 6], "In the stored trials, both rise from ten on."
 assert (means["dist"] > means["dist_untouched"]).any(axis=1).tolist() == [True] + [False] * 3, (
-    "In the chapter's own stored trials, the recipe makes five channels worse, and only those."
+    "In the chapter's own stored trials, CNAE (paper) makes five channels worse, and only those."
 )
-labels = {"steps": "Adam steps", "torch_seconds": "seconds in torch", "dist": "dist"}
+labels = {"steps": "Adam steps", "torch_seconds": "seconds in PyTorch", "dist": "dist"}
 comparisons.runtime(paper, labels)
 plt.show()
 
 # %% tags=["hide-input"]
-columns = labels | {"fit_seconds": "seconds by pieces"}
-table = paper.groupby(["K", "M", "width"])[["steps", "torch_seconds", "fit_seconds", "dist"]]
-table.agg(lambda runs: decimal_mean_sd(runs.mean(), runs.std())).rename(columns=columns)
+cells = paper.groupby(["K", "M", "width"])[["steps", "torch_seconds", "dist"]]
+table = cells.agg(lambda runs: decimal_mean_sd(runs.mean(), runs.std())).rename(columns=labels)
+table.set_axis([f"K = {K}, M = {M}, width {width}" for K, M, width in table.index])
 
 # %% [markdown]
-# Entries are the mean and standard deviation. Every run meets the rule. From ten channels on, both the number of steps and the cost of each grow with the size ({numref}`fig-runtime`). Five channels take longer than ten, and vary widely from seed to seed.
+# Entries are the mean and standard deviation. Five channels take longer than ten, and vary widely from seed to seed.
 #
-# With $(K, M) = (5, 5)$ the recipe ends *further* from the truth than the untouched data, because [shrinking satisfies the rule](invertibility.ipynb#shrinking-passes-both-tests).
+# Every run meets the stopping rule, but that is no sign of success. With five channels the result is *further* from the truth than the raw data, because [the networks can meet the rule by shrinking their output](invertibility.ipynb#shrinking-passes-both-tests).
 #
-# ## Our default
+# ## Table 1: time against NMFR
 #
-# Our default, whose usual width is 32, gets the appendix's first set of widths. Each point of {numref}`fig-runtime-ours` is one trial, in a fresh process on one thread.
+# At 20,000 samples, the paper's CNAE takes 1/6 of the time of [NMFR](noise_free.ipynb#the-rivals), its main baseline. Ours takes longer than our NMFR, with either engine.
+# The table gives CNAE's time divided by NMFR's on the problem of Table 1. Both ran in one process, on one CPU thread, for ten seeds.
 
-# %% mystnb={"figure": {"caption": "Time, the process's peak memory, and dist for our default.", "name": "fig-runtime-ours"}, "image": {"alt": "Three panels. Time rises with size and width, and dist lies far below that of the untouched data."}} tags=["hide-input"]
-ours = load("runtime").query("method == 'CNAE (ours)'")
+# %% tags=["hide-input"]
+ratios = time_over_nmfr()
+assert ratios.mean().min() > 1, "In the stored trials, CNAE (paper) takes longer than NMFR."
+seconds = [printed_value("Lyu-Fu 1", method, 20_000, "seconds") for method in ("CNAE", "NMFR")]
+column = {"CNAE, printed": f"{seconds[0] / seconds[1]:.2f}"}
+column |= {f"CNAE (paper), {e}": decimal_mean_sd(r.mean(), r.std()) for e, r in ratios.items()}
+pd.Series(column, name="time over NMFR's").to_frame()
+
+# %% [markdown]
+# This says more about implementations than about methods. The paper had a GPU for CNAE, and an NMFR that ran for over an hour. We wrote NMFR from its description, and ours stops within seconds because [its output collapses](noise_free.ipynb#fig-4-why-nmfr-fails).
+#
+# ## CNAE (ours)
+#
+# CNAE (ours) is far more accurate on these problems, but its time rises steeply with their size ({numref}`fig-runtime-ours`). Each point is one trial, in a fresh process on one thread.
+
+# %% mystnb={"figure": {"caption": "Time, the process's peak memory, and dist for CNAE (ours), whose default width is 32.", "name": "fig-runtime-ours"}, "image": {"alt": "Three panels. Time rises with size and width, and dist lies far below that of the raw data."}} tags=["hide-input"]
+ours = load("runtime").loc[lambda trials: trials["method"] == OURS]
 assert ours["dist"].max() < paper["dist"].min(), (
-    "In the chapter's own stored trials, our default's worst dist is below the preset's best."
+    "In the chapter's own stored trials, every dist of CNAE (ours) is below those of CNAE (paper)."
 )
 by_width = ours.pivot_table(["dist", "fit_seconds"], "M", "width")
 assert (by_width["fit_seconds"][128] > by_width["fit_seconds"][32]).all(), (
-    "In the chapter's own stored trials, width costs our default time."
+    "In the chapter's own stored trials, width costs CNAE (ours) time."
 )
 assert (by_width["dist"][128] > by_width["dist"][32]).sum() >= 3, (
     "In the chapter's own stored trials, the widest networks are mostly less accurate."
@@ -114,17 +134,17 @@ quote(
 )
 
 # %% [markdown]
-# Its worst dist, at any size, is {glue:text}`ours_worst`, and the best run of the text's recipe has {glue:text}`paper_best`.
+# Its worst dist is {glue:text}`ours_worst`, and the best of CNAE (paper) is {glue:text}`paper_best`.
 #
-# It has a cost of its own, and on these problems it takes longer than the text's recipe by pieces. Its start solves a system with one unknown for each hidden unit of each channel, so its time rises steeply with both $M$ and the width, and its memory reaches {glue:text}`ours_peak` GB.
-# Width matters, but for the worse: 128 units take up to {glue:text}`width_cost` times as long as 32, and on these gentle curves their dist is mostly larger.
+# The cost lies in its least-squares initialisation, which has one unknown for each hidden unit of each channel. Memory reaches {glue:text}`ours_peak` GB.
+# Wider networks do not help: 128 units take up to {glue:text}`width_cost` times as long as 32, and are mostly less accurate.
 #
 # ## What this shows, and what it does not
 #
-# The paper's times come from a GPU workstation, and ours from one CPU thread, so only their shapes can be compared.
+# The paper's times come from a GPU workstation, and ours from one CPU thread, so only the trends can be compared.
 # Our two figures were timed on different processors, which the stored table names.
 #
-# Regenerate with `make reproduce ONLY=runtime`.
+# Regenerate with `make reproduce ONLY="runtime against_nmfr"`.
 
 # %% [markdown]
 # ## Try this
@@ -134,7 +154,7 @@ quote(
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Too little to matter: dist is still under a hundredth of the untouched data's. Each inverse is one smooth bend, which a few tanh units and a linear term can follow.
+# Too little to matter: dist is still under a hundredth of the raw data's. Each inverse is one smooth bend, which a few tanh units and a linear term can follow.
 # :::
 
 # %% tags=["solution"]
@@ -151,7 +171,7 @@ print(f"dist falls from {narrow['dist_untouched']:.2f} to under a hundredth of t
 # :class: dropdown solution
 #
 # It too lowers dist over a hundredfold, with no training.
-# To time it, read `time.process_time()` before and after the fit, and compare with `row["fit_seconds"]` from the same session.
+# To time it, read `time.process_time()` before and after the fit, and compare with `row["fit_seconds"]` from the same process.
 # Fit each method once beforehand, since a first fit also pays for loading libraries. We print no time, because it would differ on your machine.
 # :::
 

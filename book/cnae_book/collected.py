@@ -20,31 +20,57 @@ def speedups() -> pd.DataFrame:
     return race[["fit_seconds", "spline_seconds"]].rdiv(race["rival_fit_seconds"], axis=0)
 
 
-def coil_trials() -> pd.DataFrame:
-    """Return the trials of Table 6, each with its `lead` in accuracy over the raw data.
+def coil_trials(tune_width: bool = True) -> pd.DataFrame:
+    """Return the scores of Table 6, indexed by method, number of objects and draw.
 
-    Where a method ran at several widths, validation chooses, and a tie goes to the narrowest.
+    Validation has chosen each trial's K. With `tune_width` it also chooses CNAE's width, and a tie
+    goes to the narrowest. Without, a draw's score is the mean over the widths, so that CNAE has had
+    no more settings to choose from than PCA.
     """
-    trials = with_weighted_rows(load("coil"))
-    best = trials.groupby(["method", "classes", "seed"], sort=False)["validation_acc"].idxmax()
-    trials = trials.loc[best]
-    raw = trials.query("method == 'raw data'").set_index(["classes", "seed"])["acc"]
-    return trials.assign(
-        lead=trials["acc"] - trials.join(raw.rename("raw"), raw.index.names)["raw"]
-    )
+    trials, keys = with_weighted_rows(load("coil")), ["method", "classes", "seed"]
+    if tune_width:
+        trials = trials.loc[trials.groupby(keys, sort=False)["validation_acc"].idxmax()]
+    return trials.groupby(keys, sort=False)[["acc", "nmi", "ari"]].mean()
+
+
+def coil_leads(rival: str, tune_width: bool = True) -> pd.DataFrame:
+    """Return `coil_trials` less the scores of `rival` on the same draw."""
+    scores = coil_trials(tune_width)
+    return scores - scores.loc[rival].loc[scores.index.droplevel("method")].to_numpy()
+
+
+def printed_lead(table: str, rival: str, setting: object, metric: str) -> float:
+    """Return CNAE's printed score less that of `rival`."""
+    cnae, other = (printed_value(table, method, setting, metric) for method in ("CNAE", rival))
+    return round(cnae - other, 3)
 
 
 def moffett_trials() -> pd.DataFrame:
-    """Return the trials of Table 5, with the water that the scorecard judges as `judged`.
-
-    Weighting the bands is our own step, so only our default has it there. `lead` is the lead of
-    that water over MVES, fitted to the same pixels.
-    """
+    """Return the trials of Table 5, each with its `lead` in water over MVES on the same pixels."""
     trials = load("moffett")
-    judged = trials["water_unweighted"].where(trials["method"] != OURS).fillna(trials["water"])
+    for name in trials.filter(like="_unweighted").columns.str.removesuffix("_unweighted"):
+        plain = trials[f"{name}_unweighted"]
+        trials[f"{name}_weighted"] = trials[name].where(trials["water_unweighted"].notna())
+        trials[name] = plain.fillna(trials[name])
+    trials = with_weighted_rows(trials)
     linear = trials.query("method == 'MVES'").set_index("seed")["water"]
     # The stored sixth digits differ by rounding alone, and adding zero clears a minus sign.
-    return trials.assign(judged=judged, lead=(judged - trials["seed"].map(linear)).round(5) + 0.0)
+    return trials.assign(lead=(trials["water"] - trials["seed"].map(linear)).round(5) + 0.0)
+
+
+def time_over_nmfr() -> pd.DataFrame:
+    """Return the time of CNAE (paper) over that of NMFR, with a column for each engine."""
+    trials = load("against_nmfr")
+    seconds = {
+        "piecewise-linear engine": trials["fit_seconds"],
+        "PyTorch": trials["steps"] * trials["torch_step_seconds"].median(),
+    }
+    return pd.DataFrame(seconds).div(trials["nmfr_seconds"], axis=0)
+
+
+def weight_growth() -> pd.DataFrame:
+    """Return the trials of Section 5.3, with the `growth` of the weights' norm after a quarter."""
+    return load("weights").eval("growth = end / quarter")
 
 
 def family_ratios() -> pd.DataFrame:
@@ -77,9 +103,9 @@ def printed_value(
     return float(values[column][(values[list(key)] == pd.Series(key)).all(axis=1)].mean())
 
 
-def noisy_trials() -> pd.DataFrame:
-    """Return every trial of Tables 3 and 4."""
-    trials = with_weighted_rows(load("noisy"))
+def noisy_trials(experiment: str = "noisy") -> pd.DataFrame:
+    """Return every trial of Tables 3 and 4, or with "channel_snr" those on fresh seeds."""
+    trials = with_weighted_rows(load(experiment))
     # The two forms of dist differ only for a method that returns more than K columns.
     return trials.fillna({"dist_authors": trials["dist_uncentred"]})
 

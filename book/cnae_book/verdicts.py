@@ -9,30 +9,38 @@ import pandas as pd
 
 from cnae_book.collected import AUTHORS, OURS, PAPER, WIDE, half_interval
 
-AS_DESCRIBED, AS_CODED = "reproduced as described", "reproduced with the authors' settings"
+AS_DESCRIBED, AS_CODED = "reproduced as described", "reproduced with the authors' demo settings"
 WITH_CHANGES, NOT_REPRODUCED = "reached only with our changes", "not reproduced"
 INCONCLUSIVE, NOT_COMPARABLE = "inconclusive", "not comparable"
+VERDICTS = (AS_DESCRIBED, AS_CODED, WITH_CHANGES, NOT_REPRODUCED, INCONCLUSIVE, NOT_COMPARABLE)
 # An error matches within this factor of the printed one, and a score within this distance.
 FACTOR, DISTANCE = 1.5, 0.03
 FEWEST_TRIALS = 3
 # CNAE's set-ups in the order that we consult them, each with the verdict that a match earns.
-SET_UPS = {
-    PAPER: ("the text's recipe", AS_DESCRIBED),
-    WIDE: ("the text's recipe at width 128", AS_DESCRIBED),
-    AUTHORS: ("the authors' settings", AS_CODED),
-    OURS: ("our default", WITH_CHANGES),
-}
+SET_UPS = {PAPER: AS_DESCRIBED, WIDE: AS_DESCRIBED, AUTHORS: AS_CODED, OURS: WITH_CHANGES}
+
+
+class Finding(NamedTuple):
+    """A verdict with its evidence. Each series is named after its row in a chapter's table."""
+
+    trials: pd.Series
+    verdict: str
+    reason: str = ""
+    others: tuple[pd.Series, ...] = ()
+    """The set-ups that did not decide the verdict."""
+
+    def adding(self, reason: str) -> "Finding":
+        return self._replace(reason=f"{self.reason} {reason}".strip())
 
 
 class Entry(NamedTuple):
-    """One row of the scorecard. `trials` holds the values behind the verdict."""
+    """One row of the scorecard."""
 
     result: str
     link: str
-    printed: str
-    trials: pd.Series
-    verdict: str
-    reason: str
+    printed: float | str
+    """A number, or what a figure shows."""
+    finding: Finding
 
 
 class Target(NamedTuple):
@@ -62,12 +70,10 @@ class Target(NamedTuple):
     def why_undecided(self, trials: pd.Series) -> str:
         """Say how many trials would put the interval outside the range, if the mean stayed."""
         if len(trials) < FEWEST_TRIALS:
-            return "too few trials to tell"
+            return "There are too few trials to tell."
         needed = (1.96 * trials.std() / max(self.shortfall(trials), 1e-300)) ** 2
         needed = float(f"{max(needed, len(trials) + 1):.2g}")
-        return (
-            f"it misses by so little, for its spread, that telling takes about {needed:,.0f} trials"
-        )
+        return f"A near miss: deciding it would take about {needed:,.0f} trials."
 
 
 def _interval(trials: pd.Series) -> tuple[float, float]:
@@ -97,64 +103,70 @@ def places(value: float, digits: int = 2) -> int:
     return max(0, digits - 1 - int(f"{value:.{digits - 1}e}".split("e")[1]))
 
 
-class Finding(NamedTuple):
-    trials: pd.Series
-    verdict: str
-    reason: str
-
-
-def beside(set_ups: Mapping[str, pd.Series], shown: str) -> str:
-    """Name the set-up whose trials are shown, and give the mean of each other one."""
-    others = [
-        f"{decimal(set_ups[method].mean())} with {name}"
-        for method, (name, _) in SET_UPS.items()
-        if method in set_ups and method != shown
-    ]
-    return "; ".join([f"shown with {SET_UPS[shown][0]}", *others])
+def _match(target: Target, trials: pd.Series, verdict: str) -> Finding:
+    sure = target.holds_interval_of(trials)
+    return Finding(trials, verdict, "" if sure else "The mean matches, but only just.")
 
 
 def judge_cnae(target: Target, set_ups: Mapping[str, pd.Series]) -> Finding:
-    """Try the paper's set-ups in turn. Our default counts only once all of those have missed.
+    """Try the paper's set-ups in turn. CNAE (ours) counts only once all of those have missed.
 
     `set_ups` holds the trials of each method in `SET_UPS` that applies.
     """
-    theirs = [method for method in SET_UPS if method in set_ups and method != OURS]
-    undecided = [method for method in theirs if not target.missed_by(set_ups[method])]
-    for method in undecided or [m for m in set_ups if m == OURS]:
-        if target.met_by(trials := set_ups[method]):
-            close = "" if target.holds_interval_of(trials) else "within chance of a miss; "
-            return Finding(trials, SET_UPS[method][1], close + beside(set_ups, method))
-    shown = min(undecided or theirs, key=lambda method: target.shortfall(set_ups[method]))
-    trials, reason = set_ups[shown], beside(set_ups, shown)
-    if undecided:
-        return Finding(trials, INCONCLUSIVE, f"{target.why_undecided(trials)}; {reason}")
-    return Finding(trials, NOT_REPRODUCED, reason)
+    named = {method: set_ups[method].rename(method) for method in SET_UPS if method in set_ups}
+    theirs = [method for method in named if method != OURS]
+    undecided = [method for method in theirs if not target.missed_by(named[method])]
+    candidates = undecided or [method for method in named if method == OURS]
+    if matches := [method for method in candidates if target.met_by(named[method])]:
+        shown = matches[0]
+        finding = _match(target, named[shown], SET_UPS[shown])
+    else:
+        shown = min(undecided or theirs, key=lambda method: target.shortfall(named[method]))
+        finding = Finding(named[shown], NOT_REPRODUCED)
+        if undecided:
+            finding = Finding(named[shown], INCONCLUSIVE, target.why_undecided(named[shown]))
+    return finding._replace(others=tuple(named[method] for method in named if method != shown))
 
 
-def judge(target: Target, trials: pd.Series, printed: float) -> Finding:
-    """Judge a method that has only one set-up."""
+def judge(target: Target, trials: pd.Series, printed: float | None = None) -> Finding:
+    """Judge a method that has only one set-up, and say on which side of `printed` it lies."""
+    side = ""
+    if printed is not None:
+        side = f"{'Higher' if trials.mean() > printed else 'Lower'} than printed."
     if target.met_by(trials):
-        if trials.mean() < printed / FACTOR:
-            return Finding(trials, AS_DESCRIBED, "lower than printed")
-        sure = target.holds_interval_of(trials)
-        return Finding(trials, AS_DESCRIBED, "matches" if sure else "within chance of a miss")
+        if printed is not None and trials.mean() < printed / FACTOR:
+            return Finding(trials, AS_DESCRIBED, side)
+        return _match(target, trials, AS_DESCRIBED)
     if target.missed_by(trials):
-        side = "higher" if trials.mean() > printed else "lower"
-        return Finding(trials, NOT_REPRODUCED, f"{side} than printed")
+        return Finding(trials, NOT_REPRODUCED, side)
     return Finding(trials, INCONCLUSIVE, target.why_undecided(trials))
 
 
 def judge_lead(printed: float, set_ups: Mapping[str, pd.Series]) -> Finding:
-    """Judge a lead over a rival, trial by trial. It must match, and must not be chance."""
+    """Judge a lead over a rival, trial by trial. It must match, and must not be chance.
+
+    A lead that clearly falls short of the printed one is not reproduced, even if it may be zero.
+    """
     finding = judge_cnae(score_of(printed), set_ups)
     low, high = _interval(finding.trials)
     if low <= 0 and finding.verdict != NOT_REPRODUCED:
-        holds = "zero and the printed lead" if printed <= high else "zero"
-        return Finding(finding.trials, INCONCLUSIVE, f"its interval holds {holds}")
+        holds = "both zero and the printed lead" if printed <= high else "zero"
+        return finding._replace(verdict=INCONCLUSIVE, reason=f"The interval includes {holds}.")
     return finding
 
 
-def exponents(trials: pd.DataFrame) -> pd.Series:
-    """Fit c in r = a / T ** c to each run of each problem, from its errors at every T."""
-    errors = trials.pivot_table("amari_percent", "n", ["shapes", "groups", "seed"])
-    return pd.Series(-np.polyfit(np.log(errors.index), np.log(errors), 1)[0], errors.columns)
+def exponents(trials: pd.DataFrame) -> pd.DataFrame:
+    """Fit c in r = a / T ** c to each run: over all T, the two smallest, and the two largest."""
+    errors = np.log(trials.pivot_table("amari_percent", "n", ["shapes", "groups", "seed"]))
+    spans = {"overall": errors, "first": errors.iloc[:2], "last": errors.iloc[-2:]}
+    fits = {name: -np.polyfit(np.log(part.index), part, 1)[0] for name, part in spans.items()}
+    return pd.DataFrame(fits, errors.columns)
+
+
+def judge_power_law(runs: pd.DataFrame, name: str) -> Finding:
+    """A power law has one positive exponent, so the last of `exponents` must match the first."""
+    last, first = runs["last"].rename(name), runs["first"].mean()
+    if not Target(low=0).holds_interval_of(runs["overall"]):
+        return Finding(last, INCONCLUSIVE, "The runs do not show that the error falls at all.")
+    finding = judge(error_of(first, rival=True), last)
+    return finding.adding(f"At the smallest sizes the exponent is {decimal(first)}.")

@@ -1,49 +1,49 @@
-"""Each figure of the scorecard must stand in the section that it links to."""
+"""Each figure of the scorecard must stand in the linked section, in the row that it names."""
 
 import re
+from collections import defaultdict
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
 
-from cnae_book import scorecard, verdicts
+from cnae_book import scorecard
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
-ENTRIES = [*scorecard.lyu_and_fu(), *scorecard.szabo()]
+ENTRIES = [entry for paper in scorecard.PAPERS for entry in scorecard.entries(paper)]
 NUMBER = r"[-+]?\d[\d,]*(?:\.\d+)?(?:e-?\d+)?"
 
 
 @cache
-def pairs_in(link):
-    """Return each "mean ± spread" in the outputs of a section, up to the next heading."""
+def rows_in(link):
+    """Map each row's label to its "mean ± spread" entries, in a section up to the next heading."""
     name, anchor = link.split("#")
-    inside, texts = False, []
+    inside, tables = False, []
     for cell in nbformat.read(NOTEBOOKS / name, as_version=4).cells:
         if cell.cell_type == "markdown":
             for heading in re.findall(r"^#+ (.*)", cell.source, re.MULTILINE):
                 inside = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") == anchor
         elif inside:
-            texts += [output.get("data", {}).get("text/html", "") for output in cell.outputs]
-    return re.findall(f"({NUMBER}) ± ({NUMBER})", " ".join(texts))
+            tables += [output.get("data", {}).get("text/html", "") for output in cell.outputs]
+    rows = defaultdict(list)
+    for row in BeautifulSoup(" ".join(tables), "html.parser").select("tbody tr"):
+        rows[row.select("th")[-1].text] += re.findall(f"({NUMBER}) ± ({NUMBER})", row.text)
+    return rows
 
 
-def half_unit(text):
-    return 0.501 * 10.0 ** Decimal(text.replace(",", "")).as_tuple().exponent
-
-
-def shows(text, value, slack=0.0):
-    return abs(float(text.replace(",", "")) - value) <= half_unit(text) + slack
+def shows(text, value):
+    text = text.replace(",", "")
+    return abs(float(text) - value) <= 0.501 * 10.0 ** Decimal(text).as_tuple().exponent
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.result)
-def test_the_linked_table_shows_the_mean_with_its_standard_deviation(entry):
-    pairs, mean, sd = pairs_in(entry.link), entry.trials.mean(), entry.trials.std()
-    assert any(shows(first, mean) and shows(second, sd) for first, second in pairs)
-    for quoted in re.findall(r"-?\d+\.\d+", entry.reason):
-        assert any(shows(first, float(quoted), half_unit(quoted)) for first, _ in pairs), quoted
-
-
-def test_at_most_three_rows_are_inconclusive():
-    assert sum(entry.verdict == verdicts.INCONCLUSIVE for entry in ENTRIES) <= 3
+def test_each_set_up_named_is_the_row_of_that_name_in_the_linked_table(entry):
+    for trials in (entry.finding.trials, *entry.finding.others):
+        pairs = rows_in(entry.link)[trials.name]
+        assert any(shows(mean, trials.mean()) and shows(sd, trials.std()) for mean, sd in pairs), (
+            trials.name,
+            pairs,
+        )

@@ -3,7 +3,7 @@
 import pytest
 
 from cnae_book.experiments.__main__ import EXPERIMENTS
-from cnae_book.runner import run_trial
+from cnae_book.runner import run_trial, trial_id
 from cnae_book.stored import RESULTS, read_table
 
 REAL_DATA = ("moffett", "coil", "scenes")
@@ -18,13 +18,22 @@ def test_every_trial_is_stored_once_under_its_present_settings(name):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=[pytest.mark.data] * n.startswith(REAL_DATA)) for n in EXPERIMENTS],
+    ("name", "settings"),
+    [
+        pytest.param(
+            name,
+            settings,
+            marks=[pytest.mark.data] * name.startswith(REAL_DATA),
+            id=f"{name}: {settings['method']}",
+        )
+        for name, experiment in EXPERIMENTS.items()
+        for settings in experiment.tiny
+    ],
 )
 @pytest.mark.usefixtures("warm_workers")
-def test_the_tiny_trial_has_not_drifted(name):
-    stored = read_table(RESULTS / f"{name}.csv").query("tiny").iloc[0]
-    row = run_trial(EXPERIMENTS[name].run, EXPERIMENTS[name].tiny)
+def test_the_tiny_trial_has_not_drifted(name, settings):
+    stored = read_table(RESULTS / f"{name}.csv").set_index("trial").loc[trial_id(settings)]
+    row = run_trial(EXPERIMENTS[name].run, settings)
     assert row["status"] == "ok"
     numbers = {
         k: v for k, v in row.items() if isinstance(v, float) and not k.endswith(MACHINE_BOUND)

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -32,10 +33,12 @@ def test_our_default_decides_only_once_the_papers_set_ups_have_missed(
     assert found.trials.equals(shown)
 
 
-def test_the_reason_names_what_is_shown_and_gives_the_other_means():
-    reason = judge_cnae(error_of(1), {PAPER: BAD, AUTHORS: GOOD}).reason
-    assert reason == "shown with the authors' settings; 10 with the text's recipe"
-    assert "chance" in judge_cnae(error_of(1), {PAPER: GOOD + 0.45}).reason
+def test_a_finding_names_the_set_up_that_decided_and_keeps_the_others():
+    found = judge_cnae(error_of(1), {PAPER: BAD, AUTHORS: GOOD})
+    assert found.trials.name == AUTHORS
+    assert [(other.name, other.mean()) for other in found.others] == [(PAPER, 10)]
+    assert not found.reason
+    assert "only just" in judge_cnae(error_of(1), {PAPER: GOOD + 0.45}).reason
 
 
 def test_an_inconclusive_row_says_how_many_trials_would_tell():
@@ -60,20 +63,48 @@ def test_a_lead_within_chance_of_zero_is_not_reached():
         assert judge_lead(0.05, {PAPER: text, OURS: ours}).verdict == verdict
 
 
-def test_each_run_gets_its_planted_exponent():
+def test_a_lead_far_below_the_printed_one_is_not_reproduced_even_if_it_may_be_zero():
+    about_zero = pd.Series([-0.001, 0, 0.001])
+    assert judge_lead(0.05, {PAPER: about_zero}).verdict == verdicts.NOT_REPRODUCED
+    assert judge_lead(0.02, {PAPER: about_zero}).verdict == verdicts.INCONCLUSIVE
+
+
+def runs_of(error):
+    rng = np.random.default_rng(0)
     rows = [
-        {"shapes": "letters", "groups": 2, "seed": seed, "n": n, "amari_percent": 7 / n**c}
-        for seed, c in enumerate([0.1, 0.5])
-        for n in (10, 100, 1000)
+        {"shapes": "letters", "groups": 2, "seed": seed, "n": n}
+        | {"amari_percent": error(n, seed) * rng.lognormal(0, 1e-3)}
+        for seed in range(10)
+        for n in (1_000, 5_000, 20_000, 100_000)
     ]
-    assert verdicts.exponents(pd.DataFrame(rows)).tolist() == pytest.approx([0.1, 0.5])
+    return verdicts.exponents(pd.DataFrame(rows))
 
 
-def test_a_table_shows_the_printed_spread_and_the_trials():
+def test_each_run_gets_its_planted_exponent():
+    fitted = runs_of(lambda n, seed: 7 / n ** (seed / 10))
+    for span in ("overall", "first", "last"):
+        assert fitted[span].tolist() == pytest.approx(np.arange(10) / 10, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("error", "verdict"),
+    [
+        (lambda n, _: 90 / n**0.5, verdicts.AS_DESCRIBED),
+        (lambda n, _: 1 + 90 / n**0.5, verdicts.NOT_REPRODUCED),
+        (lambda n, _: np.exp(-n / 10_000), verdicts.NOT_REPRODUCED),
+        (lambda n, seed: n ** (0.1 * (-1) ** seed), verdicts.INCONCLUSIVE),
+    ],
+    ids=["power law", "levels off", "steepens", "no trend"],
+)
+def test_a_falling_error_is_a_power_law_only_if_its_exponent_is_steady(error, verdict):
+    assert verdicts.judge_power_law(runs_of(error), "letters").verdict == verdict
+
+
+def test_a_table_names_each_row_in_full_and_shows_the_printed_spread():
     rows = [("CNAE (paper)", 5000, 0.1), ("CNAE (paper)", 5000, 0.3), ("MVES", 10_000, 0.09)]
     table = beside_printed(
         pd.DataFrame(rows, columns=["method", "n", "e"]), "n", "e", "Lyu-Fu 2", "mse"
     )
-    assert table.loc["CNAE", "printed"].tolist() == ["4.1e-4 ± 3.2e-4", "4.1e-5 ± 1.5e-5", "10"]
-    assert table.loc["CNAE", "paper"].tolist() == ["2.0e-1 ± 1.4e-1", "", "2"]
-    assert table.loc["MVES", "printed"].tolist() == ["not printed", "9.2e-2 ± 6.8e-3", "10"]
+    assert table.loc["CNAE, printed"].tolist() == ["4.1e-4 ± 3.2e-4", "4.1e-5 ± 1.5e-5"]
+    assert table.loc["CNAE (paper)"].tolist() == ["2.0e-1 ± 1.4e-1", ""]
+    assert table.loc["MVES, printed"].tolist() == ["not printed", "9.2e-2 ± 6.8e-3"]

@@ -23,6 +23,7 @@ MATERIALS = ("water", "soil", "vegetation")
 LAKE_ROWS = 14  # The shore first shows in row 15.
 RED, NEAR_INFRARED = 33, 45  # The bands at the foot and the top of vegetation's red edge.
 HELD_OUT = 500
+LAST_ITERATE = "CNAE (ours, last iterate)"
 CURVE_BANDS = slice(10, None, 30)
 
 
@@ -130,7 +131,7 @@ def unmix(seed: int, model: Recipe | BaseEstimator | str, band_step: int = 1) ->
 METHODS: dict[str, Recipe | BaseEstimator | str] = {
     PAPER: THEIRS[PAPER],
     WIDE: THEIRS[WIDE],
-    "CNAE (ours, unguarded)": replace(DEFAULT, patience=None, max_updates=2),
+    LAST_ITERATE: replace(DEFAULT, patience=None, max_updates=2),
     OURS: DEFAULT,
     "MVES": "mves",
     "VCA": "vca",

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from cnae_book.collected import half_interval, printed_value
 from cnae_book.figures.style import method_color, top_legend
-from cnae_lib.app.style import BLUE, GREY
+from cnae_lib.app.style import BLUE, GREEN, GREY, ORANGE, PURPLE
 
 NOISE_TABLES = {"after": "Lyu-Fu 3", "before": "Lyu-Fu 4"}
 
@@ -55,12 +55,13 @@ def leads(gains: pd.DataFrame) -> Figure:
 def runtime(trials: pd.DataFrame, labels: dict[str, str]) -> Figure:
     """Plot the mean of each column in `labels` against problem size, with a line for each width."""
     figure, axes = plt.subplots(1, len(labels), figsize=(7.5, 3))
-    for (width, runs), marker in zip(trials.groupby("width"), "os^", strict=True):
+    styles = zip("os^", (ORANGE, GREEN, PURPLE), strict=True)
+    for (width, runs), (marker, color) in zip(trials.groupby("width"), styles, strict=True):
         means = runs.groupby(["K", "M"])[[*labels, "dist_untouched"]].mean()
-        sizes, color = [f"{K}\n{M}" for K, M in means.index], method_color(runs["method"].iloc[0])
+        sizes = [f"{K}\n{M}" for K, M in means.index]
         for ax, (name, label) in zip(axes, labels.items(), strict=True):
             ax.semilogy(sizes, means[name], marker=marker, color=color, label=f"width {width}")
-            ax.set(xlabel="$K$, above $M$", ylabel=label)
-    axes[-1].plot(sizes, means["dist_untouched"], ":", color=GREY, label="untouched data")
+            ax.set(xlabel="sources, above channels", ylabel=label)
+    axes[-1].plot(sizes, means["dist_untouched"], ":", color=GREY, label="raw data")
     top_legend(axes[-1])
     return figure

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from cnae_book.experiments.moffett import CURVE_BANDS, LAKE_ROWS, MATERIALS, greenness
-from cnae_book.figures.style import SOURCE_COLORS, top_legend
-from cnae_lib.app.style import RED
+from cnae_book.figures.style import SOURCE_COLORS, method_color, top_legend
+from cnae_lib.app.style import BLACK, GREY, RED
 
 Stored = Mapping[str, Mapping[str, np.ndarray]]
 
@@ -38,6 +39,18 @@ def maps(stored: Stored) -> Figure:
     for ax, material in zip(axes[0], MATERIALS, strict=True):
         ax.set_title(material)
     figure.colorbar(image, ax=axes, label="abundance", location="bottom", pad=0.01)
+    return figure
+
+
+def stalls(trials: pd.DataFrame, printed: float) -> Figure:
+    """Plot the lake's water against the triangle's area, with a point for each start."""
+    figure, ax = plt.subplots(figsize=(6, 3.2))
+    styles = [{"marker": ".", "color": GREY}, {"marker": "D", "color": method_color("MVES")}]
+    for (method, runs), style in zip(trials.groupby("method", sort=False), styles, strict=True):
+        ax.plot(runs["area"], runs["water"], linestyle="none", label=method, **style)
+    ax.axhline(printed, color=BLACK, linestyle=":", label="MVES, printed")
+    ax.set(xlabel="area of the triangle, over the least found", ylabel="water in the lake")
+    top_legend(ax, 3)
     return figure
 
 

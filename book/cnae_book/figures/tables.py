@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pandas as pd
 from IPython.display import Markdown, display
 
 from cnae_book.collected import printed_value
-from cnae_book.verdicts import Entry, places
+from cnae_book.verdicts import Entry, decimal, places
 
 # The kind of output in which myst-nb looks for a quoted value. Notebook viewers do not show it.
 _HIDDEN = "application/papermill.record/"
 QUOTED = f"{_HIDDEN}text/plain"
 _SETTINGS = {"n": "N = {:,.0f}", "snr_db": "{:g} dB"}
 _METRICS = {"mse": "MSE"}
-PRINTED_TRIALS = "10"  # Behind each entry of Tables 1 to 4 of Lyu and Fu.
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -100,22 +100,28 @@ def beside_printed(
     rows = {}
     for family, related in trials.groupby(trials["method"].str.split(" \\(").str[0], sort=False):
         if set(cells := [theirs(family, value) for value in values]) != {"not printed"}:
-            rows[family, "printed"] = [*cells, PRINTED_TRIALS]
+            rows[f"{family}, printed"] = cells
         for method, runs in related.groupby("method", sort=False):
-            scores = runs.groupby(setting)[column].agg(["mean", "std", "size"])
-            cells = [style(*scores.loc[v][:2]) if v in scores.index else "" for v in values]
-            counts = " or ".join(map(str, scores["size"].unique()))
-            rows[family, method.removeprefix(family).strip(" ()") or "here"] = [*cells, counts]
-    labels = [*map(_SETTINGS.get(setting, "{}").format, values), "trials"]
-    frame = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows), labels)
+            scores = runs.groupby(setting)[column].agg(["mean", "std"])
+            rows[method] = [style(*scores.loc[v]) if v in scores.index else "" for v in values]
+    frame = pd.DataFrame(rows, list(map(_SETTINGS.get(setting, "{}").format, values))).T
     return frame.rename_axis(columns=_METRICS.get(metric, metric))
 
 
 def scorecard_table(entries: Iterable[Entry]) -> Markdown:
     """Tabulate in Markdown, so that the links work in the notebook and in the book."""
-    rows = ["| Result | Verdict | Printed | Here | Trials | Why |", "|---|---|---|---|---|---|"]
-    for result, link, printed, trials, verdict, reason in entries:
-        here = decimal_mean_sd(trials.mean(), trials.std())
-        cells = [f"[{result}]({link})", f"**{verdict}**", printed, here, len(trials), reason]
-        rows.append("| " + " | ".join(map(str, cells)).replace("± ", "±\N{NO-BREAK SPACE}") + " |")
+    rows = ["| Result | Verdict | Printed | Here | Notes |", "|---|---|---|---|---|"]
+    for result, link, printed, (trials, verdict, reason, others) in entries:
+        here = decimal_mean_sd(trials.mean(), trials.std()).replace(" ", "\N{NO-BREAK SPACE}")
+        notes = [f"{trials.name}: {len(trials)} trials.", reason]
+        notes += [f"{other.name} gives {decimal(other.mean())}." for other in others]
+        theirs = printed if isinstance(printed, str) else np.format_float_positional(printed, 6)
+        cells = [
+            f"[{result}]({link})",
+            f"**{verdict}**",
+            theirs,
+            here,
+            " ".join(filter(None, notes)),
+        ]
+        rows.append(f"| {' | '.join(cells)} |")
     return Markdown("\n".join(rows))
