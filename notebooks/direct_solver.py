@@ -2,11 +2,11 @@
 # # Solving it directly
 #
 # Do we need neural networks to undo an unknown curve on each channel of a mixture?
-# No: with splines in their place, the problem takes a few dozen small linear solves, and a more general criterion removes the paper's limit on the number of channels.
+# No: with splines (piecewise polynomials), the problem takes a few dozen small linear solves, and a more general criterion allows any number of channels.
 #
 # The data are $N$ samples of $M$ channels, $x_m = g_m((As)_m)$. The $K$ proportions $s$, the mixing matrix $A$ and the curves $g_m$ are unknown.
-# We seek curves $f_m$ that make each composition $f_m \circ g_m$ a straight line.
-# {cite:t}`lyu2021` train a constrained neural autoencoder, CNAE, for this. The method of this chapter, SplineLinearizer, is our own.
+# We seek curves $f_m$ that make each composition $f_m \circ g_m$ a straight line, not *bent*.
+# {cite:t}`lyu2021`, *the paper*, train a constrained neural autoencoder, CNAE, for this. This chapter's SplineLinearizer is our own.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -50,7 +50,7 @@ recovery.compositions(data, {"SplineLinearizer": F})
 plt.show()
 
 # %% [markdown]
-# Each learned $f_m$ is strictly increasing, so it can be inverted exactly and needs no decoder. Beyond the range of the data it continues as a straight line.
+# Each learned $f_m$ is strictly increasing, so it can be inverted exactly. Beyond the range of the data it continues as a straight line.
 # The middle panel slopes down because $g_2$ is decreasing.
 #
 # ## The plane criterion
@@ -62,13 +62,13 @@ plt.show()
 # \min_{f,\, P} \ \sum_{m,n} P_{mn} \operatorname{Cov}(f_m, f_n) ,
 # $$ (eq-rank)
 #
-# where $P$ projects onto the plane's $M - K + 1$ normals.
+# where $P$ projects onto the $M - K + 1$ perpendicular directions, the plane's *normals*.
 # With $M = K$ there is one normal, and this is the paper's criterion, that the corrected channels have a constant sum.
 # The idea goes back to the nonmetric factor analysis of {cite:t}`kruskal1974`, and {cite:t}`lyu2022` also study a criterion of this kind.
 #
 # A constant sum is a single equation, so [with too many channels it has bent solutions](too_many_channels.ipynb). A plane adds an equation for each added channel.
-# [The next chapter](theorems.ipynb#when-a-plane-forces-straight-curves) proves that this forces straight compositions for almost every $A$ with $M \ge K \ge 3$, and tests whether it does so for a given $A$.
-# Here SplineLinearizer straightens four bent channels that already have a constant sum.
+# [The next chapter](theorems.ipynb#when-a-plane-forces-straight-curves) proves that this forces straight compositions for almost every $A$ with $M \ge K \ge 3$, and tests a given $A$.
+# Here SplineLinearizer straightens one such bent solution, with four channels.
 
 # %%
 four = make_mixture(2000, A=FOUR_CHANNELS_A, random_state=0)
@@ -85,8 +85,8 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # The criterion is quadratic in the splines' coefficients, so each step of the solver is one small linear system, whose size does not depend on $N$.
 #
 # Write each *derivative* $f_m'$ as a spline with coefficients $d_m$. Positive coefficients make $f_m$ increasing.
-# Its centred values at the samples are $\Phi_m d_m$, where the columns of $\Phi_m$ hold the integrals of the spline's basis functions. These values form the columns of the $N \times M$ matrix $F(d)$.
-# Each covariance is then $d_m^\top C_{mn} d_n$, with $C_{mn} = \Phi_m^\top \Phi_n / N$, and one pass over the data computes $C$.
+# The centred values of $f_m$ at the samples are $\Phi_m d_m$, where the columns of $\Phi_m$ hold the integrals of the spline's basis functions. These values form the columns of the $N \times M$ matrix $F(d)$.
+# Each covariance is then $d_m^\top C_{mn} d_n$, with $C_{mn} = \Phi_m^\top \Phi_n / N$, and one pass over the data computes the matrix $C$ of these blocks.
 #
 # Alternating between the best curves and the best plane converges slowly, so we update both at once, by the Gauss-Newton method.
 #
@@ -106,13 +106,13 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # $$
 #
 # **Write it in the coefficients.** That squared norm is the trace of $P\, F^\top (I - \Pi_Z)\, F$, and column $m$ of $F$ is $\Phi_m d_m$.
-# Divide by $N$, put $(C_Z)_{mn} = \Phi_m^\top \Pi_Z \Phi_n / N$, and add a quadratic roughness penalty of weight $\lambda$. The step solves
+# Divide by $N$, put $(C_Z)_{mn} = \Phi_m^\top \Pi_Z \Phi_n / N$, and add $\lambda$ times the *roughness*, the summed squared differences of neighbouring coefficients. The step solves
 #
 # $$
 # \min_d \ \sum_{m,n} P_{mn}\, d_m^\top \big(C - C_Z\big)_{mn} d_n + \lambda\, \text{roughness}(d) .
 # $$ (eq-gauss-newton)
 #
-# So allowing for the tilt only subtracts $C_Z$, the part of $C$ that the scores explain.
+# So the tilt only subtracts $C_Z$, the part of $C$ that the scores explain.
 #
 # **Fix the variances.** To first order, $d_m^\top C_{mm} d_m = 1$ is the linear condition $d_m^\top C_{mm} d_m^0 = 1$.
 # Write these $M$ conditions as $E^\top d = \mathbf 1$, and the quadratic {eq}`eq-gauss-newton` as $d^\top H d$.
@@ -128,8 +128,8 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # :pyobject: gauss_newton_step
 # ```
 #
-# To check the derivation, we solve for $d$ and $T$ together by least squares on the samples, with a polynomial basis, and obtain the library's step.
-# The table gives the variance off the plane after each step. It falls much faster when the plane may tilt.
+# As a check, solving for $d$ and $T$ together by least squares, with a polynomial basis, gives the library's step.
+# The variance off the plane, tabulated after each step, falls much faster when the plane may tilt.
 
 # %% tags=["hide-input"]
 Phi = zscore(zscore(make_mixture(300, 4, 3, random_state=0).X).T[..., None] ** np.arange(1, 6), 1)
@@ -169,18 +169,18 @@ pd.DataFrame(left).rename_axis("step").T.map(number)
 # %% [markdown]
 # The full solver adds three things.
 #
-# - **A regularisation path.** $\lambda$ is lowered in steps, each fit starting from the last. We measure each fit's distance from its plane [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep), so that flattening a curve cannot reduce it, and keep the smoothest fit within 1% of the best.
+# - **A regularisation path.** $\lambda$ is lowered in steps, each fit starting from the last. We measure each fit's distance from its plane [in the data's own units](trainer.ipynb#when-to-stop-and-what-to-keep), so that flattening a curve cannot reduce it, and keep the smoothest fit whose distance is within 1% of the least.
 # - **Monotonicity.** A step that makes a slope negative is projected back, by non-negative least squares.
-# - **Pivot channels.** The linear system's cost is cubic in the number of channels, so only $K + 6$ of them, chosen by QR with column pivoting, are solved together. Each other channel is fitted separately to their scores.
+# - **Pivot channels.** The linear system's cost is cubic in the number of channels, so only $K + 6$ of them, chosen by QR with column pivoting, are solved together. Each other channel is fitted separately to these pivots' scores.
 
 # %% [markdown]
 # ## Time against accuracy
 #
-# On the demo instance, SplineLinearizer has a mean dist of {glue:text}`spline_dist` ({numref}`fig-frontier`). It takes **about {glue:text}`spline_speedup` times less CPU time** than CNAE (authors_demo), which is CNAE with the settings of the authors' demonstration code.
-# That is the median of five seeds, whose ratios run from {glue:text}`spline_speedups`.
-# Both ran in one process on one CPU thread, and CNAE took its fixed 10,000 steps in our compiled [piecewise-linear engine](pieces.ipynb). We have not timed the authors' own code, which is meant for a GPU.
+# On the demo instance, SplineLinearizer has a mean dist of {glue:text}`spline_dist` ({numref}`fig-frontier`). It takes **about {glue:text}`spline_speedup` times less CPU time** than CNAE (authors_demo), which has the settings of the authors' demonstration code.
+# That is the median of five separate timings, whose ratios run from {glue:text}`spline_speedups`.
+# Both ran in one process on one CPU thread, and CNAE took its fixed 10,000 steps in our compiled trainer, the [piecewise-linear engine](pieces.ipynb). We have not timed the authors' own code, which is meant for a GPU.
 
-# %% mystnb={"figure": {"caption": "Each trial on the demo instance, at N = 5,000. Lower left is better. CNAE (paper) has the settings in the paper's text, and CNAE (ours) is this library's default.", "name": "fig-frontier"}, "image": {"alt": "Five clusters of points. SplineLinearizer is the lowest and the furthest left."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Each trial on the demo instance, at N = 5,000. Lower left is better. CNAE (paper) has the settings in the paper's text, with 64 hidden units or 128. CNAE (ours) is this library's default.", "name": "fig-frontier"}, "image": {"alt": "Five clusters of points. SplineLinearizer is the lowest and the furthest left."}} tags=["hide-input"]
 splines = load("splines")
 cnae = noise_free_trials().query("n == 5000 and method.str.startswith('CNAE')")
 demo = pd.concat([cnae, splines]).query("instance == 'demo'")
@@ -211,7 +211,7 @@ quote(
 
 # %% [markdown]
 # SplineLinearizer's time grows as $N$ to the power {glue:text}`spline_growth_n` from 10,000 to 160,000 samples, and as $M$ to the power {glue:text}`spline_growth_m` from 100 to 1,600 channels.
-# It is also accurate on random Gaussian matrices. Each row below summarises 20 of them, with $N = 5{,}000$.
+# The method is also accurate on random Gaussian matrices. Each row summarises 20, with $N = 5{,}000$.
 
 # %% tags=["hide-input"]
 sizes = splines.query("instance == 'random'").groupby(["M", "K"], sort=False)
@@ -236,18 +236,18 @@ columns = {
 pd.DataFrame(columns).map(number)
 
 # %% [markdown]
-# The worst trial at $M = K = 3$ has the [worst conditioned](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned) matrix.
+# The worst trial at $M = K = 3$ has the matrix for which bends [change the sum least](identifiability.ipynb#full-rank-is-not-the-same-as-well-conditioned).
 #
 # ## One curve for all channels
 #
 # Saturation, gamma correction and absorption apply the same curve to every channel. `shared=True` learns that one curve, from far fewer samples.
-# It works with two sources too, [unless one spectrum is a multiple of the other plus a constant](theorems.ipynb#one-shared-curve-and-two-sources).
+# It works with two sources too, [unless one column of $A$ is a multiple of the other plus a constant](theorems.ipynb#one-shared-curve-and-two-sources).
 #
 # :::{admonition} How the shared curve is fitted
 # :class: dropdown
 #
 # The logarithm of the slope is a polynomial of degree 1, 2 or 3, or a spline, chosen on held-out samples.
-# As in the Box-Cox transformation, the likelihood includes the log of the slope, so compressing the data gains nothing.
+# As in the Box-Cox transformation, we maximise a likelihood that includes the log of the slope, so compressing the data gains nothing.
 #
 # That likelihood assumes noise before the curve. A detector's noise comes after the curve, and biases the fit where the curve is flat.
 # So the spline is refitted to distances in the data's own units. The second fit is kept if its errors are smaller and resemble white noise.
@@ -269,20 +269,20 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # ## What this shows, and what it does not
 #
 # On noise-free data, splines and the plane criterion recover the curves quickly and accurately.
-# They do not model noise, and the pivots use only a few of the channels. [A later chapter](likelihood.ipynb) deals with noisy data.
+# They find the plane from only a few channels, and do not model noise, as [a later chapter](likelihood.ipynb) does.
 #
 # Machine: {glue:text}`spline_machine`. Regenerate with `make reproduce ONLY="splines cost speed"`.
 
 # %% [markdown]
 # ## Try this
 #
-# **1.** Fit `make_mixture(5000, 10, 3)` with `n_components=4`, one source too many. What happens to dist, and to `residual_`, the share of the variance off the plane?
+# **1.** Fit `make_mixture(5000, 10, 3)`, which has three sources, with `n_components=4`. What happens to dist, and to `residual_`, the share of the variance off the plane?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
 # The residual stays tiny, but dist is far worse, because bent data fit into the plane's extra dimension.
-# So a small residual does not show that $K$ is right. Take the least $K$ that gives one.
+# So a small residual does not show that $K$ is right. Take the least $K$ whose residual is small.
 # :::
 
 # %% tags=["solution"]

@@ -2,11 +2,11 @@
 # # Theorems of our own
 #
 # When can unknown curves on the channels of a mixture be undone, and from how many samples?
-# For almost every mixing matrix with $K \ge 3$ sources and at least $K$ channels, it is enough to require that the corrected data lie in a plane.
-# If the curves' inverses are combinations of $p$ known analytic functions, such as powers, then $Kp$ noise-free samples determine them all.
+# For almost every mixing matrix with $K \ge 3$ sources and at least $K$ channels, it is enough to find curves that put the data in a plane of $K - 1$ dimensions.
+# If the curves' inverses are combinations of $p$ known analytic functions, such as powers, then $Kp$ random noise-free samples determine them all, up to scale and offset.
 #
-# Each result is explained before it is stated, and its proof is folded. Where a proof quotes a step from the literature, the result's title says so. Numerical checks are on this page or in the library's tests.
-# Our results are [numbered from 101](../book/numbered.md#this-book). A smaller number, such as Theorem 2, refers to {cite:t}`lyu2021`.
+# Where a proof quotes a step from the literature, the result's title says so. Some numerical checks are on this page, and `tests/theory/test_theorems.py` holds others, for results 104, 106, 107, 109 and 111.
+# Our results are [numbered from 101](../book/numbered.md#this-book). A smaller number, such as Theorem 2, refers to {cite:t}`lyu2021`, *the paper*.
 #
 # **The model.** A sample has $M$ channels, $x_m = g_m(y_m)$ with $y = As$.
 # The $K$ *sources* $s$ are non-negative and sum to one, so they lie in a *simplex*, which for $K = 3$ is a triangle.
@@ -42,12 +42,12 @@ rng = np.random.default_rng(0)
 # %% [markdown]
 # ## When a plane forces straight curves
 #
-# Linear mixtures of $K$ sources lie in an affine subspace of $K - 1$ dimensions, which we call a *plane* whatever $K$ is.
+# Linear mixtures of $K$ sources lie in an affine subspace of $K - 1$ dimensions, which we call a *plane* whatever $K$ is. Its *normals* are the directions perpendicular to it.
 # The *plane criterion*, which [SplineLinearizer](direct_solver.ipynb) uses, looks for curves that put the data back into a plane.
-# It forces every curve to be straight, unless some channels all measure one quantity, and no linear combination of the other channels gives that quantity.
+# It forces every curve to be straight, unless one or more channels measure a single quantity, and no linear combination of the other channels gives that quantity.
 #
 # To make this precise, let the $M \times (K - 1)$ matrix $B$ have the columns $a_i - a_K$, the edges of the simplex of mixtures.
-# Row $m$ of $B$ is the direction in which channel $m$ increases.
+# Row $m$ of $B$ is the gradient of $y_m$ with respect to $s_1, \dots, s_{K-1}$.
 # We drop constant channels, so that no row is zero. We assume that $B$ has rank $K - 1$, since otherwise different sources would give the same mixture.
 #
 # ```{prf:definition} Blocks
@@ -102,7 +102,7 @@ rng = np.random.default_rng(0)
 # Each point moves by $(\psi(t) - t)\, \beta$, which is along the plane.
 # :::
 #
-# A random matrix has no block of rank 1, given at least three sources and as many channels.
+# A random matrix has no block of rank 1 if $M \ge K \ge 3$.
 #
 # ```{prf:corollary} Corollary 102 (Almost every matrix, proved)
 # :label: result-102
@@ -122,9 +122,9 @@ rng = np.random.default_rng(0)
 # If $K = 2$, then $B$ has one column, and every block has rank 1.
 # :::
 #
-# Theorem 2 of Lyu and Fu uses a different criterion, that the corrected channels have a constant sum. It needs second derivatives and $M \le K(K-1)/2$, and this corollary needs neither.
+# Lyu and Fu require instead that the corrected channels have a constant sum. Their Theorem 2 needs second derivatives and $M \le K(K-1)/2$, and this corollary needs neither.
 #
-# {func}`~cnae_lib.theory.check_identifiability` tests a given matrix. Here is one that fails: only its last two channels distinguish the third source from the fourth, and their rows are parallel.
+# {func}`~cnae_lib.theory.check_identifiability` tests a given matrix. Here is one that fails: only its last two channels distinguish the third source from the fourth, and their rows are parallel. So the plane leaves their curves *free* to bend.
 
 # %%
 A = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0], [1, 2, 3, 0], [2, 4, 6, 0]])
@@ -152,7 +152,7 @@ print("Sets of channels that can be cubed without leaving the plane:", hidden)
 # Theorem 101 describes the plane criterion only. Data that fill the simplex carry more information, because the correct curves must also give the data the *shape* of a simplex, with flat faces.
 # For the matrix above, that requirement determines the two curves that the plane leaves free.
 #
-# ```{prf:proposition} Proposition 112 (The plane criterion is not necessary, proved)
+# ```{prf:proposition} Proposition 112 (Recovery from the simplex's shape, proved)
 # :label: result-112
 # :nonumber:
 #
@@ -161,13 +161,13 @@ print("Sets of channels that can be cubed without leaving the plane:", hidden)
 # ```
 #
 # Any other model $x = \tilde g(\tilde A \tilde s)$ of the same data, whose four sources also fill the simplex, gives such curves $h = \tilde g^{-1} \circ g$, provided that these are continuously differentiable.
-# They are straight, so they map corners to corners, and $\tilde s$ is $s$ in another order.
+# So $h$ is affine and maps corners to corners, and $\tilde s$ is $s$ in another order.
 #
 # :::{admonition} Proof
 # :class: dropdown
 #
-# **Reduce to one curve.** The hull of four points lies in a plane of three dimensions. Channels 1 to 3 form a block of rank 2, so by Theorem 101 their curves are straight.
-# Let $\psi(t)$ be $h_4(t)$ or $h_5(2t)$, with its sign chosen so that it increases. The set $Q$ of points $(s_1, s_2, \psi(t))$ is an affine image of the points $h(As)$, so it too is the convex hull of at most four points.
+# **Reduce to one curve.** The hull of four points lies in a plane of three dimensions. The first three channels form a block of rank 2, so by Theorem 101 their curves are straight, and $s_1$ and $s_2$ are affine functions of $h_1$ and $h_2$.
+# Let $\psi(t)$ be $h_4(t)$ or $h_5(2t)$, which is monotone, with its sign chosen so that it increases. The set $Q$ of points $(s_1, s_2, \psi(t))$ is an affine image of the points $h(As)$, so it too is the convex hull of at most four points.
 #
 # **Describe $Q$.** Fix $(s_1, s_2)$ in the triangle with the corners $(0, 0)$, $(1, 0)$ and $(0, 1)$. As $s_3$ runs from $0$ to $1 - s_1 - s_2$, the third coordinate runs from the lower surface $\psi(s_1 + 2 s_2)$ to the upper surface $\psi(3 - 2 s_1 - s_2)$.
 #
@@ -188,7 +188,7 @@ print("Sets of channels that can be cubed without leaving the plane:", hidden)
 # The two intervals overlap, so $\psi$ is affine on $[0, 3]$, the whole range of $t$.
 # :::
 #
-# To check the last step, we take piecewise-linear curves of $t$ with 29 possible kinks, and count the independent bent ones that keep the faces $s_3 = 0$ and $s_4 = 0$ flat.
+# To check the last step, we take piecewise-linear curves of $t$ with 29 possible kinks, and count the independent bent ones that keep the simplex's faces $s_3 = 0$ and $s_4 = 0$ flat.
 # Either face alone allows some, and the two together allow none.
 
 
@@ -212,7 +212,7 @@ print("Bent curves allowed by the face s3 = 0, by s4 = 0, and by both:", counts)
 # ### The constant sum, for a given matrix
 #
 # Lyu and Fu require the sum $\phi = \sum_m h_m$ to be constant, and their Theorems 2 and 3 say when that works for almost every matrix. Blocks give a test of this criterion for one given matrix.
-# It uses their matrix $G$, whose rows are the entrywise products of pairs of columns of $B$, so that $G h''$ lists the second derivatives of $\phi$.
+# It uses their matrix $G$, whose rows are the entrywise products of two columns of $B$, equal or different, so that $G h''$ lists the second derivatives of $\phi$.
 #
 # ```{prf:corollary} Corollary 103 (The constant sum, proved)
 # :label: result-103
@@ -261,12 +261,12 @@ print("Bent curves allowed by the face s3 = 0, by s4 = 0, and by both:", counts)
 # This is a least eigenvalue. It is at most 1, since bending channel $m$ alone gives $P_{mm}$. It is zero exactly when some parabolas stay in the plane, and by Theorem 101 that is when a block has rank 1.
 #
 # The second number, *thickness*, is the ratio of the simplex's shortest axis to its longest, in the same units.
-# It is small if one source is nearly a mixture of the others. The data then hardly use one dimension of the plane, and a bend can occupy it.
+# It is small if one endmember is nearly a mixture of the others. The data then hardly use one dimension of the plane, and a bend can occupy it.
 # :::
 #
-# With noise, a smaller margin gives a larger error ({numref}`fig-margin`). We chose the level that counts as poor from trials like these, so it is only a rule of thumb.
+# With noise, a smaller margin tends to give a larger error ({numref}`fig-margin`). We chose the level that counts as poor from trials like these, so it is only a rule of thumb.
 
-# %% mystnb={"figure": {"caption": "The dist of SplineLinearizer (lower is better) against the margin, for 40 Gaussian matrices with M = K = 3, 500 samples and noise at 60 dB.", "name": "fig-margin"}, "image": {"alt": "Points that fall from left to right, and a vertical line that marks a poor margin."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The dist of SplineLinearizer (lower is better) against the margin, for 40 Gaussian matrices with M = K = 3, 500 samples and a signal-to-noise ratio of 60 dB.", "name": "fig-margin"}, "image": {"alt": "Points that fall from left to right, and a vertical line that marks a poor margin."}} tags=["hide-input"]
 draws = [make_mixture(500, 3, 3, snr_db=60, random_state=seed) for seed in range(100, 140)]
 with warnings.catch_warnings(action="ignore"):  # The solver may warn about the worst of them.
     dists = [subspace_distance(d.S, SplineLinearizer(3).fit_transform(d.X)) for d in draws]
@@ -340,7 +340,7 @@ plt.show()
 # The periods of a continuous function that is not constant are the multiples of one number. So either the crossings lie on a grid, which is case 3, or $h'$ is constant.
 # :::
 #
-# The next cell tries the three bent curves on four pairs of endmembers. It also prints the *shared margin* of `check_identifiability`, which is zero in all three cases.
+# We try the three bent curves on four pairs of endmembers: a typical pair, and one for each case. The *shared margin* of `check_identifiability` is zero in all three cases.
 #
 # :::{admonition} How the shared margin is defined
 # :class: dropdown
@@ -379,9 +379,9 @@ plt.show()
 # %% [markdown]
 # ### The dilution series
 #
-# One dye diluted in clear water is an instance of case 1, because its absorbances $t\, a_m$ are all zero at $t = 0$. The instrument reports the transmittance, $x_m = e^{-t a_m}$.
+# One dye diluted in clear water is an instance of case 1, because a dye with the spectrum $a_m$ has the absorbances $t\, a_m$, all zero at $t = 0$. The instrument reports the transmittance, $x_m = e^{-t a_m}$.
 # For any power $\eta > 0$, proportions $t^\eta$ of a dye with the spectrum $a_m^\eta$, seen through the curve $\exp(-y^{1/\eta})$, give exactly the same data.
-# So the data alone cannot determine the power. One mixture of known composition does, and so does a second dye in place of the water.
+# So the data alone cannot determine the power. One mixture of known composition does, and so does replacing the water by a dye with an unrelated spectrum.
 #
 # ## Finite samples
 #
@@ -389,10 +389,10 @@ plt.show()
 # The paper's bounds cover very general classes of curves, and [are uninformative at practical sample sizes](sample_complexity.ipynb). If each $f_m$ is a linear combination of $p$ fixed *basis functions*, such as $x, x^2, \dots, x^p$, we can give exact counts.
 #
 # Take $M = K \ge 3$, and a basis of which no combination is constant. Let $A$ be invertible, let the solution $\tau$ of $A^\top \tau = \mathbf 1$ have no zero entry, and let $G$ have rank $M$. Almost every $A$ meets these conditions.
-# The *true solution* with a constant sum is $f_m = \tau_m g_m^{-1}$.
+# The *true solution* is $f_m = \tau_m g_m^{-1}$, whose sum is $\tau^\top A s = 1$.
 #
 # Finding a constant sum is then an eigenvalue problem. Evaluate channel $m$'s basis at the $N$ samples, centre and orthonormalise these columns, and call them $\Phi_m$. Set $\Phi = [\Phi_1, \dots, \Phi_M]$.
-# A unit vector $\theta$ of $Mp$ coefficients gives curves $f_m = \Phi_m \theta_m$ whose squared lengths add up to one, and whose sum is $\Phi \theta$.
+# A unit vector $\theta$ of $Mp$ coefficients gives the curves' values $f_m = \Phi_m \theta_m$. These vectors' squared lengths add up to one, and their sum is $\Phi \theta$.
 # So the *least varying sum* comes from the first eigenvector of $\Phi^\top \Phi$, whose eigenvalues we call $\mu_1 \le \mu_2 \le \dots$.
 # In statistics this is the smallest *additive principal component* {cite:p}`donnell1987`.
 
@@ -465,7 +465,7 @@ def powers(x, p):
 #
 # To check the theorem, we simulate curves whose inverses are cubics, and count the trials that recover the sources ({numref}`fig-transition`).
 # With polynomials as the basis, success jumps from none to all at $N = Mp$.
-# Cubic splines also contain the true curves, but they are not analytic, and a sample says nothing about a piece in which it does not fall. With evenly spaced knots they need more samples, because few fall near the simplex's corners.
+# Cubic splines also contain the true curves, but they are not analytic, and a sample constrains only the polynomial piece in which it falls. With pieces of equal width they need more samples, because few fall near the simplex's corners.
 
 
 # %% mystnb={"figure": {"caption": "The share of 30 trials that end with dist below 0.0001, against the number of samples for each unknown. Here M = K = 3.", "name": "fig-transition"}, "image": {"alt": "Two lines that jump from zero to one where samples equal unknowns, and a third that rises a little later."}} tags=["hide-input"]
@@ -518,7 +518,7 @@ plt.show()
 # N^* = K + \frac{M (p - 1)}{M - K + 1} .
 # $$ (eq-fewest)
 #
-# The theorem says that these equations are independent, so that the count is correct.
+# The theorem says that these equations are independent.
 #
 # ```{prf:theorem} Theorem 107 (Many channels, proved with two quoted steps)
 # :label: result-107
@@ -608,9 +608,9 @@ plt.show()
 # In the first and last case, the limit leaves a staircase with $d$ fewer dimensions. By induction, some $n - 1$ further samples have full rank on it. So all $n$ have full rank for a small $\epsilon$.
 # :::
 #
-# To check it, we start from slightly bent cubics with $K = p = 3$, and adjust them until the samples lie in a plane.
+# To check Theorem 107, we start from slightly bent cubics with $K = p = 3$, and adjust them until the samples lie in a plane.
 # The table counts how many of five trials return to the true curves: all do if $N \ge N^*$, and none otherwise.
-# The library's tests also confirm the dimension in exact arithmetic, for $K$ up to 6 and $p$ up to 7.
+# The tests also confirm the dimension in exact arithmetic, for $K$ up to 6 and $p$ up to 7.
 
 
 # %% tags=["hide-input"]
@@ -650,7 +650,7 @@ returns
 # :class: dropdown
 #
 # Take $K = 3$ and the basis $y, y^2$, so that $N^* \le 5$ from $M = 4$ on.
-# Any five points lie on a conic. Subtract from each channel its value at the conic's centre, and square the result.
+# Five random points lie on a conic with a centre. Subtract from each channel its value at the conic's centre, and square the result.
 # These squares are quadratic forms in two variables, which span three dimensions, and the conic's equation removes one. So they put the samples in a second plane, however many channels there are. Such parabolas need not be monotone.
 # :::
 #
@@ -721,7 +721,7 @@ assert table["second eigenvalue"][80] > table["second eigenvalue"][10] / 4, (
 table.map(number)
 
 # %% [markdown]
-# The bound would be of little use if the second eigenvalue $\mu_2$ fell to zero as the basis grew. Here it falls far more slowly than $\xi$, and Corollary 110 below shows that with enough samples it stays away from zero.
+# The bound would be of little use if the second eigenvalue $\mu_2$ fell to zero as the basis grew. Here $\mu_2$ falls far more slowly than $\xi$, and Corollary 110 below shows that with enough samples it stays away from zero.
 #
 # ### A nearly constant sum has nearly straight curves
 #
@@ -794,8 +794,8 @@ table.map(number)
 # **The density.** A mean square is at most the largest density times the integral, and $\operatorname{Var} \phi$ is at least the least density times $\|\phi - \mathbb E \phi\|^2$. That gives the factor $C_p$, and $C_K = (1 + C')^2 C^4$.
 # :::
 #
-# We do not know $C_K$. The library's tests find the worst spline curves for 80 Gaussian matrices with $M = K = 3$ or 4, and uniform sources.
-# Most satisfy the bound with $C_K = 1$, but not all, and all satisfy it with $C_K = 16$. Such trials bound $C_K$ only from below.
+# We do not know $C_K$, and trials can bound it only from below. The tests find the splines that are most bent for a given $\operatorname{Var} \phi$, with uniform sources and 80 Gaussian matrices with $M = K = 3$ or 4.
+# Some violate the bound with $C_K = 1$, even if every channel is allowed the largest $\|B_m\|$.
 #
 # Theorem 109 implies that, with enough samples, the factor in Theorem 108 stays bounded as the basis grows.
 #
@@ -817,7 +817,7 @@ table.map(number)
 #
 # ### A faster rate for Theorem 4
 #
-# [Theorem 4](#lyu-fu-theorem-4) of Lyu and Fu bounds the curves' squared curvature by a multiple of $\sqrt\varepsilon$. Here $\varepsilon$ bounds the mean of $(\phi - 1)^2$, the squared violation of their constraint, on new data.
+# [Theorem 4](#lyu-fu-theorem-4) of Lyu and Fu bounds the curves' squared curvature, $\|h''\|^2$, by a multiple of $\sqrt\varepsilon$. Here $\varepsilon$ bounds the mean of $(\phi - 1)^2$, the squared violation of their constraint, on new data.
 # They obtain $\varepsilon \sim N^{-1/2}$ from Hoeffding's inequality, which allows for any training error. But their training error is zero, and in that case a standard argument of learning theory gives $\varepsilon \sim 1/N$. Only its use here is ours.
 #
 # ```{prf:theorem} Theorem 111 (The faster rate, proved)
@@ -855,7 +855,7 @@ table.map(number)
 # The rest of the paper's argument uses nothing but the bound on $\mathbb E (\phi - 1)^2$, so it carries over unchanged.
 # :::
 #
-# Both parts count the possible curves, so they do not cover the infinite class of networks in Theorem 5.
+# Both parts count the possible curves, so they do not cover the infinite class of neural networks in Theorem 5.
 # Even at this rate, the bound on the curvature [is far too large to use](sample_complexity.ipynb#the-bounds-beside-trained-models), because of its constants.
 # But $\operatorname{Var} \phi \le \mathbb E (\phi - 1)^2$, so by Theorem 109 the curves' mean squared distance from straight falls as $1/N$ for a finite class, and as $N^{-1/2}$ for smooth networks.
 #
@@ -871,13 +871,13 @@ table.map(number)
 # **The model.** {cite:t}`taleb1999` show that independent sources identify a mixture with a curve on each channel, up to the ambiguities of a linear one.
 # Lyu and Fu also credit {cite:t}`achard2005`, which we know only from their citation, and {cite:t}`zhang2009` use the model to tell cause from effect. Those works assume independence, and this chapter does not.
 #
-# **The plane.** {cite:t}`kruskal1974` transform each variable monotonically until the data have low rank. They report that this determines the structure up to an affine map, except in degenerate cases. Theorem 101 says which matrices are degenerate for this criterion.
+# **The plane.** {cite:t}`kruskal1974` transform each variable monotonically until the data have low rank. They report that this determines the structure up to an affine map, except in degenerate cases. Theorem 101 says which matrices are degenerate for this criterion, when the data fill a simplex.
 #
-# {cite:t}`yang2020` introduced the constant sum. {cite:t}`lyu2022` drop the simplex, and state that a non-trivial null space, our set of normals, is enough to remove the curves.
+# {cite:t}`yang2020` introduced the constant sum. {cite:t}`lyu2022` drop the simplex, and state that under their criterion a non-trivial null space, our set of normals, is enough to remove the curves.
 # Corollary 102 may well follow from their theorem. Theorem 101 names the exceptions: our $5 \times 4$ matrix has two normals, and yet two free channels.
 # They also give an algorithm and a finite-sample analysis, whose class of curves and rate we do not know. Their abstract mentions nothing like Corollary 103 or Theorems 104 and 109, though the paper may.
 #
-# **One shared curve.** {cite:t}`chao2026` observe a low-rank matrix through one unknown monotone curve, with noise and missing entries, and prove that their algorithm converges for incoherent factors.
+# **One shared curve.** {cite:t}`chao2026` observe a low-rank matrix through one unknown monotone curve, with noise and missing entries, and prove that their algorithm converges if the matrix's factors are incoherent (spread over many entries).
 # From their abstract and the front page of their code, we cannot tell whether their conditions exclude the three cases of Theorem 104.
 #
 # **Ridge functions.** Each $h_m((As)_m)$ is a *ridge function* of $s$. The monograph of {cite:t}`pinkus2015`, of which we saw only a summary and part of a review, is the place to look for earlier forms of Theorems 2 and 3 and Corollary 103.
