@@ -3,9 +3,9 @@
 #
 # Does undoing curves help on a real hyperspectral image?
 # {cite:t}`lyu2021` report that it does: in a lake, which should be pure water, their constrained autoencoder (CNAE) finds 94% water, and linear unmixing finds 66%.
-# On our copy of the scene, linear unmixing finds more water than CNAE. Its low printed score looks like the result of a solver that stalled.
+# On our copy of the scene, linear unmixing finds more water than CNAE. The paper's 66% looks like the result of a stalled solver.
 #
-# This chapter covers the paper's Fig. 6 and Table 5. The linear method is MVES, which fits the smallest triangle that encloses the pixels.
+# We cover the paper's Fig. 6 and Table 5, and call its values *printed*. The linear method, MVES (minimum-volume enclosing simplex), fits the smallest triangle around the pixels. Its corners are the materials.
 
 # %% tags=["hide-input", "needs-data"]
 import warnings
@@ -34,7 +34,7 @@ use_style()
 # They hold water, soil and vegetation. Our copy comes from the PLMM toolbox of Thouvenin, Dobigeon and Tourneret, and has 189 bands where the paper's has 198.
 #
 # The true proportions, or *abundances*, are unknown. So the paper tests whether a rectangle of the lake comes out as pure water.
-# It does not give the rectangle's position, and we take the top 14 rows.
+# It gives no position, so we take the top 14 rows.
 
 # %% mystnb={"figure": {"caption": "Moffett Field. Left: band 30 and the lake's rectangle, as in Fig. 6 of Lyu and Fu. Right: the normalised difference between a near-infrared and a red band, which marks vegetation.", "name": "fig-moffett"}, "image": {"alt": "A dark lake above a bright shore, beside a map in which patches of the shore stand out."}}
 cube = load_moffett()
@@ -48,10 +48,10 @@ plt.show()
 # ## A small run
 #
 # CNAE learns a curve for each band, such that the transformed bands sum to one. MVES then unmixes them.
-# With three materials, [one such constraint can determine only three curves](too_many_channels.ipynb), and the paper does not say how it handles 198.
+# With three materials, [one sum can determine only three bands' curves](too_many_channels.ipynb), and the paper does not say how it handles 198.
 # We split the bands into *segments* of three widely spaced bands, each with its own constraint.
 #
-# To keep this cell quick, we use every ninth band.
+# For speed, this cell uses every ninth band.
 
 # %%
 pixels = cube.reshape(2500, -1)
@@ -69,32 +69,32 @@ print(f"in the lake: water {water:.2f}, soil {soil:.2f}")
 print([warning.category.__name__ for warning in caught])
 
 # %% [markdown]
-# The constraint can magnify a noisy band. `rescale=True` undoes that, by giving each transformed band the standard deviation that it has in the data.
+# Scaling bands to sum to one can magnify a noisy one. `rescale=True` undoes that, by restoring each band's original standard deviation.
 # This step is not in the paper and not the default. Results that use it are marked *weighted*.
 #
 # The `IdentifiabilityWarning` says that other curves would fit these data equally well.
 #
 # ## All bands, all methods
 #
-# Linear MVES finds more water in the lake than the paper prints for CNAE, and no set-up of CNAE beats it.
+# Linear MVES finds more water in the lake than the paper prints for CNAE, and no variant of CNAE beats it on the same seeds.
 #
 # | Method | What it is |
 # |---|---|
 # | CNAE (paper) | The settings in the paper's text, with 64 hidden units unless marked |
-# | CNAE (ours) | This library's default, which returns [the best-fitting iterate](trainer.ipynb#when-to-stop-and-what-to-keep) |
-# | CNAE (ours, last iterate) | The same, but it returns the networks as they are after two multiplier updates |
+# | CNAE (ours) | This library's default, which returns [the best networks seen in training](trainer.ipynb#when-to-stop-and-what-to-keep) |
+# | CNAE (ours, last iterate) | The same, but returns the networks after two rounds of training (multiplier updates) |
 # | AE, NHUDAE, NMFR | [The paper's baselines](noise_free.ipynb#the-rivals): a plain autoencoder, a deep one for spectra, and monotone networks |
 # | VCA | The usual linear method, which takes the purest pixels as the materials {cite:p}`nascimento2005` |
 # | Unmixer | [Our estimator for real spectra](real_mixtures.ipynb), with and without a brightness factor for each pixel |
 # | constant guess | Calls every pixel water |
 #
-# The constant guess is perfect in the lake, so the lake alone cannot rank methods. The table therefore has two more scores.
+# The constant guess is perfect in the lake, so the lake alone cannot rank methods. We therefore add held-out error and a land score.
 #
 # - **Water** and **soil** are mean abundances in the lake, ideally 1 and 0, with their standard deviation over seeds.
 # - **Held-out error** is the root mean square error when 500 pixels, left out of the fit, are rebuilt from their three abundances. Lower is better. It is not comparable for Unmixer with brightness, which needs a fourth number to rebuild a pixel.
-# - **Land** is the rank correlation, over land pixels, between vegetation minus soil and the vegetation index of {numref}`fig-moffett`. It is near 1 if the two materials are kept apart.
+# - **Land** is the rank correlation, over land pixels, of the vegetation index ({numref}`fig-moffett`) with vegetation's abundance minus soil's. It is near 1 if the two are separated.
 #
-# Each method ran on five seeds. That left CNAE (paper) too near the limit of a match to judge, so we extended it and MVES to 20 seeds and then to 40.
+# Each method ran on five seeds. These could not decide whether CNAE (paper) comes within 0.03 of its printed water, so we extended it and MVES to 20 seeds, then 40.
 
 # %% tags=["hide-input"]
 trials = moffett_trials()
@@ -127,7 +127,7 @@ pd.DataFrame(rows, ["water", "soil", "held-out error", "land"]).T
 #
 # ### The lead over linear unmixing
 #
-# The paper's claim is that CNAE finds more water than MVES. Seed by seed, CNAE's water minus that of MVES is negative or zero.
+# The *lead* is CNAE's water minus that of MVES. It is positive in the paper, but never in our runs.
 
 # %% tags=["hide-input"]
 set_ups = [PAPER, WIDE, OURS, "CNAE (ours, weighted)"]
@@ -141,7 +141,7 @@ pd.Series({"CNAE, printed": f"{theirs:.3f}"} | dict(leads), name="lead in water"
 #
 # The original algorithm for MVES can stop far from the smallest triangle, and some of its stalls give almost exactly the printed row.
 #
-# That algorithm {cite:p}`chan2009` moves one side at a time. With $z$ a pixel's two principal coordinates, it writes the first two abundances as $Hz + g$, and the third as one minus their sum.
+# That algorithm {cite:p}`chan2009` moves one side of the triangle at a time. With $z$ a pixel's first two principal components, it writes two abundances as an affine map $Hz + g$, and the third as one minus their sum.
 # The triangle's area is proportional to $1 / |\det H|$. The determinant is linear in each row of $H$, so the best row takes one linear program for each sign of the determinant:
 #
 # ```{literalinclude} ../book/cnae_book/cyclic_mves.py
@@ -151,7 +151,7 @@ pd.Series({"CNAE, printed": f"{theirs:.3f}"} | dict(leads), name="lead in water"
 # The algorithm stops when no single row can be improved, although changing both rows together may still shrink the triangle. Our {class}`~cnae_lib.MVES` changes them together.
 # We ran both from 100 random starts, on the whole scene ({numref}`fig-moffett-stalls`).
 
-# %% mystnb={"figure": {"caption": "Where two solvers for MVES end, from 100 random starts each. The original one stalls at triangles of many sizes, and the printed value lies within its range. Ours always finds the same, smallest triangle.", "name": "fig-moffett-stalls"}, "image": {"alt": "A scatter of water against area. The original solver's points run from 0.5 to 1, and cross the printed value. Our solver's points coincide at the least area."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Where two solvers for MVES end, from 100 random starts each. The original (dots) stalls at many sizes, some near the printed value. Ours (diamond) always finds the smallest triangle, whose area is 1 here.", "name": "fig-moffett-stalls"}, "image": {"alt": "A scatter of water against area. The original solver's points run from 0.5 to 1, and cross the printed value. Our solver's points coincide at the least area."}} tags=["hide-input"]
 stalls = load("moffett_stalls").eval("area = area / area.min()")
 cyclic, joint = (stalls[stalls["method"] == method] for method in (CYCLIC, "MVES"))
 printed_water, printed_soil = paper.loc["MVES", "value"]
@@ -180,11 +180,11 @@ quote(
 )
 
 # %% [markdown]
-# The original solver gives the lake from {glue:text}`stall_range` water, with a median of {glue:text}`stall_median`. In {glue:text}`stall_as_low` starts it ends at or below the printed value.
+# With the original solver, the lake's water ranges from {glue:text}`stall_range`, with a median of {glue:text}`stall_median`. In {glue:text}`stall_as_low` starts it ends at or below the printed value.
 # The run nearest to that value has a triangle {glue:text}`stall_area` larger than the smallest. Its water is {glue:text}`stall_water` and its soil {glue:text}`stall_soil`, with deviations over the lake's pixels. The paper prints {glue:text}`stall_printed`.
 #
 # This is an inference. We do not know which solver the authors ran or how they started it, and their bands and rectangle differ from ours.
-# The stalls cover a continuous range, so a close match is partly luck. They do show that a user of the standard algorithm could get the printed row from this scene with no nonlinearity to blame.
+# The stalls cover a continuous range, so a close match is partly luck. They do show that the standard algorithm could give the printed row here with no nonlinearity to blame.
 #
 # ## What the curves do
 #
@@ -199,8 +199,8 @@ scene.maps(stored)
 plt.show()
 
 # %% [markdown]
-# CNAE (ours) returns straight lines ({numref}`fig-moffett-curves`), so it only rescales the bands, which lowers its score. Weighting undoes the rescaling, and the result is then plain MVES.
-# Straight lines do not prove that the scene is linear: in the first exercise we bend the scene ourselves, and get straight lines again.
+# CNAE (ours) returns straight lines ({numref}`fig-moffett-curves`), so it only rescales the bands, which lowers the lake's water. Weighting undoes the rescaling, and the result is then plain MVES.
+# Straight lines do not prove the scene linear: the first exercise bends it, and gets straight lines again.
 
 # %% mystnb={"figure": {"caption": "Learned curves for six bands. Water lies at the far left of each, and land on the right.", "name": "fig-moffett-curves"}, "image": {"alt": "Curves that fold back, curves that flatten, and straight lines."}} tags=["hide-input"]
 learned = {method: arrays for method, arrays in stored.items() if method.startswith("CNAE")}
@@ -218,9 +218,9 @@ plt.show()
 quote({"paper_invertible": f"{means.loc[PAPER, 'invertible_share']:.0%}"})
 
 # %% [markdown]
-# The other two set-ups meet the constraint better, but by flattening the land. The lake is nearly a single point, so if the land is squeezed towards a second point, the data lie on a line and a constant sum is easy to reach.
+# CNAE (paper) and CNAE (ours, last iterate) meet the constraint better, because their curves are nearly flat over land. The lake is nearly one spectrum and the land becomes nearly another, so the data lie on a line, where a constant sum is easy.
 #
-# Many of their curves also fold back: only {glue:text}`paper_invertible` of those of CNAE (paper) are invertible.
+# Many of their curves are not monotone: for CNAE (paper), only {glue:text}`paper_invertible` are invertible.
 # The spectra of the pure materials therefore come out jagged ({numref}`fig-moffett-spectra`), and the held-out error is several times that of MVES.
 
 # %% mystnb={"figure": {"caption": "The spectra of the pure materials, mapped back to the data's units by each model's decoder.", "name": "fig-moffett-spectra"}, "image": {"alt": "Jagged spectra for the two bent models, and smooth ones for the others."}} tags=["hide-input"]
@@ -247,7 +247,7 @@ plt.show()
 # %% [markdown]
 # ## Try this
 #
-# **1.** Bend the scene yourself, with `np.exp(3 * X)`, and compare MVES with and without CNAE. Which is nearer to the abundances `S` of the scene as it was?
+# **1.** Bend the scene yourself, with `np.exp(3 * X)`, and compare MVES with and without CNAE. Which is nearer to the unbent scene's abundances, `S`?
 #
 # :::{admonition} Solution
 # :class: dropdown solution

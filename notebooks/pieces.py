@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Training by pieces
 #
-# Can the networks of Lyu and Fu be trained in seconds on a CPU?
+# Can the networks of {cite:t}`lyu2021` be trained in seconds on a CPU?
 # Yes: our *piecewise-linear engine* computes the same gradients as PyTorch, and **each training step is {glue:text}`least_ratio` to {glue:text}`greatest_ratio` times faster** on one CPU thread ([timings](#how-much-faster)).
 #
 # Their *constrained neural autoencoder*, CNAE, undoes an unknown curve on each channel of the data, with two small networks per channel.
@@ -35,12 +35,12 @@ use_style()
 #
 # A ReLU unit computes $\max(0, z)$ of its input $z$. It is *on* where $z$ is positive, and otherwise *off*.
 # On an interval of $x$ where no unit switches, every layer is affine in $x$, and so is the network $f(x)$.
-# We call such an interval a *piece*, and a point where a unit switches a *kink* ({numref}`fig-pieces`). {cite:t}`plonka2022` give the theory.
+# We call such an interval a *piece*, and a point where a unit switches a *kink* ({numref}`fig-pieces`). {cite:t}`plonka2022` analyse such networks.
 #
-# PyTorch passes every sample through every unit. But samples on one piece share their active units, so that work is needed only once per piece.
+# PyTorch passes every sample through every unit. But samples on one piece have the same units on, so one pass per piece is enough.
 
 
-# %% mystnb={"figure": {"caption": "Two random networks with six units in each layer, and their slopes.", "name": "fig-pieces"}, "image": {"alt": "Two piecewise-linear curves with a mark at each corner, above two staircases that step at the same places."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Two random networks with six units per layer. Their slopes (bottom) change only at kinks.", "name": "fig-pieces"}, "image": {"alt": "Two piecewise-linear curves with a mark at each corner, above two staircases that step at the same places."}} tags=["hide-input"]
 def random_network(depth, width, seed=0):
     recipe = Recipe(depth=depth, width=width, activation="relu", start="random")
     return ScalarNetworks(torch.zeros(1, dtype=torch.float64), recipe, np.random.RandomState(seed))
@@ -66,8 +66,8 @@ plt.show()
 # f(x) = d + \sum_j v_j \max(0,\ w_j x + b_j) .
 # $$ (eq-shallow)
 #
-# The unit's kink is at $-b_j / w_j$. There the slope of $f$ changes by $\pm v_j w_j$ and its intercept by $\pm v_j b_j$, with the sign of $w_j$.
-# The first piece and these changes give every value of $f$.
+# The unit's kink is at $-b_j / w_j$. As $x$ rises past it, the slope of $f$ changes by $\pm v_j w_j$ and the intercept by $\pm v_j b_j$, with $+$ if $w_j > 0$.
+# With the first piece, these changes determine $f$.
 #
 # For the gradient, let $g_\ell$ be the derivative of the loss $L$ with respect to the output at sample $x_\ell$. Write $\sum_{\text{on}}$ for a sum over the samples at which unit $j$ is on. By the chain rule,
 #
@@ -101,14 +101,14 @@ assert np.allclose(by_pieces, [each.ravel() for each in by_torch], rtol=0, atol=
 print("All 192 derivatives agree to 10 decimal places.")
 
 # %% [markdown]
-# The derivative with respect to the input $x_\ell$, which one network passes back to another, is $g_\ell$ times the slope of its piece.
+# The derivative with respect to the input $x_\ell$, needed when one network feeds another, is $g_\ell$ times the slope of its piece.
 #
 # ## Three hidden layers
 #
 # The kinks of a later layer depend on the earlier layers. So we find them in order, by a *sweep* from the least sample to the greatest, updating the network at each kink.
 #
 # On the current piece, the units of layer $i$ have the inputs $a_i x + c_i$, for vectors of slopes $a_i$ and intercepts $c_i$. The mask $m_i$ is 1 for units that are on, and 0 for the rest.
-# Let $b_i$ be the layer's biases and $W_i$ its weights, with a row for each unit of the layer before. Write $\circ$ for the entrywise product. Then $a_1 = w$, $c_1 = b_1$, and
+# Let $b_i$ be the layer's biases and $W_i$ its weights, with a row for each unit of the layer before. Write $\circ$ for the entrywise product. Then $a_1 = (w_j)$, $c_1 = b_1$, and
 #
 # $$
 # a_{i+1} = (m_i \circ a_i)\, W_{i+1}, \qquad c_{i+1} = (m_i \circ c_i)\, W_{i+1} + b_{i+1} .
@@ -116,20 +116,20 @@ print("All 192 derivatives agree to 10 decimal places.")
 #
 # On this piece $f$ has slope $(m_3 \circ a_3) \cdot v$ and intercept $(m_3 \circ c_3) \cdot v + d$. One ordinary forward pass gives the first piece.
 #
-# A unit's input is moving towards zero if the unit is on with $a < 0$, or off with $a > 0$. The piece ends at the nearest root $-c / a$ of such a unit.
-# Only that unit's mask changes, so {eq}`eq-sweep` needs only a correction. With $R$ units per layer, and $W[j]$ for row $j$:
+# As $x$ rises, a unit's input $ax + c$ approaches zero if the unit is on with $a < 0$, or off with $a > 0$. The piece ends at the nearest root $-c / a$ of such a unit.
+# Only that unit's mask changes, so we update {eq}`eq-sweep` without recomputing it. With $R$ units per layer, and $W[j]$ for row $j$:
 #
-# | Unit $j$ switches in | Change to the slopes, and likewise the intercepts | Cost |
+# | Unit $j$ switches in | Change to the slopes, and likewise the intercepts | Operations |
 # |---|---|---|
 # | layer 3 | none | 1 |
 # | layer 2 | $a_3$ by $\pm a_{2j} W_3[j]$ | $R$ |
 # | layer 1 | $a_2$ by $\pm w_j W_2[j]$, and $a_3$ by $\pm w_j (m_2 \circ W_2[j])\, W_3$ | $R^2$ |
 #
-# Finding the next root and slope costs $R$. A unit of layer 1 switches at most once, so the sweep needs at most $R$ vector-matrix products, where PyTorch needs two per sample.
+# Finding the next root and slope costs $R$. Only a switch in layer 1 needs a vector-matrix product, and each unit there switches at most once. So the sweep needs at most $R$ products, where PyTorch needs two per sample.
 #
 # ### The gradient
 #
-# The idea is to repeat the sweep with running sums, and to touch a unit's weights only when it switches.
+# A second sweep keeps running sums, and updates a unit's gradient only when it switches.
 #
 # Each piece has two sums over its samples, $G_0 = \sum g_\ell$ and $G_1 = \sum g_\ell x_\ell$.
 # The weight $W_3[j, k]$ multiplies the output $m_{2j} (a_{2j} x + c_{2j})$ of unit $j$ in layer 2, and reaches $f$ through unit $k$ of layer 3, with the factor $m_{3k} v_k$. So
@@ -139,7 +139,7 @@ print("All 192 derivatives agree to 10 decimal places.")
 # $$ (eq-deep-gradient)
 #
 # As written, this costs $R^2$ per piece. But only $m_{3k}$ in the sum depends on $k$, and it merely selects pieces.
-# So keep a running sum $U$ of the vector $m_2 \circ (a_2 G_1 + c_2 G_0)$, and write $\Delta U$ for its increase while unit $k$ is on: subtract $U$ when the unit switches on, and add $U$ when it switches off or the sweep ends.
+# So keep a running sum $U$ of the vector $m_2 \circ (a_2 G_1 + c_2 G_0)$, and write $\Delta U$ for its increase while unit $k$ is on. Subtract $U$ from $\Delta U$ when the unit switches on, and add it when the unit switches off or the sweep ends.
 # The gradient for the weights into unit $k$ is $v_k \Delta U$.
 #
 # :::{admonition} The remaining weights
@@ -179,7 +179,7 @@ print("After 20 steps in single precision, the outputs agree to within 1% of the
 #
 # ## A trial of Table 1
 #
-# One full trial undoes the curves, with an error of the same order as in the paper's Table 1.
+# One full fit undoes the curves, with an error of the same order as in the paper's Table 1.
 # It uses CNAE (authors_demo), the settings of the authors' demonstration code: three layers of 128 units and 10,000 Adam steps, with none of [our changes](trainer.ipynb#from-the-presets-to-our-default).
 # The data are 5,000 samples of the *demo instance*, that code's problem with three channels and three sources.
 # The score is the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst.
@@ -199,10 +199,10 @@ print(f"dist {dist:.3f}, where Table 1 prints {printed_value('Lyu-Fu 1', 'CNAE',
 # ## How much faster
 #
 # On one thread, the piecewise-linear engine is **at least {glue:text}`least_ratio` times faster than PyTorch** on every problem that we timed.
-# The table gives the milliseconds per Adam step, including its share of the work between steps (the stopping test and multiplier update). Each entry is the median of three seeds, with both engines in one process, in single precision.
+# The table gives the milliseconds per Adam step, including its share of the stopping test and the Lagrange multipliers' update. Each entry is the median of three seeds, with both engines in one process, in single precision.
 #
 # CNAE (paper) has the settings in the paper's text: one hidden layer of 64 units, unless marked 128.
-# The Moffett Field scene has 2,000 samples of 189 channels, and COIL has 720 images of 1,024 pixels. Their channels are split into independently trained *segments* of three and five, each with its own constraint that the outputs sum to one.
+# Moffett Field is 2,000 spectra of 189 channels, and COIL is 720 photographs of 1,024 pixels. Their channels form independently trained *segments*, of three and five respectively, whose outputs must sum to one.
 
 # %% tags=["hide-input"]
 timed = load("engines")
@@ -234,9 +234,9 @@ quote(
 )
 
 # %% [markdown]
-# Threads divide the segments among them, which changes no result. A second thread nearly halves the time on COIL. It gains nothing on the demo instance, which has one segment, or on Moffett Field, whose epochs are short.
+# Threads divide the segments among them, which changes no result. A second thread nearly halves the time on COIL. It gains nothing on the demo instance, which has one segment, or on Moffett Field, whose epochs are too short to benefit.
 #
-# The first fit in each precision spends {glue:text}`compile_seconds` s compiling. Later processes load the result from disk in {glue:text}`load_seconds` s.
+# Compiling takes {glue:text}`compile_seconds` s, once per floating-point precision. Later processes load the compiled code in {glue:text}`load_seconds` s.
 # A read-only install uses your cache folder or `NUMBA_CACHE_DIR`, and recompiles if neither is writable.
 #
 # Machine: {glue:text}`engines_machine`. Regenerate with `make reproduce ONLY=engines`.
@@ -245,7 +245,7 @@ quote(
 #
 # The paper's method can be made fast with no approximation, but only for networks with one input and piecewise-linear units. Smooth units, the L-BFGS optimiser and GPUs use PyTorch.
 #
-# The engine's time grows with the number of kinks. Unlike the NumPy example, it compares every sample with every kink in the batch's range, using vector instructions, and obtains $G_0$ and $G_1$ as differences of the sums beyond each kink.
+# The engine's time grows with the number of kinks. It compares every sample with every kink in the batch's range, using vector instructions, and sums over the samples right of each kink. Differences of these sums give $G_0$ and $G_1$.
 #
 # ## Try this
 #
@@ -254,7 +254,7 @@ quote(
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# A few hundred, fewer than its units. But a unit can switch once on every piece of the layers before it, so the count can reach the order of $R^3$. The engine allocates more memory when needed.
+# A few hundred, fewer than its 384 units. But a unit can switch once on every piece of the layers before it, so the count can reach the order of $R^3$. The engine allocates more memory when needed.
 # :::
 
 # %% tags=["solution"]

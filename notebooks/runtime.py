@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Time against size: Fig. 8
 #
-# How does the cost of training the constrained autoencoder (CNAE) grow with the number of channels and the width of the networks?
-# It rises with both, as Appendix 18 of {cite:t}`lyu2021` reports. The paper also finds CNAE six times faster than its main baseline, and our versions of the two do not show that.
+# The constrained autoencoder (CNAE) undoes each channel's unknown curve with a network. How does its training time grow with the channels and the *width*, or number of hidden units?
+# It rises with both, as Appendix 18 of {cite:t}`lyu2021` reports. The paper also finds CNAE six times faster than its main baseline, which we do not reproduce.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -27,8 +27,8 @@ use_style()
 # ## The problems
 #
 # Each problem mixes $K$ sources into $M$ channels, from $(K, M) = (5, 5)$ to $(20, 30)$.
-# A channel's curve is $\alpha\, \text{sigmoid}(y) + \beta y$ or $\alpha \tanh y + \beta y$, with a normal $\alpha$ and $|\beta| \le 0.5$.
-# The paper draws the sign of $\beta$ freely, and then the curve often turns back:
+# A channel's curve maps its mixture $y$ to $\alpha\, \text{sigmoid}(y) + \beta y$ or $\alpha \tanh y + \beta y$, with Gaussian $\alpha$ and $|\beta| \le 0.5$.
+# The paper draws the sign of $\beta$ freely, so the curve is often not monotone:
 
 # %%
 rng, y = np.random.default_rng(0), np.linspace(-2, 2, 100)[:, None]
@@ -41,7 +41,7 @@ print(f"{turning:.0%} of such curves turn between -2 and 2")
 # %% [markdown]
 # The model needs invertible curves, so we give $\beta$ the sign of $\alpha$.
 #
-# We score a fit by the subspace distance, *dist*, which is 0 if the curves are undone exactly and 1 at worst.
+# The subspace distance, *dist*, is 0 if the curves are undone exactly and 1 at worst. *Raw data* have no curve undone.
 # Here is a small trial of CNAE (ours), this library's default.
 
 # %%
@@ -56,13 +56,13 @@ print(f"dist falls from {row['dist_untouched']:.2f} on the raw data to {row['dis
 #
 # From ten channels on, the time rises with the size of the problem, and most steeply for the widest networks ({numref}`fig-runtime`).
 #
-# We run CNAE (paper), which has the settings in the paper's text, on 5,000 samples and five seeds. It stops when the transformed channels sum to one, to a mean squared error of $10^{-5}$.
-# The appendix names two sets of widths, and we take the one that it uses to describe its results.
+# We run CNAE (paper), the settings in the paper's text, on 5,000 samples. Its stopping rule is that the transformed channels sum to one, with mean squared error below $10^{-5}$.
+# The appendix lists widths 32 to 128, but reports on 64 to 256, which we use.
 #
-# The paper trains with PyTorch. We take the same steps with our faster [piecewise-linear engine](pieces.ipynb), count them, and multiply by the median time of a step in PyTorch.
-# That time includes some overhead, so the estimate is on the high side.
+# The paper trains with PyTorch. We count the Adam optimiser's steps in our faster, equivalent [piecewise-linear engine](pieces.ipynb), and multiply by PyTorch's median time per step.
+# That time includes checks between steps, so the estimate is high.
 
-# %% mystnb={"figure": {"caption": "Means over five seeds for CNAE (paper). The middle panel is our version of Fig. 8 of Lyu and Fu.", "name": "fig-runtime"}, "image": {"alt": "Three panels. The steps and the seconds fall from five channels to ten and then rise, and dist is above that of the raw data at the smallest size."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Means over five seeds for CNAE (paper). Each tick gives K above M. The middle panel is our version of the paper's Fig. 8.", "name": "fig-runtime"}, "image": {"alt": "Three panels. The steps and the seconds fall from five channels to ten and then rise, and dist is above that of the raw data at the smallest size."}} tags=["hide-input"]
 paper = fig_8_trials()
 means = paper.pivot_table(["steps", "torch_seconds", "dist", "dist_untouched"], "M", "width")
 rise = means["torch_seconds"].loc[30] - means["torch_seconds"].loc[5]
@@ -90,8 +90,8 @@ table.set_axis([f"K = {K}, M = {M}, width {width}" for K, M, width in table.inde
 #
 # ## Table 1: time against NMFR
 #
-# At 20,000 samples, the paper's CNAE takes 1/6 of the time of [NMFR](noise_free.ipynb#the-rivals), its main baseline. Ours takes longer than our NMFR, with either engine.
-# The table gives CNAE's time divided by NMFR's on the problem of Table 1. Both ran in one process, on one CPU thread, for ten seeds.
+# At 20,000 samples, the paper's CNAE takes 1/6 of the time of its main baseline, [NMFR](noise_free.ipynb#the-rivals) (nonlinear matrix factor recovery). In our runs, CNAE (paper) is slower with either engine.
+# The table gives CNAE's time divided by NMFR's on the three-channel problem of the paper's Table 1. Both ran in one process, on one CPU thread, for ten seeds.
 
 # %% tags=["hide-input"]
 ratios = time_over_nmfr()
@@ -102,7 +102,7 @@ column |= {f"CNAE (paper), {e}": decimal_mean_sd(r.mean(), r.std()) for e, r in 
 pd.Series(column, name="time over NMFR's").to_frame()
 
 # %% [markdown]
-# This says more about implementations than about methods. The paper had a GPU for CNAE, and an NMFR that ran for over an hour. We wrote NMFR from its description, and ours stops within seconds because [its output collapses](noise_free.ipynb#fig-4-why-nmfr-fails).
+# This mostly compares implementations, not methods. The paper had a GPU for CNAE, and an NMFR that ran for over an hour. We wrote NMFR from its description, and it stops within seconds because [its output becomes constant](noise_free.ipynb#fig-4-why-nmfr-fails).
 #
 # ## CNAE (ours)
 #
@@ -134,15 +134,15 @@ quote(
 )
 
 # %% [markdown]
-# Its worst dist is {glue:text}`ours_worst`, and the best of CNAE (paper) is {glue:text}`paper_best`.
+# Its worst run has dist {glue:text}`ours_worst`, and the best run of CNAE (paper) has {glue:text}`paper_best`.
 #
-# The cost lies in its least-squares initialisation, which has one unknown for each hidden unit of each channel. Memory reaches {glue:text}`ours_peak` GB.
+# Most time goes to initialising the weights by least squares, with one unknown per hidden unit and channel. Memory reaches {glue:text}`ours_peak` GB.
 # Wider networks do not help: 128 units take up to {glue:text}`width_cost` times as long as 32, and are mostly less accurate.
 #
 # ## What this shows, and what it does not
 #
 # The paper's times come from a GPU workstation, and ours from one CPU thread, so only the trends can be compared.
-# Our two figures were timed on different processors, which the stored table names.
+# Our two figures were timed on different processors.
 #
 # Regenerate with `make reproduce ONLY="runtime against_nmfr"`.
 
@@ -154,7 +154,7 @@ quote(
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Too little to matter: dist is still under a hundredth of the raw data's. Each inverse is one smooth bend, which a few tanh units and a linear term can follow.
+# Too little to matter: dist is still under a hundredth of the raw data's. A few tanh units and a linear term can approximate each curve's inverse.
 # :::
 
 # %% tags=["solution"]
@@ -172,7 +172,7 @@ print(f"dist falls from {narrow['dist_untouched']:.2f} to under a hundredth of t
 #
 # It too lowers dist over a hundredfold, with no training.
 # To time it, read `time.process_time()` before and after the fit, and compare with `row["fit_seconds"]` from the same process.
-# Fit each method once beforehand, since a first fit also pays for loading libraries. We print no time, because it would differ on your machine.
+# Fit each method once beforehand, since a first fit also pays for loading libraries.
 # :::
 
 # %% tags=["solution"]

@@ -2,7 +2,7 @@
 # # How the trainer works
 #
 # How do we train a network that must meet an equality constraint at each of thousands of samples?
-# Lyu and Fu use the augmented Lagrangian method. We keep it, but fix the scale of the network's output and initialise its weights by least squares, which is both faster and more accurate.
+# {cite:t}`lyu2021` use the augmented Lagrangian method. We keep it, but fix the scale of the network's output and initialise its weights by least squares, which is both faster and more accurate.
 #
 # The network is the *constrained neural autoencoder*, {class}`~cnae_lib.CNAE`. Each of $N$ samples $x$ is a mixture of $K$ sources that sum to one, seen in $M$ channels through unknown curves.
 # An encoder $f_m$ should undo the curve of channel $m$, so that the outputs sum to one, and a decoder $q_m$ must rebuild the channel.
@@ -34,7 +34,7 @@ accuracy, ablation, scaling = load("accuracy"), load("ablation"), load("scaling"
 # %% [markdown]
 # ## One multiplier for each sample
 #
-# Write $c_\ell = \mathbf 1^\top f(x_\ell) - 1$ for the *violation* of the constraint at sample $\ell$.
+# The *violation* at sample $\ell$ is the outputs' sum minus one, $c_\ell = \mathbf 1^\top f(x_\ell) - 1$.
 # A penalty on $c_\ell^2$ alone reaches $c_\ell = 0$ only as its weight $\rho$ goes to infinity.
 # The *augmented Lagrangian* adds a linear term, with a Lagrange multiplier $\lambda_\ell$ for each sample. For network weights $\theta$, it is
 #
@@ -42,13 +42,13 @@ accuracy, ablation, scaling = load("accuracy"), load("ablation"), load("scaling"
 # L(\theta, \lambda) = \frac1N \sum_\ell \Big( \big\| q(f(x_\ell)) - x_\ell \big\|^2 + \lambda_\ell\, c_\ell + \frac\rho2\, c_\ell^2 \Big) .
 # $$ (eq-lagrangian)
 #
-# This function returns the sum, which its caller divides by $N$:
+# This function returns $N L$:
 #
 # ```{literalinclude} ../cnae_lib/linearize/cnae/alm.py
 # :pyobject: augmented_lagrangian
 # ```
 #
-# Training alternates two steps, Eq. (17) of the paper. First minimise $L$ approximately over $\theta$. Then make a *multiplier update*, which also raises $\rho$ by a factor $\kappa \ge 1$:
+# Training alternates two steps (the paper's Eq. 17). First minimise $L$ approximately over $\theta$. Then make a *multiplier update*, which also raises $\rho$ by a factor $\kappa \ge 1$:
 #
 # $$
 # \lambda_\ell \leftarrow \lambda_\ell + \rho\, c_\ell, \qquad \rho \leftarrow \kappa \rho .
@@ -64,19 +64,19 @@ accuracy, ablation, scaling = load("accuracy"), load("ablation"), load("scaling"
 #
 # The paper stops when the mean of $c_\ell^2$ is below $10^{-5}$.
 # But shrinking every $f_m$ towards a constant lowers $c_\ell$ without undoing any curve, and the decoder can compensate.
-# So we also track a ratio that shrinking cannot change:
+# So we also track a ratio, ideally 0, that shrinking cannot change:
 #
 # $$
 # \text{residual} = \frac{\operatorname{Var}\big(\sum_m f_m\big)}{\sum_m \operatorname{Var}(f_m)} .
 # $$ (eq-residual)
 #
-# We compare three sets of settings.
+# We compare three sets of settings. An *update* always means a multiplier update.
 #
 # - **CNAE (paper)** follows the paper's text: one hidden layer of 64 ReLU units, trained until the stopping rule is met. We allow it 1,000 updates.
-# - **CNAE (authors_demo)** follows the authors' demonstration code: three layers of 128 units, standard normal first multipliers, and 20 updates, keeping the iterate with the least violation.
+# - **CNAE (authors_demo)** follows the authors' demonstration code: three layers of 128 units, multipliers initialised as standard normal, and 20 updates, keeping the iterate with the least violation.
 # - **CNAE (ours)** is this library's default.
 #
-# The first two are the *presets* `"paper"` and `"authors_demo"`. Both have bias terms, and use Adam at $10^{-3}$, batches of 1,000, $\rho = 100$, and 100 epochs per update.
+# The library stores the first two as the *presets* `"paper"` and `"authors_demo"`. Both use bias terms, Adam with learning rate $10^{-3}$, batches of 1,000, $\rho = 100$, and 100 epochs per update.
 #
 # CNAE (ours) starts with a lower residual than the presets ever reach ({numref}`fig-convergence`). The data are the *demo instance*, the problem with $M = K = 3$ in the authors' code.
 
@@ -105,14 +105,14 @@ plt.show()
 #
 # CNAE (ours) solves the paper's problem {eq}`eq-cnae`, with five changes.
 #
-# 1. **Standardised inputs** make results independent of the data's units, which the presets' results are not.
+# 1. **Standardised inputs** make results independent of the data's units.
 # 2. **Fixed scale.** The variances of the $f_m$ sum to one, and the stopping rule tightens to $10^{-8}$. No solution is lost, since any feasible $f$ can be rescaled.
-# 3. **Spread units.** Each encoder is a linear term plus 32 tanh units, centred along the channel's range.
+# 3. **Spread units.** Each encoder is a linear term plus 32 tanh units (its *width*), with centres spread over the channel's range.
 # 4. **L-BFGS**, a quasi-Newton method on all samples, replaces Adam, and $\rho$ doubles at each update.
-# 5. **Least-squares initialisation.** With the hidden units fixed, $f$ is linear in the output weights $w$. The residual is then $w^\top C w / w^\top B w$, where $C$ is the covariance of all the units' outputs, and $B$ keeps only its blocks within each channel. The global minimiser solves the eigenproblem $C w = \mu B w$ with the least $\mu$. The decoder follows by least squares.
+# 5. **Least-squares initialisation.** With the hidden units fixed, $f$ is linear in the output weights $w$. The residual is then $w^\top C w / w^\top B w$, where $C$ is the covariance of all the units' outputs, and $B$ is its block diagonal, one block per channel. The global minimiser solves the eigenproblem $C w = \mu B w$ with the least $\mu$. The decoder follows by least squares.
 #
-# On these seeds, the first two changes bring CNAE (paper) close to the accuracy that the paper prints, and the fifth goes well beyond it.
-# The table adds the changes one at a time, and lower is better. It scores the curves by the subspace distance, dist: 0 if they are undone exactly, 1 at worst.
+# In our trials, the first two changes bring CNAE (paper) close to the published accuracy, and the fifth goes well beyond it.
+# The table adds the changes one at a time. Lower is better. The subspace distance, dist, is 0 if the curves are undone exactly, 1 at worst.
 # MSE is the mean squared error of the sources, after linear unmixing by the minimum-volume enclosing simplex (MVES).
 # Entries are the mean ± standard deviation of three trials on the demo instance, with $N = 5{,}000$ and at most 20 updates.
 
@@ -142,7 +142,7 @@ quote(
 # Compare the times only roughly: the first three rows used the [piecewise-linear engine](pieces.ipynb), our compiled trainer for ReLU networks, and the others PyTorch on another processor.
 #
 # The initialisation also avoids bad local minima.
-# Without it, dist ends above 0.1 on {glue:text}`cold_failures` of ten random problems, and the worst is {glue:text}`cold_worst`. With it, the worst is {glue:text}`solved_worst`.
+# Without it, dist ends above 0.1 on {glue:text}`cold_failures` of 10 random problems, and reaches {glue:text}`cold_worst`. With it, dist is at most {glue:text}`solved_worst`.
 #
 # **After this initialisation, the multiplier updates add almost nothing:**
 
@@ -157,8 +157,8 @@ assert cnae.residual_ > cnae.history_["residual"][0] / 3, "The updates gain litt
 #
 # With noise, no curves of a fixed scale meet the constraint exactly, and an encoder can lower the residual by flattening the ranges where the data fit badly.
 #
-# So CNAE (ours) measures progress by the *misfit*: each encoded sample's distance from the best plane of $K - 1$ dimensions, divided by the slope $f_m'$ to return it to the data's units.
-# The initialisation tries ridge penalties from strong to weak, and keeps the monotone curves with the least misfit.
+# So CNAE (ours) measures progress by the *misfit*: the encoded samples' mean squared distance from the best plane of $K - 1$ dimensions. Each channel's error is divided by the slope $f_m'$, so flattening cannot hide it.
+# The initialisation tries ridge penalties on $w$, from strong to weak, and keeps the monotone curves with the least misfit.
 # Training stops after two successive updates that fail to lower the misfit by 5%, and returns the best monotone iterate.
 # The residual that remains is the *noise floor*:
 
@@ -173,7 +173,7 @@ assert noisy.checks_["invertible"].all(), "The curves stay invertible."
 # ## When a fit does harm
 #
 # A fit can be worse than the *raw data*, the data with no curve undone.
-# If the channels are alike, a bend in one nearly cancels a bend in another, so a little noise can select the wrong curves. In this example `CNAE` warns:
+# If the channels mix the sources similarly, a bend in one nearly cancels a bend in another, so a little noise can select the wrong curves. In this example `CNAE` warns:
 
 # %%
 rng = np.random.default_rng(0)
@@ -193,23 +193,23 @@ print(str(caught[-1].message).split(". ")[0])
 # :::{admonition} How the warnings work, and how we tested them
 # :class: dropdown
 #
-# The check needs no true sources. Add polynomials with coefficients $t$ to the learned curves.
-# To second order, this adds a quadratic form $t^\top H t$ to the variance off the plane, and moves the estimated sources by a dist of $\sqrt{t^\top W t}$.
+# The check needs no true sources. Perturb the learned curves by polynomials with coefficients $t$.
+# To second order, this adds a quadratic form $t^\top H t$ to the mean squared distance from the plane, and moves the estimated sources by a dist of $\sqrt{t^\top W t}$.
 # A change that adds little to the noise floor cannot be ruled out, so the generalised eigenvalues of the matrices $(W, H)$ measure the fit's uncertainty.
-# `CNAE` and {class}`~cnae_lib.SplineLinearizer`, which fits splines in place of networks, warn if that uncertainty is large and could explain the change from data to output, or if the output is further from a plane than the data.
-# `CNAE` also names outlying rows. `SplineLinearizer` omits them, and lists them in `outliers_`.
+# `CNAE` and {class}`~cnae_lib.SplineLinearizer`, which fits splines in place of networks, warn if that uncertainty is large enough for noise to explain what the curves changed, or if the output is further from a plane than the data.
+# `CNAE` also warns of outlying samples. `SplineLinearizer` omits them, and lists them in `outliers_`.
 #
 # We tested three faults.
 #
 # - **Noise** of 0.03% to 10% of the data's spread, with 3 to 5 sources, up to 10 extra channels, 500 to 4,000 samples and five kinds of curve. A fit is *wrong* if its dist exceeds the raw data's by 0.02 or more.
 # - **One outlier**, moved by 0.3 to 20 standard deviations, with noise up to 1%. A fit is *wrong* if that raises its dist on the other samples by 0.02 or more.
-# - **Groups** of the wrong size, asked of [PNL-ISA](isa_theory.ipynb), which separates independent groups of sources. It warns if its groups are dependent. A fit is *wrong* if some true group has another size.
+# - **A wrong group size**, given to [PNL-ISA](isa_theory.ipynb), which separates independent groups of sources. It warns if its groups are dependent. A fit is *wrong* if some true group has another size.
 #
 # Other fits are *poor* if their error (dist, or for groups the Amari index, also from 0 to 1) is above 0.1, and otherwise *sound*.
 # In the table below, a miss is a wrong fit with no warning, and a false alarm is a sound fit with one.
 #
-# `CNAE` can miss a fit that almost flattens a channel, or that exceeds the second-order estimate.
-# It has the most false alarms, since it names even harmless outliers, and with very little noise may name ordinary rows.
+# `CNAE` can miss a fit that almost flattens a channel, or whose error exceeds the second-order estimate.
+# It has the most false alarms, since it flags even harmless outliers and, with very little noise, sometimes ordinary samples.
 # PNL-ISA misses only when asked for groups larger than the true ones.
 # :::
 
@@ -248,8 +248,8 @@ pd.DataFrame(rates).T
 # ## Accuracy, speed and memory
 #
 # On the demo instance, CNAE (ours) has a lower dist and MSE than the paper prints in its Tables 1 and 2.
-# The paper calls its mixing matrix standard Gaussian, but [we infer](noise_free.ipynb#with-the-matrix-redrawn) that it resembled the demo instance's, whose entries are far larger.
-# We chose the settings on other seeds than these.
+# We use that instance because [we infer](noise_free.ipynb#with-the-matrix-redrawn) that the paper's mixing matrix, described as standard Gaussian, resembled the demo instance's far larger one.
+# Our settings were tuned on other seeds.
 
 # %% tags=["hide-input"]
 by_size = accuracy.query("instance == 'demo'").groupby("n")
@@ -282,7 +282,7 @@ quote(
 )
 
 # %% [markdown]
-# - dist hardly falls with $N$, because it is limited by how well 32 units approximate the curves.
+# - dist hardly falls with $N$, because 32 units only approximate the curves.
 # - Over 20 problems with a Gaussian matrix and uniform sources, the median dist is {glue:text}`random_median` and the worst is {glue:text}`random_worst`.
 # - At $N = 5{,}000$, CNAE (ours) is **about {glue:text}`speedup` times faster** than CNAE (authors_demo) on the piecewise-linear engine (median of five seeds, each timed in one process).
 # - From 12,500 to 200,000 samples, time grows as $N$ to the power {glue:text}`exponent`. Memory peaks at {glue:text}`peak_gb` GB, because samples are processed in blocks.
@@ -291,11 +291,11 @@ quote(
 #
 # ## Many channels, and other devices
 #
-# The cost per sample of CNAE (ours) does not depend on the width. Each network has one input, so we evaluate it on a grid of four points per unit, and reach the samples by cubic interpolation with precomputed weights.
+# The cost per sample of CNAE (ours) does not depend on the width. Each network has one input, so we evaluate it on a grid of four points per hidden unit, and interpolate to the samples with precomputed cubic weights.
 # Iterates are still judged on the exact networks, and the presets use no grid.
 #
 # The table times whole fits in PyTorch, with one CPU thread. Rows with $M = 200$ are a random problem with $K = 5$.
-# The *lower bound* charges each tensor operation only the slowest of its arithmetic, its memory traffic and one launch, at the device's best rates.
+# The *lower bound*, in seconds, assumes that each tensor operation takes only the longest of its arithmetic, memory traffic and call overhead, at the device's best rates.
 
 # %% tags=["hide-input"]
 timed = load("devices")
@@ -320,7 +320,7 @@ pd.DataFrame(columns).set_axis(names)
 #
 # {func}`~cnae_lib.solve_alm` runs the method {eq}`eq-multipliers` on any PyTorch module that returns a loss and violations for each sample, such as [another autoencoder](your_method.ipynb#a-pytorch-module-of-your-own).
 #
-# The samples need not be data. Hang a chain of 40 links between $(-1, 0)$ and $(1, 0)$, and let each link be a sample: its loss is its height, and its violation is the error in its length.
+# The constraints need not come from data. Hang a chain of 40 links between $(-1, 0)$ and $(1, 0)$, and let each link be a sample: its loss is its height, and its violation is the error in its length.
 # A chain of length $2 \sinh 1$ should settle on the catenary $y = \cosh x - \cosh 1$.
 
 
@@ -356,7 +356,7 @@ plt.show()
 # %% [markdown]
 # ## Monitor, save and resume a fit
 #
-# A callback gets a copy of the model at the start and after each update.
+# To monitor a fit, pass a callback, which gets a copy of the model at the start and after each update.
 # `save` writes one `.npz` file without pickles, which `load` opens on any device. With `warm_start=True`, another `fit` continues from the present curves.
 # Here a `Recipe`, a full set of settings, omits the least-squares initialisation so that there is progress to watch.
 
@@ -388,7 +388,7 @@ assert resumed.residual_ < brief.residual_, "It goes on to a lower residual."
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# It falls about a hundredfold, or more. Without noise, the only error is in how well the units approximate the curves.
+# It falls about a hundredfold, or more. Without noise, only approximation error remains.
 # :::
 
 # %% tags=["solution", "nbval-ignore-output"]
@@ -405,7 +405,7 @@ print(f"dist is {narrow:.0e} at width 8, and {wide:.0e} at width 64.")
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# A multiplier is the force that enforces its constraint, so here it is the tension in a link.
+# A multiplier is the force that enforces its constraint: here, a link's tension.
 # With unit weight per length, the tension in this catenary is $\cosh x$.
 # :::
 

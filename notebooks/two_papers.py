@@ -1,10 +1,10 @@
 # %% [markdown]
 # # Two papers, one model
 #
-# Both papers recover hidden sources $s$ from data $x = g(As)$, where $A$ is an unknown matrix and $g$ applies an unknown curve to each channel. Can either method replace the other?
+# {cite:t}`lyu2021` and {cite:t}`szabo2007` both recover hidden sources $s$ from data $x = g(As)$, where $A$ is an unknown matrix and $g$ applies an unknown curve to each channel. Can either method replace the other?
 # Only in part: each is best where its own assumption holds.
 #
-# - **CNAE**, the constrained neural autoencoder of Lyu and Fu, needs more channels than the sources have dimensions. CNAE (ours) is this library's default for it.
+# - **CNAE**, the constrained neural autoencoder of Lyu and Fu, needs more channels than the sources have dimensions. ($K$ proportions have $K-1$.) CNAE (ours) has this library's default settings.
 # - **PNL-ISA**, post-nonlinear independent subspace analysis, needs independent groups of sources. PNL-ISA (paper) is the algorithm of Szabó et al., which makes each channel Gaussian and then separates the groups linearly. PNL-ISA (ours) refines that by maximum likelihood.
 
 # %% tags=["hide-input"]
@@ -68,21 +68,21 @@ quote({"photo_correlation": np.abs(between).max()})
 
 # %% [markdown]
 # The photographs are not independent, and both fits warn of it. The flower and the face both fill the middle, and sources from different pictures correlate by up to {glue:text}`photo_correlation`.
-# PNL-ISA (paper) forces its outputs to be uncorrelated, which causes the ghosts. The likelihood has no such constraint.
+# PNL-ISA (paper) forces its outputs to be uncorrelated, which causes the ghosts. PNL-ISA (ours) does not.
 #
 # ## Each method on the other's data
 #
-# We try each method on five problems.
+# We try five problems.
 #
-# - **Simplex**: 5,000 samples of three proportions that sum to one, from the *demo instance*, the problem in Lyu and Fu's demonstration code. They fill a triangle, so PNL-ISA is asked for two sources.
-# - **Letters**: 5,000 points of the letters A and B, which are four sources, in four channels. CNAE is asked for four sources, the most that it allows.
-# - **Letters, spare channel**: the same in five channels, with CNAE asked for five.
-# - **Photographs**: as above, and also with each one's pixels *shuffled* separately, which makes them independent.
+# - **Simplex**: 5,000 samples of three proportions that sum to one, from Lyu and Fu's demonstration code. They span two dimensions, so PNL-ISA is asked for two sources.
+# - **Letters**: 5,000 points on each of the letters A and B. Their coordinates are four sources in two groups, mixed into four channels. CNAE is asked for four proportions, the most it allows.
+# - **Letters, spare channel**: the same in five channels, with CNAE asked for five, which span four dimensions.
+# - **Photographs**: as above, and with each one's pixels *shuffled* separately, making the photographs independent.
 #
 # **In these trials, CNAE undoes the curves best if the undistorted channels obey a linear relation, and otherwise not at all.**
-# It needs only data that lie in a plane, which proportions do, and so do letters with a spare channel. Four sources in four channels obey no relation, and CNAE warns.
+# Proportions obey one, as do letters with a spare channel. Four sources in four channels do not, and CNAE warns.
 #
-# **PNL-ISA roughly undoes the curves on simplex data too**, because a mixture of three proportions is nearly bell-shaped.
+# **PNL-ISA roughly undoes the curves on simplex data too**, because a mixture of three proportions is nearly Gaussian, as it assumes.
 #
 # The table gives the median over five trials of the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst. *Raw data* have no curve undone.
 
@@ -106,10 +106,10 @@ assert warned.drop(["simplex", spare]).str.contains("Identifiability", na=False)
 dist.map(number)
 
 # %% [markdown]
-# Next we recover the sources. **CNAE is best for proportions, and PNL-ISA (ours) for independent groups.**
+# **In recovering the sources, CNAE is best for proportions, and PNL-ISA (ours) for independent groups.**
 # Proportions are unmixed by the minimum-volume enclosing simplex (MVES), and scored by their mean squared error (MSE).
 # Groups are separated by linear independent subspace analysis, and scored by the Amari index: 0% if they are separated, 100% at worst.
-# Only PNL-ISA (ours) refines this linear step, so a method with a lower dist can still separate worse.
+# Only PNL-ISA (ours) refines this linear step, so CNAE can have lower dist yet separate worse.
 
 # %% tags=["hide-input"]
 mse, amari = medians("mse"), medians("amari_percent")
@@ -132,25 +132,25 @@ pd.concat({"MSE": mse, "Amari index, %": amari}).map(number)
 # | Sources | three or more proportions that sum to one | two or more independent groups, at most one Gaussian |
 # | Channels | at least one per source | at least one per source, each mixing several groups |
 # | Recovers | the proportions, in some order | each group, up to an affine map |
-# | Curves | neural networks | functions of the values' ranks |
-# | Struggles with | noise, and too many channels for one constraint | weak mixing; without refinement, few or correlated groups |
+# | Curves | neural networks | functions of each channel's sample ranks |
+# | Struggles with | noise, and too many channels in one linear relation | channels dominated by one group; for PNL-ISA (paper), few or correlated groups |
 #
 # With independent sources and spare channels, either method undoes the curves.
 # For proportions in real, noisy spectra, start with this book's [Unmixer](your_data.ipynb), which fits curves and proportions together.
 #
 # ## What this shows, and what it does not
 #
-# The photographs are real, but we mixed and distorted them ourselves, without noise.
+# The photographs are real, but their mixing and curves are synthetic and noise-free.
 # Five trials can show only large differences. Regenerate them with `make reproduce ONLY=two_papers`.
 #
 # ## Try this
 #
-# **1.** Separate `mix_photographs(seed=0, shuffled=True)` by PNL-ISA (paper), and compare its Amari index with `errors`. How much of its error was due to correlation?
+# **1.** Separate `mix_photographs(seed=0, shuffled=True)` by PNL-ISA (paper), and compare its Amari index with the unshuffled `errors[PAPER]`, a fraction. How much error did correlation cause?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Most of it. What remains is a bias: a mixture of only three groups is not quite Gaussian.
+# Most of it. The rest arises because a mixture of only three groups is not quite Gaussian.
 # :::
 
 # %% tags=["solution"]
