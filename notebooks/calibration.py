@@ -2,9 +2,9 @@
 # # True proportions from a few known mixtures
 #
 # Unmixing gives each material's share of the *signal*, but a laboratory wants its share of the *sample*. How many *standards*, samples of known composition, does it take to convert one into the other?
-# With twice as many known compositions as materials, {class}`~cnae_lib.Calibrator` is about as accurate, over six measured data sets, as partial least squares regression (PLS) tuned on the test samples. It needs no tuning, gives error bars, and flags samples that are unlike the standards.
+# On six measured data sets, with twice as many known compositions as materials, {class}`~cnae_lib.Calibrator` is on average about as accurate as partial least squares regression (PLS) tuned on the test samples. `Calibrator` needs no tuning, gives error bars, and flags samples that are unlike the standards.
 #
-# [Your own data](your_data.ipynb#if-you-know-some-compositions) shows the command.
+# It also runs [from the command line](your_data.ipynb#if-you-know-some-compositions).
 
 # %% tags=["hide-input", "needs-data"]
 import warnings
@@ -38,12 +38,12 @@ percent = "{:.0%}".format
 #
 # The spectrum is $x = g(Aa)$, where the columns of $A$ are the pure spectra (*endmembers*) and $g$ is a curve applied to each value. It depends on $a$ alone, and any positive *weights* $w$ turn $a$ into valid proportions. So no number of unlabelled or pure samples can determine $w$.
 #
-# One known mixture of all the materials does, since $w_k \propto s_k / a_k$. Further standards correct for errors in the model.
+# One known mixture of all the materials determines $w$, since $w_k \propto s_k / a_k$. Further standards correct for errors in the model.
 #
 # ## Three mixtures of powders
 #
 # For [powders of clay, sulfate and basalt](real_mixtures.ipynb#powders-in-the-laboratory), the pure samples and three random mixtures remove most of the bias of *blind* unmixing, which uses no standards ({numref}`fig-calibrated`).
-# We measure the root mean square error (RMSE) of the proportions in the other samples. The source does not say whether its *prepared* proportions are by mass or by volume.
+# We measure the root mean square error (RMSE) of the proportions in the other samples. The true (*prepared*) proportions may be by mass or volume: their authors do not say.
 
 # %% tags=["nbval-ignore-output"]
 X, S, known = split("powders", mixtures=3, seed=0)
@@ -58,7 +58,7 @@ print(f"RMSE {rmse:.2f}; cross-validated on the standards: {model.calibration_er
 print(*(warning.message for warning in caught), sep="\n")
 
 # %% [markdown]
-# The warning lists samples that are [unlike the standards](#novelty-and-error-bars).
+# The warning's *novelty* is [defined below](#novelty-and-error-bars).
 
 # %% mystnb={"figure": {"caption": "Estimated against prepared proportions, for the powders that were not standards.", "name": "fig-calibrated"}, "image": {"alt": "On the left, points bow away from a diagonal. On the right they lie along it."}} tags=["hide-input"]
 blind = Unmixer(3, random_state=0).fit(X).transform(X[~known])
@@ -71,7 +71,7 @@ plt.show()
 #
 # ### One regression
 #
-# Fix the weights, and a curve $f$ that is meant to undo $g$. Let the rows of $F$ be the standards' spectra $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives $E$, the endmembers' differences from the last one, and residuals $R$:
+# Fix the weights, and a curve $f$ that is meant to undo $g$. Let the rows of $F$ be the standards' spectra $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives $E$, whose rows are each endmember minus endmember $K$, and residuals $R$:
 #
 # $$
 # E = (T^\top T)^{-1} T^\top F, \qquad R = F - TE .
@@ -87,7 +87,7 @@ plt.show()
 #
 # ### An average of many regressions
 #
-# A few standards cannot reliably select a curve or a ridge, so `Calibrator` fits a regression for every combination of these options:
+# A few standards cannot reliably select a curve or a ridge, so `Calibrator` fits every combination of these options:
 #
 # | Choice | Options |
 # |---|---|
@@ -98,30 +98,30 @@ plt.show()
 # | Weights | fitted, or equal |
 # | Ridge | six values |
 #
-# Each is cross-validated in up to eight folds, with replicates kept together. The best 96 are averaged, in proportion to their error to the power $-4$.
-# `calibration_error_` is the cross-validated RMSE of that average on the mixtures. Each fold is predicted by an average chosen without that fold's errors.
+# Each is cross-validated in up to eight folds, keeping replicates together. The best 96 are averaged, each weighted by $1 / \text{error}^4$.
+# `calibration_error_` is the cross-validated RMSE of that average on the mixtures. To predict a fold, the regressions are weighted using only the other folds' errors.
 #
 # ### Novelty and error bars
 #
 # A sample is *flagged* if its `novelty` exceeds 1. This is the largest of three scores:
 #
-# - **An unusual spectrum.** The $Q$ residual is the distance from the span of the standards' spectra, here divided by $\sqrt{1 + \text{leverage}}$. The score is 1/2 at the typical $Q$ of held-out standards, and 1 where $\log Q$ is 3.5 standard deviations higher.
 # - **An unusual composition.** *Leverage* is the variance of a least-squares prediction, relative to one standard's noise. We compute it from the predicted proportions and their pairwise products (Scheffé's quadratic mixture model). The score is 1 at a leverage of 25.
-# - **A negative proportion.** The score is 1 if a proportion, before clipping, is five error bars below zero.
+# - **An unusual spectrum.** The $Q$ residual is the distance from the span of the standards' spectra, here divided by $\sqrt{1 + \text{leverage}}$. The score is 1/2 at the typical $Q$ of held-out standards, and 1 where $\log Q$ is 3.5 standard deviations higher.
+# - **A negative proportion.** The score is 1 if an unconstrained proportion is five error bars below zero.
 #
-# An error bar starts from the cross-validated error, widened so that two bars span Student's 95% interval. It grows with $Q$, leverage and uncertainty in the weights, and is at least the spread among the regressions. Its maximum, 0.5, means that the proportion is unknown.
+# An error bar starts from the cross-validated error, widened so that two bars span the 95% interval of Student's $t$ distribution. It grows with $Q$, leverage and uncertainty in the weights, and is at least the spread among the regressions. Its maximum, 0.5, means that the proportion is unknown.
 #
 # ### In `Unmixer`
 #
 # `Unmixer.fit(X, fractions=...)`, like the option `--fractions`, takes all samples, with rows of NaN for unknown compositions. It fits both this regression and a [blind model](likelihood.ipynb#the-model), for which the standards determine only the weights.
-# The blind model needs just one standard. It is used if there are too few for the regression, or if it passes the checks on its residuals and curves and has the smaller error.
-# When there are too few mixtures to measure the error, `diagnostics_` says so, and suggests which compositions to prepare next.
+# The blind model needs just one standard. It is used if the regression has too few, or if it has the smaller error and passes [the checks](trust.ipynb#the-checks) on residuals and curves.
+# With too few mixtures to measure the error, `diagnostics_` says so and suggests compositions to prepare next.
 #
 # ## Against regression
 #
-# With $2K$ known compositions, `Calibrator`'s RMSE is {glue:text}`few_over_pls` times that of PLS, and {glue:text}`few_over_best` times that of the best rival on each data set (geometric means). With more, the ratios are {glue:text}`more_over_pls` and {glue:text}`more_over_best`. At worst, its RMSE is {glue:text}`worst_over` times that of PLS ({numref}`fig-standards`).
+# With $2K$ known compositions, `Calibrator`'s RMSE is {glue:text}`few_over_pls` times that of PLS, and {glue:text}`few_over_best` times that of the best rival (geometric means over the data sets). With more compositions, the ratios are {glue:text}`more_over_pls` and {glue:text}`more_over_best`. At worst, its RMSE is {glue:text}`worst_over` times that of PLS ({numref}`fig-standards`).
 #
-# The rivals are PLS, kernel ridge regression, and multivariate curve resolution (MCR-ALS, from pyMCR) with the standards held fixed. Each is tried on raw data and on the field's usual transform, unprocessed, standardised, or differentiated once or twice. Its predictions are clipped at zero and rescaled to sum to one. Its preprocessing and settings are **chosen on the test samples**, which favours the rivals. `Calibrator` uses its defaults.
+# The rivals are PLS, kernel ridge regression, and multivariate curve resolution (MCR-ALS, from pyMCR) with the standards held fixed. Each is tried with and without the data's usual transform (such as absorbance), optionally followed by standardisation or a first or second derivative. Predictions are clipped at zero and rescaled to sum to one. Preprocessing and settings are **chosen on the test samples**, which favours the rivals. `Calibrator` uses its defaults.
 #
 # | Data set | Samples | Source |
 # |---|---|---|
@@ -132,8 +132,8 @@ plt.show()
 # | [tissue](real_mixtures.ipynb#tissues-a-curve-whose-truth-we-know) | RNA of three organs, at every fourteenth gene | Shen-Orr and colleagues |
 # | cell lines | Read counts of 2,000 genes, in RNA mixed from three cell lines | Tian and colleagues (2019) |
 #
-# The standards are any pure samples and randomly chosen mixtures, with their replicates. We use $2K$ compositions, and then up to ten more if three remain for testing. The number after a data set's name counts them.
-# In the table, *coverage* is the fraction of true proportions within two error bars of their estimates, and should be 95%. An error bar should be about as long as the RMSE. Each row summarises ten random choices of standards, and its errors are medians.
+# The standards are any pure samples and randomly chosen mixtures, with their replicates. We use $2K$ compositions, and then up to ten more, keeping at least three for testing. "Powders, 6" means six known compositions.
+# In the table, *coverage* is the fraction of true proportions within two error bars of their estimates, and should be 95%. "Error bar / RMSE" should be near 1. Errors are medians over ten random choices of standards.
 
 # %% mystnb={"figure": {"caption": "Median RMSE on the test samples, over ten random choices of standards. The constant guess is the standards' mean composition.", "name": "fig-standards"}, "image": {"alt": "Eleven rows of marks. Calibrator's circle is leftmost for the powders, and near PLS's square in the other rows."}} tags=["hide-input"]
 stored = load("calibration")
@@ -171,7 +171,7 @@ pd.DataFrame(
 # %% [markdown]
 # Two alcohol spectra disagree with their replicates. As test samples they cause much of that set's error, and are not always flagged.
 #
-# The next table gives the median RMSE of `Unmixer` with the same standards, and of `Calibrator` without its curves or its brightness.
+# In the folded table of median RMSEs, `Unmixer` matches `Calibrator`, whose curves matter most for the powders and tissue.
 
 # %% tags=["hide-cell"]
 parts = medians[["Calibrator", "Unmixer", "no curve", "no brightness"]].dropna()
@@ -202,7 +202,7 @@ assert np.mean(pair.novelty(samples) > 1) > 0.5, "With these settings, most samp
 print(*(warning.message for warning in caught), sep="\n")
 
 # %% [markdown]
-# The table repeats this for 20 choices of standards, and adds simulated faults, 20 times each (`cnae_book.experiments.mishaps`).
+# Few wrong predictions go unflagged. The table's last two rows use these powders, with 20 choices of standards. The others simulate each fault 20 times (`cnae_book.experiments.mishaps`).
 # A sample is *wrong but not flagged* if it is unflagged and a proportion is off by more than both 0.03 and three error bars. A batch gets a *drift warning* if its median novelty exceeds 0.75.
 
 # %% tags=["hide-input"]
@@ -217,11 +217,11 @@ table = table.join(rates.loc["Calibrator"].map(percent).rename(columns=columns))
 table.rename(index=calibration.FAULT_LABELS).rename_axis(None)
 
 # %% [markdown]
-# When the standards cover a narrow range, many samples lie outside it, and leverage flags them and widens their error bars. Pure standards alone leave the weights unknown, so the bars reach their maximum.
+# When the standards cover a narrow range, leverage flags many samples outside it and widens their error bars. Pure standards alone leave the weights unknown, so the bars reach their maximum.
 #
 # ## If you know some of the endmembers
 #
-# Give `Unmixer` the known ones as `endmembers`, with or without `fractions`, and it estimates the rest. In five simulations with two of four minerals known, neither exceeding 50% of any sample, the median RMSE is {glue:text}`half_known`, against {glue:text}`half_blind` blind. The blind fit is good too, because every mineral is nearly absent from some samples.
+# Give `Unmixer` the known ones as `endmembers`, with or without `fractions`, and it estimates the rest. In five simulations of four minerals, we supply two that never exceed 50% of a sample. The median RMSE is {glue:text}`half_known`, against {glue:text}`half_blind` blind. The blind fit is good too, because every mineral is nearly absent from some samples.
 #
 # ## What this shows, and what it does not
 #
@@ -229,7 +229,7 @@ table.rename(index=calibration.FAULT_LABELS).rename_axis(None)
 #
 # These data sets are not an independent test, because we used all six while developing the method. With few standards the error bars are uncertain, and for some choices of standards far too short. A foreign material cannot be flagged if its spectrum is a mixture of the known ones.
 #
-# Fitting 30 standards of 2,000 channels takes {glue:text}`calibrator_fit` CPU seconds, and predicting 100,000 samples of 200 channels takes {glue:text}`calibrator_predict`. At most 100 standards are used for cross-validation, and 1,000 for fitting.
+# Fitting 30 standards of 2,000 channels takes {glue:text}`calibrator_fit` CPU seconds, and predicting 100,000 samples of 200 channels takes {glue:text}`calibrator_predict` seconds. At most 100 standards are used for cross-validation, and 1,000 for fitting.
 #
 # Machine: {glue:text}`calibrator_machine`. Regenerate with `make reproduce ONLY="calibration cost"`.
 #

@@ -2,7 +2,7 @@
 # # One model, and its likelihood
 #
 # How well can noisy, nonlinear mixtures be unmixed when the pure spectra, the nonlinearity and the noise level are all unknown?
-# In our simulations, maximum likelihood is usually almost as accurate as an estimator that is given all three, and it provides error bars too.
+# In our simulations, maximum likelihood is usually almost as accurate as an estimator given all three, and also provides error bars.
 #
 # This chapter derives the likelihood that {class}`~cnae_lib.Unmixer` maximises. It assumes that you know Bayes' rule.
 
@@ -26,9 +26,9 @@ use_style()
 #
 # A sample $x$ is a spectrum of $M$ channels. It mixes $K$ pure spectra, the *endmembers*, in proportions called *abundances*, and each channel then passes through an unknown curve $g_m$. Abundances are non-negative and sum to one, so they lie in a *simplex*: a triangle if $K = 3$.
 #
-# One approach undoes the curves with [SplineLinearizer](direct_solver.ipynb), and then finds the minimum-volume enclosing simplex (MVES) of the samples. But noise moves samples outside the true simplex, so the enclosing one is too large and the abundances are biased towards its centre. `Unmixer` models the noise, which reduces this error ({numref}`fig-inflation`).
+# One approach undoes the curves with [SplineLinearizer](direct_solver.ipynb), and finds the minimum-volume enclosing simplex (MVES) of the samples. But noise moves samples outside the true simplex, so the enclosing one is too large and the abundances are biased towards its centre. `Unmixer` models the noise, which reduces this error ({numref}`fig-inflation`).
 
-# %% mystnb={"figure": {"caption": "True and estimated abundances of 1,500 samples at a signal-to-noise ratio of 20 dB, coloured by the truth.", "name": "fig-inflation"}, "image": {"alt": "Three triangles of points. The middle cloud does not reach its triangle's sides."}}
+# %% mystnb={"figure": {"caption": "True and estimated abundances of 1,500 samples at a signal-to-noise ratio of 20 dB. Colours show the true abundances.", "name": "fig-inflation"}, "image": {"alt": "Three triangles of points. The middle cloud does not reach its triangle's sides."}}
 data = make_mixture(1500, A=2 * np.eye(3), snr_db=20, noise="before", random_state=0)
 model = Unmixer(n_components=3, random_state=0).fit(data.X)
 
@@ -56,7 +56,7 @@ plt.show()
 # | Symbol | Meaning | Assumption |
 # |---|---|---|
 # | $f$ | inverse curves | Linear, or increasing cubic splines: one shared by all channels, or one for each |
-# | $A$ | vertices of the simplex | Column $k$ is $f$ of endmember $k$, and is held fixed if that is known |
+# | $A$ | vertices of the simplex | Column $k$ is $f$ of endmember $k$. Known endmembers are held fixed |
 # | $s$ | abundances | Dirichlet distribution with parameters $\alpha$, which is uniform if they are all 1 |
 # | $b$ | brightness, which scales a whole sample | Equal to 1, or distributed around 1 with a fitted width |
 # | $N u$ | nuisance variation, such as baseline drift | $N$ has up to three columns, and $u$ is standard Gaussian |
@@ -64,9 +64,9 @@ plt.show()
 #
 # As in factor analysis, we call $z = (bs, u)$ the *factors* and $L = [A\ N]$ the *loadings*, so that $f(x) = Lz + v$.
 #
-# Here noise is added before the curve, whereas a detector adds it afterwards. To first order, an error $\varepsilon$ in $x_m$ changes $f_m(x_m)$ by $f_m' \varepsilon$, so detector noise fits {eq}`eq-unmixer` too, with variance $(f_m' \sigma_m)^2$. `Unmixer` tries both.
+# Here noise is added before the curve, whereas a detector adds it afterwards. To first order, an error $\varepsilon$ in $x_m$ changes $f_m(x_m)$ by $f_m' \varepsilon$, so {eq}`eq-unmixer` also describes detector noise, with variance $(f_m' \sigma_m)^2$. `Unmixer` tries both kinds.
 #
-# *Spikes*, whose residuals exceed five times both the noise level and the sample's typical residual, are ignored. *Clipped* values, which pile up at a channel's highest or lowest reading, count only as bounds on the true value.
+# *Spikes*, values whose residuals exceed five times both the noise level and the sample's typical residual, are ignored. *Clipped* values, which pile up at a channel's highest or lowest reading, count only as bounds on the true value.
 #
 # ## The likelihood
 #
@@ -78,37 +78,37 @@ plt.show()
 #
 # The product of slopes is the Jacobian of $f$, without which the fit would shrink $f$ to a constant. The integral favours a small simplex, because a large one spreads the same probability more thinly. Unlike MVES, it lets a sample lie outside if noise can explain that.
 #
-# The integral has no closed form. Its integrand is a Gaussian in $z$ times one Dirichlet term for each side of the simplex: $t_k(z_k) = z_k^{\alpha_k - 1}$ for $z_k > 0$, and zero otherwise.
-# If $b = 1$, we integrate over the plane where the first $K$ factors sum to one. Otherwise, changing variables from $(b, s)$ to $bs$ leaves a factor $b^{1 - \sum_k \alpha_k}$, which we cancel by giving $b$ a Gaussian prior times $b^{\sum_k \alpha_k - 1}$.
+# The integral has no closed form. Its integrand is a Gaussian in $z$ times one Dirichlet term for each side $z_k = 0$ of the simplex: $t_k(z_k) = z_k^{\alpha_k - 1}$ for $z_k > 0$, and zero otherwise.
+# If $b = 1$, we integrate over the plane where the first $K$ factors sum to one. Otherwise, changing variables from $(b, s)$ to $bs$ multiplies the integrand by $b^{1 - \sum_k \alpha_k}$. To cancel this, we choose the prior of $b$ to be a Gaussian times $b^{\sum_k \alpha_k - 1}$.
 #
 # *Expectation propagation* {cite:p}`minka2001` replaces each $t_k$ by a Gaussian term $\tilde t_k$. The integrand becomes a Gaussian $q(z)$, with mean $\bar z$ and covariance $C$, and the terms are updated in turn:
 #
-# 1. Divide the marginal $q(z_k)$ by $\tilde t_k$. The result is a Gaussian in one variable, called the *cavity distribution*.
-# 2. Multiply it by the true $t_k$, and compute the product's mean $\mu$ and variance $w$. These are one-dimensional integrals.
+# 1. Divide the marginal $q(z_k)$ by $\tilde t_k$. The result is a one-dimensional Gaussian, the *cavity distribution*.
+# 2. Multiply it by the true $t_k$, and compute the product's mean $\mu$ and variance $w$, by one-dimensional integration.
 # 3. Choose $\tilde t_k$ so that $q(z_k)$ has that mean and variance. The other factors follow by linear regression on $z_k$, whose coefficients $c$ are column $k$ of $C$ divided by $C_{kk}$:
 #
 # $$
 # \bar z \leftarrow \bar z + c\, (\mu - \bar z_k), \qquad C \leftarrow C + c\, c^\top (w - C_{kk}) .
 # $$ (eq-side)
 #
-# The code, in `cnae_lib/unmixer/lanes.py`, makes three passes over the $K$ sides. It blurs each side slightly, so that the likelihood stays smooth on noise-free data.
+# The code (`cnae_lib/unmixer/lanes.py`) makes three passes over the $K$ sides. It convolves each $t_k$ with a narrow Gaussian, to keep the likelihood smooth on noise-free data.
 # The final $q$ approximates the *posterior*, the distribution of $z$ given $x$. The estimated abundances are the first $K$ entries of $\bar z$, divided by their sum.
 #
 # ## The fit
 #
-# The fit minimises $-\sum_i \log p(x_i)$ over the samples, plus weak penalties that favour smooth curves, $\alpha$ near 1 and similar noise in all channels. For any parameter $\theta$, differentiating under the integral gives *Fisher's identity*:
+# The fit minimises $-\sum_i \log p(x_i)$, plus weak penalties that favour smooth curves, $\alpha$ near 1 and similar noise in all channels. For any parameter $\theta$, differentiating under the integral gives *Fisher's identity*:
 #
 # $$
 # \nabla_\theta \log p(x) = \int \frac{p(x, z)}{p(x)}\, \nabla_\theta \log p(x, z)\ dz = \mathbb E\big[\nabla_\theta \log p(x, z) \mid x\big] .
 # $$ (eq-fisher)
 #
-# So we can differentiate as if the factors were known, and then average over their posterior. The gradient for the loadings needs only $\bar z$ and $C$ (see the exercise):
+# So we can differentiate as if the factors were known, and then average over their posterior. The gradient for the loadings needs only $\bar z$ and $C$ (Exercise 1):
 #
 # $$
 # \nabla_L \log p(x) = \Sigma^{-1} \big[ (f(x) - L \bar z)\, \bar z^\top - L C \big] .
 # $$ (eq-loadings)
 #
-# The code sums its negative over the samples. `W` is the diagonal of $\Sigma^{-1}$, and `pulls` is $\Sigma^{-1}(f(x) - L\bar z)$:
+# The code sums the negative gradient over the samples. Its `W` is the diagonal of $\Sigma^{-1}$, and `pulls` is $\Sigma^{-1}(f(x) - L\bar z)$:
 #
 # ```{literalinclude} ../cnae_lib/unmixer/objective.py
 # :start-at: spread = weighted_sums
@@ -116,12 +116,12 @@ plt.show()
 # :dedent: 8
 # ```
 #
-# The optimiser is L-BFGS, initialised by splines and MVES. A fitted $\alpha_k > 1$ implies that samples thin out gradually towards side $k$. If a likelihood-ratio test finds a sharp edge instead, the fit is repeated with $\alpha$ held at 1 or less. [Held-out samples](trust.ipynb#the-rules) decide which parts of the model to use.
+# The optimiser is L-BFGS, initialised by `SplineLinearizer`'s method and MVES. A fitted $\alpha_k > 1$ implies that samples thin out gradually towards side $k$. If a likelihood-ratio test finds that they stop abruptly instead, the fit is repeated with $\alpha$ held at 1 or less. [Held-out samples](trust.ipynb#the-rules) select the kind of curve, and whether to include $b$ and $Nu$.
 #
 # ## Against the oracle
 #
-# `Unmixer` is nearly as accurate as the [Bayes oracle](noise.ipynb), the best estimator that knows $A$, $g$ and the noise level. The data are our simulations for [Tables 3 and 4](noise.ipynb#gaussian-matrices) of {cite:t}`lyu2021`, with a random Gaussian $A$, at four signal-to-noise ratios (SNR).
-# The error is the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst. Each entry is `Unmixer`'s median dist divided by the oracle's, so 1 is a tie.
+# `Unmixer` is nearly as accurate as the [Bayes oracle](noise.ipynb), the best estimator that knows $A$, $g$ and the noise level. We simulate the setting of [Tables 3 and 4](noise.ipynb#gaussian-matrices) of {cite:t}`lyu2021`, with a random Gaussian $A$, at four signal-to-noise ratios (SNR).
+# The error is the subspace distance, dist, between $f(x)$ and the true abundances: 0 if the curves are undone exactly, 1 at worst. Each entry is `Unmixer`'s median dist divided by the oracle's, so 1 is a tie.
 
 # %% tags=["hide-input"]
 trials = noisy_trials().query("matrix == 'gaussian'")
@@ -136,9 +136,9 @@ table.map("{:.2f}".format).rename_axis(index=None, columns="SNR")
 #
 # ## Coverage of the error bars
 #
-# An error bar is a standard deviation, so about 68% of true abundances should lie within one bar of their estimates, and 95% within two. In those simulations, two bars cover {glue:text}`cover_median` in the median trial, but only {glue:text}`cover_worst` in the worst ({numref}`fig-coverage`).
+# An error bar is a standard deviation, so about 68% of true abundances should lie within one bar of their estimates, and 95% within two. In the simulations above, the fraction within two bars (the *coverage*) is {glue:text}`cover_median` in the median trial, but only {glue:text}`cover_worst` in the worst ({numref}`fig-coverage`).
 #
-# The variance has two parts. The sample's own noise gives $C$. The covariance of the fitted curves and vertices is taken to be the inverse Hessian of the objective (Laplace's approximation), and is propagated to the abundances to first order. Neither part allows for a wrong local minimum or a wrong model.
+# An abundance's variance has two parts. The sample's own noise gives the posterior covariance $C$. The covariance of the fitted curves and vertices is approximated by the objective's inverse Hessian (Laplace's approximation), and propagated to the abundances to first order. Neither part allows for a wrong local minimum or a wrong model.
 
 # %% tags=["hide-input"]
 S = model.transform(data.X)
@@ -172,14 +172,14 @@ quote(
 # %% [markdown]
 # ## Many channels
 #
-# The method also works on 224 channels. Two simulated scenes mix four minerals in 5,000 samples, with $\alpha = 0.5$ and three seeds each. The error is the root mean square error (RMSE) of the abundances.
+# The method also handles many channels. Two simulated scenes mix four minerals in 5,000 samples of 224 channels, with $\alpha = 0.5$ and three random seeds. We report the root mean square error (RMSE) of the abundances.
 #
 # - In the **linear scene**, reflectances mix linearly, at an SNR of 40 dB. `Unmixer` always selects the linear model, and its RMSE is {glue:text}`linear_ratio` times that of least squares with the *true* endmembers.
-# - In the **Hapke scene**, the minerals mix nonlinearly, [as powders do](real_mixtures.ipynb#powders-in-the-laboratory). The RMSE is {glue:text}`hapke_rmse`, against {glue:text}`hapke_linear` with `curve="linear"`.
+# - In the **Hapke scene**, the minerals mix nonlinearly, by [Hapke's model of powders](real_mixtures.ipynb#powders-in-the-laboratory). The RMSE is {glue:text}`hapke_rmse`, against {glue:text}`hapke_linear` with `curve="linear"`.
 #
 # ## What this shows, and what it does not
 #
-# When the model is right, having to estimate its parameters costs little accuracy. But the oracle itself is poor at 10 dB, so matching it there does not mean that the abundances are recovered.
+# When the model is right, estimating its parameters costs little accuracy. But the oracle itself is poor at 10 dB, so matching it there does not mean that the abundances are recovered.
 #
 # These abundances were drawn from a Dirichlet distribution, as the model assumes. [Real mixtures](real_mixtures.ipynb) are harder.
 #

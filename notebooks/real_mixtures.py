@@ -2,10 +2,10 @@
 # # Real mixtures
 #
 # Does learning a nonlinearity improve the unmixing of measured data?
-# It does for mixed tissues and for one set of powders. On a second set of powders every blind fit that we tried fails, and on two airborne scenes the only gain comes from letting each pixel's brightness vary.
+# It does for mixed tissues and for one set of powders. On a second set, all our fits to the spectra alone fail, and on two airborne scenes the only gain comes from letting each pixel's brightness vary.
 #
 # We run {class}`~cnae_lib.Unmixer` with its defaults, *blind*: given only the spectra and the number of materials. It fits $x = g(As)$, where the columns of $A$ are the pure spectra (*endmembers*), $s$ holds their proportions (*abundances*), and $g$ is an unknown curve applied to each value.
-# The error is the root mean square error (RMSE) of the abundances, so lower is better.
+# We report the abundances' root mean square error (RMSE): lower is better.
 
 # %% tags=["hide-input", "needs-data"]
 import matplotlib.pyplot as plt
@@ -63,7 +63,7 @@ quote(
 )
 
 # %% [markdown]
-# `Unmixer`'s RMSE is {glue:text}`tissue_rmse`, against {glue:text}`tissue_linear` for linear unmixing of the logarithms. Linear unmixing of $2^x$, which uses the true curve, gives {glue:text}`tissue_told`. Even the true curve yields only each tissue's share of the signal, which [can differ from its prepared proportion](calibration.ipynb).
+# `Unmixer`'s RMSE is {glue:text}`tissue_rmse`, against {glue:text}`tissue_linear` for linear unmixing of the logarithms. Linear unmixing of $2^x$, which uses the true curve, gives {glue:text}`tissue_told`. Even that curve yields only each tissue's share of the signal, which [can differ from the proportion prepared in the laboratory](calibration.ipynb).
 #
 # ## Powders in the laboratory
 #
@@ -83,9 +83,9 @@ print(f"RMSE {ours:.2f}, against {linear:.2f} for linear unmixing")
 print(*model.diagnostics_.concerns, sep="\n")
 
 # %% [markdown]
-# In Hapke's model of powders, what mixes linearly is the *single-scattering albedo*, the fraction of light that a grain scatters and does not absorb. With every sample at the same brightness, as in that model (`normalize=False`), the learned curve is close to Hapke's conversion from reflectance to albedo ({numref}`fig-clay`).
+# In Hapke's model of powders, what mixes linearly is the *single-scattering albedo*, the fraction of light that a grain scatters and does not absorb. If, as in that model, samples cannot vary in overall brightness (`normalize=False`), the learned inverse curve is close to Hapke's conversion from reflectance to albedo ({numref}`fig-clay`).
 
-# %% mystnb={"figure": {"caption": "Left: the spectra, coloured by their proportions of clay (blue), sulfate (orange) and basalt (green). Right: the learned curve, and Hapke's for isotropic grains seen from above.", "name": "fig-clay"}, "image": {"alt": "A fan of spectra, beside two concave curves that lie close together above a straight line."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Left: the spectra, coloured by their proportions of clay (blue), sulfate (orange) and basalt (green). Right: the learned inverse curve, and Hapke's for isotropic scattering, viewed from above.", "name": "fig-clay"}, "image": {"alt": "A fan of spectra, beside two concave curves that lie close together above a straight line."}} tags=["hide-input"]
 steady = Unmixer(n_components=3, normalize=False, random_state=0).fit(X)
 grid = np.linspace(X.min(), X.max(), 100)
 curves = {
@@ -98,7 +98,7 @@ assert to_hapke > to_line, "With the chapter's own settings, the curve is nearer
 beyond.shared_curve(X, S, grid, curves)
 plt.show()
 
-# %% mystnb={"figure": {"caption": "Estimated proportions, each joined to the prepared one. The vertices are clay (left), sulfate (right) and basalt (top).", "name": "fig-clay-triangles"}, "image": {"alt": "Three triangles. With linear unmixing the points crowd towards basalt, and with Unmixer they spread out."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Lines join the estimated proportions (dots) to the prepared ones. The vertices are clay (left), sulfate (right) and basalt (top).", "name": "fig-clay-triangles"}, "image": {"alt": "Three triangles. With linear unmixing the points crowd towards basalt, and with Unmixer they spread out."}} tags=["hide-input"]
 estimates = {"prepared": S, "linear unmixing": plain.transform(X), "Unmixer": model.transform(X)}
 estimates = {name: found[:, match_components(S, found)] for name, found in estimates.items()}
 basalt = {name: found[:, 2].mean() for name, found in estimates.items()}
@@ -109,7 +109,7 @@ beyond.triangles(S, estimates, lines=True)
 plt.show()
 
 # %% [markdown]
-# `Unmixer` still overestimates basalt ({numref}`fig-clay-triangles`). Spectra depend on the grains' cross-sections, which need not match the prepared proportions, and no blind method can correct for that.
+# `Unmixer` still overestimates basalt ({numref}`fig-clay-triangles`). Spectra depend on each material's share of the grains' cross-sectional area, which need not equal its prepared proportion. No blind method can correct for that.
 #
 # ## Oxide powders: a failure
 #
@@ -148,7 +148,7 @@ quote({"oxides_width": f"{thin:.0%}", "powders_width": f"{usual:.0%}"})
 quote({"oxides_absorbance": rmse.loc["textbook", "oxides"]})
 
 # %% [markdown]
-# The cause is that aluminium oxide and silicon oxide are both white, with a spectral angle of {glue:text}`oxide_angle` degrees between them. The triangle formed by the three pure spectra is only {glue:text}`oxides_width` as wide as it is long, against {glue:text}`powders_width` for clay, sulfate and basalt.
+# The cause is that aluminium oxide and silicon oxide are both white: as vectors, their spectra are {glue:text}`oxide_angle` degrees apart. The triangle formed by the three pure spectra is only {glue:text}`oxides_width` as wide as it is long, against {glue:text}`powders_width` for clay, sulfate and basalt.
 # In so thin a triangle, a small error in the curve, or a change in packing, looks like a large change of composition. Even with the pure spectra and Hapke's curve given, the RMSE is {glue:text}`oxides_told`. [Calibrating on a few known mixtures](calibration.ipynb#against-regression) does better.
 #
 # ## Brightness that varies
@@ -159,14 +159,14 @@ quote({"oxides_absorbance": rmse.loc["textbook", "oxides"]})
 # x = g(b\, A s) .
 # $$ (eq-brightness)
 #
-# Doubling an endmember and halving its amount then gives the same data, so abundances need a convention. We define them for endmembers of unit length, and `endmembers_` shows those at the median brightness. Endmembers that you supply keep their scale, unless you set `normalize=True`. `print(model.diagnostics_)` says which convention applies.
+# Doubling an endmember and halving its amount then gives the same data, so we define abundances for endmembers scaled to unit Euclidean length. `endmembers_` shows the spectra at the median brightness. Endmembers that you supply keep their scale, unless you set `normalize=True`. `print(model.diagnostics_)` says which convention applies.
 #
 # ## Endmembers that vary
 #
 # In a real scene no two trees have the same spectrum. The mixtures should fill a *simplex* (a triangle, for three materials) with the endmembers at its vertices, but a simplex that holds the most unusual pixels is too large.
 #
-# So when [no model fits to within the noise](trust.ipynb#the-rules), `Unmixer` also tries *archetypal analysis*, in which each endmember is an average of samples, and keeps whichever simplex gives the higher likelihood.
-# Each archetype averages at least 1% of the samples. Together they minimise the sum of the samples' distances to the simplex, with less weight on dark samples. Where nearly pure pixels form a cluster, the archetype then moves to its densest part.
+# So when [no model fits to within the noise](trust.ipynb#the-rules), `Unmixer` also tries *archetypal analysis*, and keeps whichever simplex gives the higher likelihood.
+# Each endmember is then an *archetype*, an average of at least 1% of the samples. The archetypes minimise the sum of the samples' distances to the simplex, with less weight on dark samples. Where nearly pure pixels form a cluster, the archetype moves to the cluster's densest part.
 #
 # ## Samson and Jasper Ridge
 #
@@ -174,7 +174,7 @@ quote({"oxides_absorbance": rmse.loc["textbook", "oxides"]})
 #
 
 
-# %% mystnb={"figure": {"caption": "Abundance maps of Samson (first seed).", "name": "fig-samson"}, "image": {"alt": "Two rows of three abundance maps that look alike."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Abundance maps of Samson (random seed 0).", "name": "fig-samson"}, "image": {"alt": "Two rows of three abundance maps that look alike."}} tags=["hide-input"]
 def compare(scene, reference, names):
     found = first_fit(scene)["abundances"].reshape(reference.shape)
     assert np.sqrt(np.mean((found - reference) ** 2)) < 0.05, "In the stored run, the maps agree."
@@ -184,15 +184,15 @@ def compare(scene, reference, names):
 
 compare("Samson", load_samson()[1], ["soil", "tree", "water"])
 
-# %% mystnb={"figure": {"caption": "Abundance maps of Jasper Ridge (first seed).", "name": "fig-jasper"}, "image": {"alt": "Two rows of four abundance maps."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Abundance maps of Jasper Ridge (random seed 0).", "name": "fig-jasper"}, "image": {"alt": "Two rows of four abundance maps."}} tags=["hide-input"]
 compare("Jasper Ridge", load_jasper()[1], ["tree", "water", "dirt", "road"])
 
 # %% [markdown]
 # ## Which parts of the model help
 #
-# A learned curve helps on the tissues. On the clay, sulfate and basalt powders, either a curve or a varying brightness removes about half of the error, and both together remove a little more. On the airborne scenes only the brightness matters: without it, shade is mistaken for the darkest material.
+# A learned curve helps on the tissues. On the clay, sulfate and basalt ("powders"), either a curve or a varying brightness removes about half of the error, and both together remove a little more. On the airborne scenes only the brightness matters: without it, shade is mistaken for the darkest material.
 #
-# The table gives the RMSE with all channels, as mean ± standard deviation over three seeds. "Linear" means `curve="linear"`, and "fixed brightness" means `normalize=False`. The "standard transform" replaces the learned curve by $2^x$ for the tissues, and by $-\log x$ for the powders and oxides. Whatever a row does not name is selected automatically. A "shared" curve is the same for all channels.
+# The table gives the RMSE with all channels, as mean ± standard deviation over three seeds. "Linear" means `curve="linear"`, and "fixed brightness" means `normalize=False`. The "standard transform" replaces the learned curve by $2^x$ for the tissues, and by $-\log x$ for the powders and oxides. `Unmixer` selects all other settings. Blank cells were not run. A "shared" curve is the same for all channels.
 
 # %% tags=["hide-input"]
 default = trials.query("method == 'Unmixer'").groupby("scene", sort=False)
@@ -225,10 +225,10 @@ table.fillna("").rename_axis(index=None, columns="RMSE")
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# On the clay, sulfate and basalt, `Unmixer`'s lead over the strongest rival is small. That rival is entropic descent archetypal analysis, or EDAA {cite:p}`zouaoui2023`. On spectra scaled to unit length, it has an RMSE of 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge.
+# On the powders, `Unmixer` is only slightly more accurate than the strongest rival, entropic descent archetypal analysis, or EDAA {cite:p}`zouaoui2023`. On spectra scaled to unit length, EDAA has an RMSE of 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge.
 # Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat.
 #
-# On the tissues, both sets of powders and both scenes, `Unmixer` reports that its residuals are more than noise (the concern `structure`). These data are not an independent test, because we used all five sets while developing it. On three further measured sets (alcohols, doughs and cell lines), its blind fits have large errors ({numref}`fig-trust`).
+# On all five data sets, `Unmixer` warns that its residuals are systematic (the concern coded `structure`). These data are not an independent test, because we used them while developing it. On three further measured sets (alcohols, doughs and cell lines), its blind fits have large errors ({numref}`fig-trust`).
 #
 # Regenerate with `make reproduce ONLY=scenes`.
 #
@@ -239,5 +239,5 @@ table.fillna("").rename_axis(index=None, columns="RMSE")
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Since $\log_2(b\, As) = \log_2 b + \log_2(As)$, it adds the same number to every gene. It is the total amount of RNA on the chip, which biologists remove by normalising each sample.
+# Since $\log_2(b\, As) = \log_2 b + \log_2(As)$, it adds the same number to every gene. It is the total amount of RNA measured, which biologists remove by normalising each sample.
 # :::

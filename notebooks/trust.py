@@ -2,9 +2,9 @@
 # # What Unmixer decides, and when to trust it
 #
 # Without ground truth, how can you tell a good unmixing from a bad one?
-# {class}`~cnae_lib.Unmixer` selects its model on held-out samples, and then checks the fit, for example that the residuals look like noise. In our tests the checks catch most bad fits and give some false alarms, but [some errors cannot be detected from the data](#where-the-checks-miss).
+# {class}`~cnae_lib.Unmixer` selects its model on held-out samples, and checks, for example, that the residuals look like noise. In our tests the checks catch most bad fits and give some false alarms, but [some errors cannot be detected from the data](#where-the-checks-miss).
 #
-# Each sample is a spectrum of $M$ channels that mixes $K$ pure spectra (*endmembers*) and may be distorted by a curve. The proportions (*abundances*) sum to one, so they lie in a *simplex*: a triangle if $K = 3$.
+# Each sample is a spectrum of $M$ channels that mixes the pure spectra (*endmembers*) of $K$ materials, or *components*, and may be distorted by a curve. The proportions (*abundances*) sum to one, so they lie in a *simplex*: a triangle if $K = 3$.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -34,7 +34,7 @@ assert not model.diagnostics_.concerns, "With these settings, no concern is rais
 print(model.diagnostics_)
 
 # %% [markdown]
-# Next we mix the same materials so evenly (`alpha=15`) that no sample is near a side of the simplex. The fit is wrong, and the failed checks are reported as *concerns*. Each is a string, with a `code` and `fields` for programs.
+# Next we mix the same materials so evenly (Dirichlet parameter `alpha=15`) that no sample is near a side of the simplex. The fit is wrong, and failed checks raise *concerns*. Each is a string, with its name in `code` and its details in `fields`.
 
 # %%
 X, S = saturated_spectra(seed=0, alpha=15, noise=0)
@@ -54,52 +54,55 @@ for concern in model.diagnostics_.concerns:
 # 3. one spline, shared by all channels;
 # 4. a spline for each channel, which needs [at least three components](identifiability.ipynb#why-two-sources-cannot-work).
 #
-# A shared curve needs 8 samples, and a curve for each channel needs 100. Any candidate can be tried with and without a varying *brightness*, a factor that scales a whole sample. Splines can have the noise added before or after the curve.
+# A shared curve needs 8 samples, and a curve for each channel needs 100. Any candidate can have a varying *brightness*, a factor that scales a whole sample. With splines, noise can enter before or after the curve.
 # Candidates are fitted to three quarters of the samples, and scored by their mean log-likelihood {eq}`eq-likelihood` on the rest.
 #
-# We call a candidate *adequate* if its residuals are white noise, or too small to affect the abundances. If none is, the first two are refitted with up to three *nuisance directions*: variation unrelated to composition, such as baseline drift. Flexible models overfit model error, so those with splines or nuisance directions compete only if they are adequate.
+# We call a candidate *adequate* if its residuals are white noise, or too small to affect the abundances. If none is, candidates 1 and 2 are refitted with up to three *nuisance directions*: variation unrelated to composition, such as baseline drift. Splines and nuisance directions can overfit effects that the model omits, so candidates with them must be adequate.
 #
 # If the selected model is adequate, its endmembers are fitted by maximum likelihood. Otherwise they are the vertices of the smallest enclosing simplex or, with 200 samples or more, [averages of the purest samples](real_mixtures.ipynb#endmembers-that-vary) (*archetypes*), whichever has the higher likelihood.
-# The arguments `curve`, `normalize` (for brightness) and `vertices` override these choices, as do [the command's options](../book/commands.md).
+# The arguments `curve`, `normalize` (for brightness) and `vertices` override these choices, as do [command-line options](../book/commands.md).
 #
-# A spare component hardly changes the score, so $K$ is estimated separately, by principal component analysis. It is the smallest number that leaves white noise or, failing that, the last that sharply reduces the error. Nonlinearity looks like extra components, so $K$ is lowered if a model with curves does as well with fewer. On real scenes, try neighbouring values too.
+# An unneeded component hardly changes the likelihood, so $K$ is estimated by principal component analysis. Components are added until the residuals are white noise or, failing that, no further one sharply reduces them. Nonlinearity looks like extra components, so $K$ is lowered if a model with curves does as well with fewer. On real scenes, try neighbouring values too.
 #
 # :::{admonition} When one candidate clearly beats another
 # :class: dropdown
 #
-# Each candidate is compared with the best overall, and with the best that has the same curve. Let $d_i$ be the better one's gain in log-likelihood on held-out sample $i$, of $n$, clipped at the 3rd and 97th percentiles. The gain is clear if
+# Each candidate is compared with the best overall, and with the best that has the same curve. Let $d_1, \dots, d_n$ be the better one's gains in log-likelihood on the held-out samples, clipped at the 3rd and 97th percentiles. The gain is clear if
 #
 # $$
 # \operatorname{mean}(d) > 2\, \frac{\sigma}{\sqrt n} + M\, (c\, \rho + 0.001) .
 # $$ (eq-lead)
 #
-# The first term is two standard errors. Only the $d_i$ below the mean enter $\sigma$, so that a few large gains do not inflate it.
+# The first term is two standard errors. The standard deviation $\sigma$ is estimated from gains below the mean, so that a few large ones do not inflate it.
 # The second term allows for residuals that are correlated across channels, which make up a fraction $\rho$ of the residual variance. The likelihood treats channels as independent, and so overstates such gains. The factor $c$ is 0.075 if the two curves are the same and 0.15 otherwise, because a spurious curve does more harm than a spurious brightness.
 #
-# The $K$ most extreme samples are never held out. For speed, scores use a Gaussian prior on the abundances, and only close candidates are rescored with the Dirichlet prior.
+# The $K$ samples farthest apart are never held out. For speed, scores use a Gaussian prior on the abundances, and only near ties are rescored with the model's Dirichlet prior.
 # :::
 #
 # ## The checks
 #
-# Each concern says what to do next, and {class}`~cnae_lib.unmixer.diagnostics.Diagnostics` holds the measurements behind it. It also counts the values ignored as spikes or as clipped. RMS means root mean square.
+# Each concern says what to do next. {class}`~cnae_lib.unmixer.diagnostics.Diagnostics` holds the measurements behind it, and counts the values ignored as spikes or as clipped by the detector. RMS means root mean square.
 #
 # | Code | Raised when |
 # |---|---|
-# | `components` | The estimated $K$ differs from the fitted one. The code is `missing_endmember` or `spare_endmember` with known endmembers, `nuisance` with nuisance directions, and `dark_component` if brightness would explain the extra component |
+# | `components` | The estimated $K$ differs from the fitted one |
+# | `missing_endmember`, `spare_endmember` | Likewise, when you supplied the endmembers |
+# | `nuisance` | Likewise, with nuisance directions |
+# | `dark_component` | Likewise, when brightness would explain the extra component |
 # | `structure` | The residuals have a dominant direction or depend on the abundances, and an error of their size could shift the abundances by over {glue:text}`max_unexplained` |
-# | `alike_channels`, `unidentified_curve` | The curves are [not identifiable](theorems.ipynb) from these endmembers: other curves would fit as well |
-# | `impure` | A component's abundance in its purest samples is below {glue:text}`min_purity`, and below that expected of the tenth purest sample if compositions were uniformly distributed |
+# | `alike_channels`, `unidentified_curve` | For these endmembers, the [plane criterion](theorems.ipynb) (that the corrected data lie in a plane) does not determine the curves |
+# | `impure` | A component's abundance in its purest samples is below {glue:text}`min_purity`, and uniformly distributed compositions would give ten purer samples |
 # | `uncertain` | The RMS error bar exceeds {glue:text}`max_error_bar`, and `structure` is not raised |
-# | `outside`, `shade` | Samples lie outside the simplex of archetypes or known endmembers: the RMS negative part of the unconstrained abundances exceeds both {glue:text}`max_outside` and the error bar |
+# | `outside`, `shade` | Samples lie outside the simplex of archetypes or known endmembers. Abundances, if allowed below zero, have an RMS negative part above both {glue:text}`max_outside` and the error bar. The code is `shade` if varying brightness was not tried |
 # | `outliers` | Isolated samples were left out of the fit |
 # | `unconverged` | The optimiser reached its iteration limit |
 #
-# The command also checks the input file, samples with very large residuals, and [any known compositions](../book/commands.md#known-compositions).
+# The command `cnae unmix` also checks the input file, samples with very large residuals, and [any known compositions](../book/commands.md#known-compositions).
 #
 # ## Do the checks work?
 #
 # Most bad fits raise a concern, and few good fits do when the data follow the model. {numref}`fig-trust` and the table cover {glue:text}`n_kinds` test cases from `cnae_book.experiments.kinds`, with four seeds for each simulation and two for each of the eight measured data sets. All were used while developing the method, though with other seeds.
-# We call a fit *bad* if the root mean square error (RMSE) of its abundances exceeds 0.05, and *good* if it is below 0.02.
+# We call a fit *bad* if the root mean square error (RMSE) of its abundances exceeds 0.05, and *good* if it is below 0.02. *Coverage* is the fraction of true abundances within two error bars (standard deviations) of their estimates, and should be 95%.
 
 # %% mystnb={"figure": {"caption": "The error of each fit, and whether it raised a concern. Dotted lines mark 0.02 and 0.05.", "name": "fig-trust"}, "image": {"alt": "Many rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
 trials = load("trust").assign(raised=lambda t: t["concerns"] > 0)
@@ -121,8 +124,8 @@ assert wrong["raised"].mean() > 0.89, "In the stored runs, most bad fits do."
 summary = {
     "bad fits with a concern": f"{wrong['raised'].sum()} of {len(wrong)}",
     "good fits with a concern": f"{right['raised'].sum()} of {len(right)}",
-    "the same, for data that follow the model": f"{sound['raised'].sum()} of {len(sound)}",
-    "coverage of two error bars, for those data": f"{covered.median():.0%} "
+    "good fits with a concern, if the model holds": f"{sound['raised'].sum()} of {len(sound)}",
+    "coverage, if the model holds": f"{covered.median():.0%} "
     f"(median case; range {covered.min():.0%} to {covered.max():.0%})",
 }
 pd.Series(summary).to_frame("result")
@@ -145,14 +148,14 @@ quote(
 )
 
 # %% [markdown]
-# The undetected bad fits all come from one case, in which [a material is never absent](#where-the-checks-miss). Most concerns about good fits report something real but harmless, such as planted outliers or bilinear mixing. The checks detect such departures from the model, but cannot tell whether they affected the abundances.
+# In all undetected bad fits, [a material is never absent](#where-the-checks-miss). Most concerns about good fits report something real but harmless, such as outliers or bilinear mixing (products of endmembers). The checks cannot tell whether such departures from the model affected the abundances.
 #
-# An error bar is a standard deviation, so its *coverage*, the fraction of true abundances within two bars of their estimates, should be 95%. Coverage is lower with only 30 samples, none of them pure. It can be far lower when the data do not follow the model: {glue:text}`powders_coverage` on the measured powders.
+# Coverage is lower with only 30 samples, none of them pure. It can be far lower when the data do not follow the model: {glue:text}`powders_coverage` on [measured powders](real_mixtures.ipynb#powders-in-the-laboratory).
 #
 # ## Cost
 #
 # Fitting and transforming 100,000 samples of 200 channels, with $K = 4$, takes {glue:text}`large_seconds` CPU seconds, or {glue:text}`svd_ratio` times as long as one thin singular value decomposition of the data. Peak memory, including that decomposition, is {glue:text}`large_gb` GB.
-# If the SPAMS toolbox is installed, this benchmark also times its `decompSimplex` against our constrained least-squares solver, {func}`~cnae_lib.demix.fcls`.
+# The `cost` experiment also times SPAMS's `decompSimplex`, if installed, against our constrained least-squares solver, {func}`~cnae_lib.demix.fcls`.
 #
 # ## Where the checks miss
 #
@@ -160,7 +163,7 @@ quote(
 #
 # - **A material is never absent.** If every sample holds at least 20% of it, the samples fill a smaller simplex, which fits them equally well.
 # - **Signal is not proportional to mass.** A strong absorber contributes more than its share of the mass. [Calibrating on a few known mixtures](calibration.ipynb) corrects this.
-# - **One material varies towards another's spectrum.** It then looks like a mixture of the two.
+# - **One material's spectrum varies towards another's.** It then looks like a mixture of the two.
 #
 # Machine: {glue:text}`large_machine`. Regenerate with `make reproduce ONLY="trust cost"`.
 #
