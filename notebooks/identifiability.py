@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Why a constant sum straightens the curves
 #
-# Theorem 2 of {cite:t}`lyu2021` claims that unknown curves on the channels of a mixture can be undone by making the corrected channels sum to one, if there are not too many channels.
+# Theorem 2 of {cite:t}`lyu2021` claims that unknown curves on the channels of a mixture can be undone by making the corrected channels sum to one, given at least three sources and not too many channels.
 # The theorem holds, except that its formula for the recovered mixing matrix omits an offset.
 
 # %% tags=["hide-input"]
@@ -10,13 +10,15 @@ from fractions import Fraction
 import matplotlib.pyplot as plt
 import numpy as np
 import sympy
+import torch
 from scipy.stats import spearmanr
 
 from cnae_book.figures import identifiability as figures
 from cnae_book.figures.style import use_style
 from cnae_book.figures.tables import quote
 from cnae_book.stored import load
-from cnae_lib.datasets import make_demo
+from cnae_lib.datasets import make_demo, make_mixture
+from cnae_lib.metrics import subspace_distance
 from cnae_lib.theory import counterexample, curvature_matrix
 from cnae_lib.theory.identifiability import conditioning, unit_sum_weights, vandermonde_witness
 
@@ -57,7 +59,7 @@ Y = data.S @ data.A.T
 # If $M \ge K$, then for almost every $A$ some $\tau$ without zero entries solves $A^\top \tau = \mathbf 1$. So $f_m = \tau_m\, g_m^{-1}$ is feasible.
 # ```
 #
-# The corrected channels sum to $\tau^\top A s = \mathbf 1^\top s = 1$. It remains to show that no $\tau_m$ is zero, which would make $f_m$ constant.
+# The corrected channels sum to $\tau^\top A s = \mathbf 1^\top s = 1$. It remains to show that no $\tau_m$ is zero, which would make $f_m$ constant, and so not invertible.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -67,7 +69,17 @@ Y = data.S @ data.A.T
 # For a witness, let each channel see just one source, with weight 1, and let source $k$ have $n_k \ge 1$ channels.
 # Then $A^\top A = \operatorname{diag}(n_k)$ is invertible, and $\tau_m = 1 / n_k \ne 0$ for a channel of source $k$.
 # :::
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of Lemma 1"} tags=["hide-cell"]
+# For 200 Gaussian matrices of each shape, the shortest solution has no zero entry.
+for M, K in [(3, 3), (5, 4), (20, 3)]:
+    for A in rng.standard_normal((200, M, K)):
+        assert np.abs(unit_sum_weights(A)).min() > 1e-8, (
+            "With the chapter's own settings, no weight is zero."
+        )
+print("No weight is zero, for any of 600 matrices.")
+
+# %% [markdown]
 # For the demo instance, $\tau$ is:
 
 # %%
@@ -118,7 +130,26 @@ tau.round(2)
 # ```{literalinclude} ../cnae_lib/theory/identifiability.py
 # :pyobject: edge_products
 # ```
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of Lemma 2 and of these equations"} tags=["hide-cell"]
+# Let every h_m be the exponential, and differentiate the sum twice in the free coordinates.
+# Automatic differentiation does not use G, so it checks G h'' independently.
+A, point = rng.standard_normal((5, 4)), np.array([0.1, 0.2, 0.3, 0.4])
+
+
+def phi(free):
+    return torch.exp(torch.tensor(A) @ torch.cat([free, 1 - free.sum()[None]])).sum()
+
+
+H = torch.autograd.functional.hessian(phi, torch.tensor(point[:-1])).numpy()
+entries = [*H.diagonal(), *H[np.triu_indices(3, 1)]]
+assert np.allclose(curvature_matrix(A) @ np.exp(A @ point), entries), (
+    "With the chapter's own settings, G gives the second derivatives of the sum."
+)
+print("by differentiation:", np.round(entries, 3))
+print("G times h'':       ", np.round(curvature_matrix(A) @ np.exp(A @ point), 3))
+
+# %% [markdown]
 # Geometrically, each $h_m$ is a *ridge function* on the simplex: it varies in one direction only {cite:p}`pinkus2015`.
 # With three sources, three curved ridge functions in different directions cannot cancel ({numref}`fig-ridges`).
 
@@ -152,8 +183,19 @@ plt.show()
 # **The curves.** For such an $A$, {eq}`eq-hessian` gives $h_m''((As)_m) = 0$ at every $s$ inside the simplex.
 # As $s$ moves, $(As)_m$ covers the inside of the channel's range, so $h_m$ is straight on that range. Its slope is not zero, because $f_m$ and $g_m$ are invertible.
 # :::
-#
-# The nodes must have distinct products. In exact arithmetic, with $K = 4$ and $M = 6$, the primes and the paper's nodes (1, 1.1, 1.11) give full rank. The nodes 1, 2, 4 do not, since $1 \cdot 4 = 2 \cdot 2$.
+
+# %% mystnb={"code_prompt_show": "Show an exact check of the witness for Theorem 2"} tags=["hide-cell"]
+# With the primes as nodes, G has rank M at the largest M that the theorem allows.
+primes = [2, 3, 5, 7, 11]
+for K in range(3, 7):
+    M = K * (K - 1) // 2
+    assert sympy.Matrix(vandermonde_witness(M, primes[: K - 1])).to_DM().rank() == M, (
+        "With the chapter's own settings, the primes give a witness."
+    )
+print("primes: full rank for each K from 3 to 6")
+
+# %% [markdown]
+# Distinct nodes are not enough: the proof needs distinct products. In exact arithmetic, with $K = 4$ and $M = 6$, the primes and the paper's nodes (1, 1.1, 1.11) give full rank. The nodes 1, 2, 4 do not, since $1 \cdot 4 = 2 \cdot 2$.
 
 # %%
 for nodes, rank in [(("2", "3", "5"), 6), (("1", "1.1", "1.11"), 6), (("1", "2", "4"), 5)]:
@@ -204,7 +246,7 @@ plt.show()
 # The conditions on $A$ serve only to make sure that a feasible $f$ exists, as Lemma 1 does here.
 # :::
 #
-# The word *all* is needed. [With too many channels](too_many_channels.ipynb) there are feasible parabolas, some convex and some concave:
+# The paper's statement lacks the word *all*, though its later discussion has it. The word is needed: [with too many channels](too_many_channels.ipynb) there are feasible parabolas, some convex and some concave:
 
 # %%
 for A in rng.random((20, 4, 3)):
@@ -218,7 +260,7 @@ print("Signs of the second derivatives, for the last of 20 matrices:", np.sign(b
 # %% [markdown]
 # ## Full rank is not the same as well conditioned
 #
-# More curvature remains when $G$ is nearly singular. In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$, where $\sigma_{\min}$ is the least singular value.
+# More curvature can remain when $G$ is nearly singular. In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$, where $\sigma_{\min}$ is the least singular value.
 # For Gaussian $A$, this divisor varies over orders of magnitude.
 #
 # {numref}`fig-conditioning` shows the effect on CNAE (ours), this library's default constrained neural autoencoder for learning $f$.
@@ -259,7 +301,7 @@ quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 # f(x) = \hat A s, \qquad \hat A = \operatorname{diag}(c)\, A + d\, \mathbf 1^\top .
 # $$ (eq-ambiguity)
 #
-# If $\sum_m d_m \ne 1$, then $\hat A$ has the rank of $A$. So linear unmixing can still recover $s$, if the samples are sufficiently scattered over the simplex.
+# If $\sum_m d_m \ne 1$, then $\hat A$ has the rank of $A$. So MVES (minimum-volume enclosing simplex, a linear unmixing method) can still recover $s$, if the samples are sufficiently scattered over the simplex.
 #
 # :::{admonition} Proof that the rank is kept
 # :class: dropdown
@@ -286,6 +328,9 @@ assert np.allclose((c * Y + d).sum(axis=1), 1), (
 assert np.allclose(c * Y + d, data.S @ A_hat.T), (
     "With the chapter's own settings, their output is linear in s."
 )
+assert subspace_distance(data.S, c * Y + d, center=False) < 1e-10, (
+    "With the chapter's own settings, their output spans the sources."
+)
 
 nearest = data.A * (np.sum(A_hat * data.A, axis=1) / np.sum(data.A**2, axis=1))[:, None]
 print(
@@ -296,9 +341,26 @@ print(
 # ## Why two sources cannot work
 #
 # With $K = 2$, every channel is a function of the one number $s_1$.
-# Any monotone transformation of $s_1$ is then another valid source, which gives the same data through other curves $g$.
+# Any strictly monotone map of $[0, 1]$ onto itself turns $s_1$ into another valid source, which gives the same data through other curves $g$.
 # No method can choose between them without a further assumption.
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check with two sources"} tags=["hide-cell"]
+# Transform the first source monotonically. The two outputs sum to one, and each is a monotone
+# function of its own channel, so they are feasible. Yet they are not affine in the true sources.
+pair = make_mixture(1000, n_channels=2, n_components=2, random_state=0)
+bent = np.expm1(4 * pair.S[:, 0]) / np.expm1(4)
+F = np.column_stack([bent, 1 - bent])
+
+for f, x in zip(F.T, pair.X.T, strict=True):
+    assert np.isclose(abs(spearmanr(f, x).statistic), 1), (
+        "With the chapter's own settings, each output is a monotone function of its channel."
+    )
+assert subspace_distance(pair.S, F) > 0.3, (
+    "With the chapter's own settings, the bent source is far from the true one."
+)
+print(f"feasible, yet dist = {subspace_distance(pair.S, F):.2f}")
+
+# %% [markdown]
 # ## What this shows, and what it does not
 #
 # Theorem 2 assumes exact data on the whole simplex, and a solver that succeeds.

@@ -9,6 +9,8 @@ import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
+from scipy.linalg import null_space
 
 from cnae_book.figures import bounds as figures
 from cnae_book.figures.style import use_style
@@ -17,8 +19,11 @@ from cnae_book.stored import load
 from cnae_lib import CNAE
 from cnae_lib.datasets import make_demo
 from cnae_lib.linearize import Recipe
+from cnae_lib.linearize.cnae.additions.fixed_scale import FixedScale
+from cnae_lib.linearize.cnae.alm import augmented_lagrangian
 from cnae_lib.metrics import subspace_distance
 from cnae_lib.theory.bounds import Bounds
+from cnae_lib.theory.identifiability import edges
 
 use_style()
 data = make_demo(2000, random_state=0)
@@ -47,7 +52,7 @@ data = make_demo(2000, random_state=0)
 #
 # The proof of Theorem 2 shows that $h'' = 0$ without using invertibility. So $h_m = c_m y + d_m$.
 #
-# The sum is constant, so $B^\top c = 0$, where column $i$ of $B$ is column $i$ of $A$ minus its last column. For almost every $A$ these are $K - 1$ independent equations in $K$ slopes, so their solutions form one line.
+# The sum is constant, so $B^\top c = 0$, where column $i$ of $B$ is column $i$ of $A$ minus its last column, for $i < K$. For almost every $A$ these are $K - 1$ independent equations in $K$ slopes, so their solutions form one line.
 # The vector $\tau$ of [Lemma 1](identifiability.ipynb#a-solution-exists), with $A^\top \tau = \mathbf 1$, is on that line and has no zero entry. Hence either no $c_m$ is zero, or all are.
 #
 # If all are, then $f(x)$ is constant, and so is the decoder's output $\hat x$. Its error is
@@ -58,7 +63,14 @@ data = make_demo(2000, random_state=0)
 #
 # which is at least the total variance. We assumed less, so no $c_m$ is zero, and $f_m = h_m \circ g_m^{-1}$ is invertible.
 # :::
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of the slopes in Proposition 1"} tags=["hide-cell"]
+# On the demo instance, the solutions of B^T c = 0 are the multiples of one vector with no zero.
+(slopes,) = null_space(edges(data.A).T).T
+assert np.abs(slopes).min() > 0.1, "With the chapter's own settings, no feasible slope is zero."
+print("Feasible slopes are multiples of", (slopes / slopes[0]).round(2))
+
+# %% [markdown]
 # A fitted `CNAE` reports the test in `checks_`. The column `reconstruction` is each channel's error divided by its variance, and `reversed` is the share of samples at which its curve runs the wrong way. Both should be near zero.
 
 # %%
@@ -120,13 +132,13 @@ plt.show()
 # ## From the training set to new samples
 #
 # Proposition 2 bounds the *generalisation gap*: how much larger an error is on new samples than in training.
-# It uses [Assumption 4](sample_complexity.ipynb#the-setting): each network has $R$ hidden units, no biases, weights of norm at most $C_w$, and an activation that is zero at zero, with slope at most $z$ in size.
+# It uses [Assumption 4](sample_complexity.ipynb#the-setting): each network has one hidden layer of $R$ units, no biases, weights of norm at most $C_w$, and an activation that is zero at zero, with slope at most $z$ in size.
 # The data satisfy $|x_m| \le C_x$, and $\varepsilon_5$ is the bound of [Lemma 5](sample_complexity.ipynb#step-1-from-the-samples-to-the-simplex), which falls as $N^{-1/2}$.
 #
 # ```{prf:proposition} Proposition 2 of Lyu and Fu, with constants
 # :nonumber:
 #
-# Let the encoders and the decoders be networks as in Assumption 4. With probability $1 - 2\delta$, the mean squared violation on new data exceeds that in training by at most $\varepsilon_5$. With $C_r = (z^2 C_w^4 + 1)\, C_x$, the reconstruction error exceeds its training value by at most
+# Let the encoders and the decoders be networks as in Assumption 4. With probability $1 - 2\delta$, the mean squared violation on new data exceeds that in training by at most $\varepsilon_5$. With $C_r = (z^2 C_w^4 + 1)\, C_x$, the mean reconstruction error on new data exceeds its training value by at most
 #
 # $$
 # \varepsilon_r = 8 M z^2 C_w^4 C_x C_r \sqrt{R/N} + M C_r^2 \sqrt{\ln(1/\delta) / 2N} .
@@ -205,7 +217,24 @@ quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 #
 # Also, $c_\ell$ is the change in $\lambda_\ell$ divided by $\rho$. The change is bounded and $\rho$ grows without limit, so $c_\ell$ tends to zero, and the limit is feasible.
 # :::
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of the gradient identity in Fact 1"} tags=["hide-cell"]
+# On a small network, compare the gradient of the augmented Lagrangian, at rho = 100, with that of
+# the plain Lagrangian at the updated multipliers.
+x = torch.tensor(standard[:200])
+model = FixedScale(x.T, np.ones((1, 3)), Recipe(width=4), np.random.RandomState(0))
+multipliers = torch.linspace(-1, 1, 200, dtype=torch.float64)[:, None]
+updated = multipliers + 100 * model(x)[1].detach()
+
+weights = list(model.parameters())
+augmented = torch.autograd.grad(augmented_lagrangian(model, x, multipliers, 100), weights)
+plain = torch.autograd.grad(augmented_lagrangian(model, x, updated, 0), weights)
+assert all(torch.allclose(a, b) for a, b in zip(augmented, plain, strict=True)), (
+    "With the chapter's own settings, the two gradients are equal."
+)
+print(f"The gradients agree in all {sum(part.numel() for part in plain)} weights.")
+
+# %% [markdown]
 # Fact 1 does not cover the paper's experiments, which keep $\rho$ fixed and use ReLU, an activation that is not differentiable.
 # Its premise of bounded multipliers also usually fails, with or without noise ({numref}`fig-multipliers`).
 # If no network can meet all $N$ constraints exactly, the violation stops falling, and the multipliers grow with $\rho$.

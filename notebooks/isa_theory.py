@@ -13,6 +13,7 @@ import warnings
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import sympy
 from scipy.linalg import block_diag
 from scipy.stats import kurtosis, ortho_group, skew
 
@@ -86,7 +87,23 @@ plt.show()
 #
 # The condition on splitting is the repair: the paper does not state it. {cite:t}`theis2006` calls it *irreducibility*.
 # No method could recover more, because reordered or affinely mapped groups are still independent, and give the same data with another matrix and other curves.
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check that these ambiguities are real"} tags=["hide-cell"]
+# Swap the letters, then shear or stretch and shift each. The new groups are no more dependent than
+# chance allows, and another matrix and other curves turn them into the same data.
+chance = 4 * 16 / len(S)  # Four pairs of sources, with 16 squared correlations of 1 / T each.
+shuffle = block_diag([[1, 0.7], [0, 1]], [[0, -1], [1.5, 0]])[[2, 3, 0, 1]]
+other_S, other_A = S @ shuffle.T + 1, data.A @ np.linalg.inv(shuffle)
+
+assert dependence(other_S / other_S.std(axis=0))[:2, 2:].sum() < 2 * chance, (
+    "With the chapter's own settings, the sheared groups are independent."
+)
+assert np.allclose(data.g(other_S @ other_A.T - other_A.sum(axis=1)), data.X), (
+    "With the chapter's own settings, they give the same data."
+)
+print("The first sample's sources:", S[0].round(2), "or equally", other_S[0].round(2))
+
+# %% [markdown]
 # **The idea of the proof** is to compare the densities $p_s$ of $s$ and $p_{\hat s}$ of $\hat s$.
 # With $y = As$, the map from $s$ to $\hat s$ has the Jacobian $W \operatorname{diag}(h'(y))\, A$, so the change-of-variables rule gives
 #
@@ -157,7 +174,22 @@ plt.show()
 # The paper omits the second half of step 1, and cites earlier work for steps 2, 5 and 6.
 # Our use of second derivatives in steps 2 and 5 follows {cite:t}`theis2004`.
 # :::
-#
+
+# %% mystnb={"code_prompt_show": "Show a symbolic check of step 4 of the proof"} tags=["hide-cell"]
+# The logarithm of a slope is at most quadratic exactly when its third derivative is zero. The first
+# test asks this of h, and the second of its inverse. A derivative in h(y) is one in y over h'(y).
+y = sympy.symbols("y", real=True)
+for slope in (sympy.Integer(2), sympy.exp(y), sympy.exp(y**2)):
+    forward, backward = sympy.log(slope).diff(y, 3), -sympy.log(slope)
+    for _ in range(3):
+        backward = sympy.simplify(backward.diff(y) / slope)
+    assert forward == 0, "With the chapter's own settings, each slope passes the first test."
+    assert (backward == 0) == slope.is_constant(), (
+        "With the chapter's own settings, only the straight line passes the second."
+    )
+    print(f"slope {slope!s:10} first test: {forward}   second test: {backward}")
+
+# %% [markdown]
 # ### Why the groups must be irreducible
 #
 # Without irreducibility, the groups can be wrong. Let two groups each be uniform on a square, so that all four coordinates are independent.
@@ -179,8 +211,8 @@ print(f"Independent, with an Amari index of {amari_index(global_matrix(squares, 
 # %% [markdown]
 # ### A numerical check
 #
-# With a mixing $A$, only straight curves leave the groups independent ({numref}`fig-isa-bend`).
-# To check this, we leave a distortion $h(y) = y + \varepsilon \tanh 2y$ of size $\varepsilon$ in every channel, and run linear ISA.
+# With a mixing $A$, every distortion that we try makes the two letters dependent ({numref}`fig-isa-bend`).
+# We leave a distortion $h(y) = y + \varepsilon \tanh 2y$ of size $\varepsilon$ in every channel, and run linear ISA.
 # We score the dependence between its groups by the correlations of their sines and cosines:
 #
 # ```{literalinclude} ../cnae_lib/isa/grouping.py
@@ -283,7 +315,7 @@ plt.show()
 #
 # ### Why more sources help
 #
-# Gaussianization leaves an error that falls as $1/M$ ({numref}`fig-isa-bias`). The error is a bias, so more samples do not remove it.
+# With a random orthogonal $A$, gaussianization leaves a root mean square error that falls roughly as $1/M$ ({numref}`fig-isa-bias`). The error is a bias, so more samples do not remove it.
 #
 # To see why, let $y_i$ have unit variance, skewness $k_3$ and excess kurtosis $k_4$. Both are zero for a Gaussian.
 # To first order, the Cornish-Fisher expansion of quantiles gives the remaining distortion:

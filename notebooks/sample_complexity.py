@@ -1,14 +1,16 @@
 # %% [markdown]
 # # How many samples?
 #
-# {cite:t}`lyu2021` undo unknown curves by making the corrected channels of a mixture sum to one. Their Theorems 4 and 5 claim that, with $N$ samples, the remaining curvature falls at least as fast as $N^{-1/4}$, and Theorem 6 allows for approximation error.
+# {cite:t}`lyu2021` undo unknown curves by making the corrected channels of a mixture sum to one. Their Theorems 4 and 5 claim that, with $N$ samples, the remaining curvature (the mean squared second derivative) falls at least as fast as $N^{-1/4}$, and Theorem 6 allows for approximation error.
 # All three hold after repairs, but their constants are too large to say anything at a practical $N$.
 
 # %% tags=["hide-input"]
 from dataclasses import replace
+from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
+import sympy
 from scipy.stats import linregress
 
 from cnae_book.figures import bounds as figures
@@ -139,7 +141,20 @@ for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
 # :::
 #
 # The factor $M$ is our repair: the paper counts the choices for one curve only.
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of Lemma 3"} tags=["hide-cell"]
+# The class has five parabolas for each channel. On each of 200 training sets of 100 samples,
+# take the largest gap over all 125 choices of curves, and compare with the bound at delta = 0.05.
+bend = (Y / np.abs(Y).max(axis=0)) ** 2
+losses = (bend @ np.array(list(product(np.linspace(-1, 1, 5), repeat=3))).T) ** 2
+gaps = [
+    (losses.mean(axis=0) - losses[rng.choice(len(Y), 100)].mean(axis=0)).max() for _ in range(200)
+]
+promised = bounds.finite_class_gap(100, np.log(5), delta=0.05, C=losses.max())
+assert np.quantile(gaps, 0.95) < promised, "With the chapter's own settings, Lemma 3 holds."
+print(f"95% of gaps are under {np.quantile(gaps, 0.95):.2f}; the lemma promises {promised:.2f}")
+
+# %% [markdown]
 # A class of networks is infinite, so we measure its size by how well it can fit random labels. With independent random signs $\sigma_\ell = \pm 1$, its *Rademacher complexity* is
 #
 # $$
@@ -187,7 +202,22 @@ for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
 # :::
 #
 # Our proof shows that the factor $\sqrt R$ is unnecessary for networks with one input, but we keep the paper's form.
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of Lemma 5"} tags=["hide-cell"]
+# Estimate the Rademacher complexity of tanh networks with 16 units, on 400 samples. For a given
+# w_1 the best w_2 is known, so a random search over w_1 gives an estimate from below.
+x, signs = data.X[:400, 0], rng.choice([-1, 1], (100, 400))
+searched = rng.standard_normal((50, 16)) ** rng.integers(1, 8, (50, 1))
+units = [np.tanh(np.outer(x, w / np.linalg.norm(w))) for w in searched]
+found = np.max([np.linalg.norm(signs @ u, axis=1) for u in units], axis=0).mean() / 400
+without_width = bounds.C_x * np.sqrt(2 / 400)
+assert found < without_width < bounds.rademacher(400, R=16), (
+    "With the chapter's own settings, both bounds on the complexity hold."
+)
+print(f"found {found:.2f}; our proof allows {without_width:.2f}", end="; ")
+print(f"the lemma allows {bounds.rademacher(400, R=16):.2f}")
+
+# %% [markdown]
 # ## Step 2: from values to second derivatives
 #
 # We estimate second derivatives of $\phi$ by finite differences, whose error depends on the fourth derivatives. The chain rule bounds those.
@@ -214,7 +244,29 @@ for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
 # Bounding each factor gives $C_f$ times the lemma's bracket. As in {eq}`eq-hessian`, a fourth derivative of $\phi$ is a sum over the $M$ channels of $h_m^{(4)}$ times four factors.
 # Each factor is a difference of two entries of $A$, and so is at most $2 C_a$.
 # :::
-#
+
+# %% mystnb={"code_prompt_show": "Show a symbolic and a numerical check of Lemma 4"} tags=["hide-cell"]
+# First check the bracket's coefficients symbolically. Then let f be the identity, so that C_f = 1,
+# and measure the fourth derivative along a line. The bound is loose by over a thousand times.
+y, C_g = sympy.symbols("y C_g")
+g = C_g * (sympy.exp(y) - 1)  # At zero, every derivative of g is C_g, and of exp is 1.
+assert sympy.exp(g).diff(y, 4).subs(y, 0).expand() == C_g**4 + 6 * C_g**3 + 7 * C_g**2 + C_g, (
+    "With the chapter's own settings, the chain rule gives this bracket."
+)
+
+
+def along_an_edge(t):
+    return data.g(np.column_stack([t, 0.9 - t, 0.1 + 0 * t]) @ data.A.T).sum(axis=1)
+
+
+t = np.linspace(0.01, 0.89, 500)
+fourth = second_difference(lambda t: second_difference(along_an_edge, t, 1e-3), t, 1e-3)
+assert np.abs(fourth).max() < replace(bounds, C_f=1).C_phi / 1000, (
+    "With the chapter's own settings, Lemma 4 is loose by over a thousand times."
+)
+print(f"largest {np.abs(fourth).max():.0e}; the lemma allows {replace(bounds, C_f=1).C_phi:.0e}")
+
+# %% [markdown]
 # Take three values of $\phi$, a step $\Delta$ apart. Here $s + \Delta$ means that $s_i$ grows by $\Delta$, and $s_K$ falls by as much.
 # Add the Taylor expansions of the outer two. The odd powers cancel, and each remainder is at most $C_\phi \Delta^4 / 24$, so
 #
@@ -366,7 +418,19 @@ print(f"this function needs a constant of {needed:.2f}")
 # Replace each feasible curve by its neighbour in $\mathcal F$. The sum moves by at most $M \nu$, so this choice has a squared violation of at most $M^2 \nu^2$ at every sample.
 # The $f$ with the least mean violation does no worse. By Lemma 3 or Lemma 5, its mean on new data is at most $M^2 \nu^2 + \varepsilon$. The rest of the last proof uses nothing else about $f$.
 # :::
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of the first step of Theorem 6"} tags=["hide-cell"]
+# Move each curve of the straight solution by at most nu = 0.01. The mean squared violation must
+# then be at most (M nu)^2.
+near = tau * Y + 0.01 * np.cos(0.05 * Y)
+allowed = bounds.with_mismatch(1e-12, nu=0.01)
+found = np.mean((near.sum(axis=1) - 1) ** 2)
+assert allowed / 2 < found <= allowed, (
+    "With the chapter's own settings, the bound on the mismatch is tight within a factor of two."
+)
+print(f"mean squared violation {found:.1e}; the proof allows {allowed:.1e}")
+
+# %% [markdown]
 # The bounds fall slowly with $N$ ({numref}`fig-bounds`). For Theorem 4, the class is every network whose $2R$ weights are 64-bit numbers, and $C = (C_\Sigma + 1)^2$.
 
 
@@ -409,7 +473,7 @@ plt.show()
 
 # %% [markdown]
 # The measured curvature falls steeply up to a few hundred samples, and then levels off ({numref}`fig-measured`). Its overall slope on logarithmic axes is {glue:text}`curvature_slope` (least squares, with one standard error).
-# The slope is {glue:text}`early_slope` up to $N = 400$, and {glue:text}`late_slope` beyond, where the width of the networks limits the accuracy.
+# It is not one power law: the slope is {glue:text}`early_slope` up to $N = 400$, and {glue:text}`late_slope` beyond, where the width of the networks limits the accuracy.
 
 # %% mystnb={"figure": {"caption": "The measurements alone, on new samples, with five seeds at each N. The bounds' slopes are drawn at an arbitrary height.", "name": "fig-measured"}, "image": {"alt": "Measured points that fall more steeply than two straight guides, and then level off."}} tags=["hide-input"]
 fit = linregress(np.log(sweep["n"]), np.log(sweep["curvature"]))
@@ -456,7 +520,7 @@ plt.show()
 #
 # ## What this shows, and what it does not
 #
-# Theorems 4 and 5 show that the curvature vanishes as $N$ grows, and that conditioning, smoothness and the size of the class matter.
+# Under their assumptions, Theorems 4 and 5 show that the curvature away from the border vanishes as $N$ grows, and that conditioning, smoothness and the size of the class matter.
 # They are too loose to choose $N$, or to be refuted by an experiment, and they do not bound the error of the recovered sources.
 # Their large constants come from the second derivatives. Bounding [each curve's distance from a straight line](theorems.ipynb#a-nearly-constant-sum-has-nearly-straight-curves) avoids them.
 

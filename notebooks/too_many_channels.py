@@ -20,7 +20,7 @@ from cnae_book.stored import load, load_arrays
 from cnae_lib import CNAE
 from cnae_lib.datasets import make_mixture
 from cnae_lib.metrics import subspace_distance
-from cnae_lib.theory import counterexample
+from cnae_lib.theory import counterexample, curvature_matrix
 from cnae_lib.theory.identifiability import edges, free_slopes
 
 use_style()
@@ -41,10 +41,19 @@ Y = data.S @ data.A.T
 # ```
 #
 # We call such an $f$ a *false solution*. It exists because each channel adds an unknown curve, but no equation.
-# The *edge* $b_i$, column $i$ of a matrix $B$, is column $i$ of $A$ minus its last column.
-# [Differentiating the constraint twice](identifiability.ipynb#no-other-solution-exists) gives $G h'' = 0$, where the $K(K-1)/2$ rows of $G$ are the entrywise products of two edges.
+# The *edge* $b_i$, column $i$ of a matrix $B$, is column $i$ of $A$ minus its last column, for $i < K$.
+# [Differentiating the constraint twice](identifiability.ipynb#no-other-solution-exists) gives $G h'' = 0$, where the $K(K-1)/2$ rows of $G$ are the entrywise products of two edges, equal or different.
 # Here $G$ has more columns than rows, so $G \iota = 0$ for some vector $\iota \ne 0$. Quadratic terms with the weights $\iota_m$ therefore cancel.
-#
+
+# %% mystnb={"code_prompt_show": "Show a numerical check that the quadratic terms cancel"} tags=["hide-cell"]
+# Measure each channel from its value at the simplex's centre, and weight its square by iota.
+(iota,) = null_space(curvature_matrix(data.A)).T
+assert np.allclose((Y - data.A.mean(axis=1)) ** 2 @ iota, 0), (
+    "With the chapter's own settings, four bends cancel."
+)
+print("The squares cancel with the weights", (iota / iota[0]).round(2))
+
+# %% [markdown]
 # To make the curves invertible, add linear terms that also cancel. Let $u_m$ be $y_m$ minus its value at the centre of the simplex, and take the parabolas
 #
 # $$
@@ -158,7 +167,7 @@ print(caught[0].message)
 # %% [markdown]
 # ## One constraint for each segment
 #
-# The paper's Eq. (9) splits the channels into *segments* of $K$, each with its own constraint, so that Theorem 2 forces straight curves in each.
+# The paper's Eq. (9) splits the channels into *segments* of $K$, each with its own constraint, so that Theorem 2 forces straight curves in each if $K \ge 3$.
 # CNAE (ours) does so, and straightens the same data. Its segments, counted from 0, are:
 
 # %%
@@ -197,6 +206,14 @@ pd.DataFrame(layouts, index=["K", "segments"]).T.assign(**{"free slopes": counts
 # The limit on $M$ comes from the constraint, and not from the data.
 # A linear mixture lies in a plane of $K - 1$ dimensions, so it satisfies $M - K + 1$ linear relations. One constraint enforces only one of them, and our false solution satisfies no other.
 # Enforcing all of them [removes the limit](theorems.ipynb#when-a-plane-forces-straight-curves).
+
+# %% mystnb={"code_prompt_show": "Show a numerical check of the false solution's rank"} tags=["hide-cell"]
+# Each linear relation between the four channels lowers the rank of the centred data by one.
+true, false = (np.linalg.matrix_rank(Z - Z.mean(axis=0), tol=1e-8) for Z in (Y, h(Y)))
+assert (true, false) == (2, 3), (
+    "With the chapter's own settings, the counterexample leaves the plane."
+)
+print(f"The mixture spans {true} dimensions, and the counterexample {false}.")
 
 # %% [markdown]
 # ## Try this
