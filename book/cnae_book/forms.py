@@ -1,4 +1,4 @@
-"""The three forms of dist that the book uses."""
+"""The forms of dist: three for the book's experiments, and two that ignore offsets for users."""
 
 import numpy as np
 from scipy.linalg import subspace_angles
@@ -28,3 +28,22 @@ def dist(S: np.ndarray, F: np.ndarray, form: str) -> float:
     if form == "authors" and F.shape[1] > S.shape[1]:
         return float(np.sin(subspace_angles(S, F)[0]))
     return subspace_distance(S, F, center=form == "centred")
+
+
+def offset_free_dist(S: np.ndarray, F: np.ndarray, form: str) -> float:
+    """Return `dist` in a form, after granting the constant direction to the output `F`.
+
+    The model cannot identify a constant added to a column of `F`, and this score ignores it. The
+    sources sum to one, so their range is the constant direction plus K - 1 centred ones. Once the
+    first is granted, only the others are left to compare: "paper" is then exactly "centred".
+    "authors" still searches all columns of `F`, if there are over K.
+
+    >>> S = np.array([[1, 0], [0, 1], [0.5, 0.5]])
+    >>> round(offset_free_dist(S, S + [5, -6], "paper"), 9)
+    0.0
+    """
+    if form == "authors" and F.shape[1] > S.shape[1]:
+        # The angle from the sources to a subspace is the angle to their projection onto it.
+        F = F - F.mean(axis=0)
+        F = F @ np.linalg.lstsq(F, S - S.mean(axis=0))[0]
+    return subspace_distance(S, F)

@@ -17,13 +17,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 
-from cnae_book import compare
+from cnae_book import compare, markdown_table
+from cnae_book.forms import dist as literal_dist
+from cnae_book.forms import offset_free_dist
 from cnae_book.stored import load
 from cnae_lib import MVES, SplineLinearizer
 from cnae_lib.datasets import make_demo, make_mixture
 
 UNTOUCHED = FunctionTransformer()
 SCORES = ["dist", "mse"]
+FORMS = ["centred", "paper", "authors"]
 run = partial(compare, generator=make_demo, n_samples=200, seeds=1, verbose=False)
 
 
@@ -46,14 +49,17 @@ class Jitter(TransformerMixin, BaseEstimator):
 
 class TestTheBooksTrials:
     @pytest.mark.parametrize(
-        ("table", "setting"),
-        [(1, {"n": 5000}), (2, {"n": 10000}), (3, {"snr_db": 40}), (4, {"snr_db": 20})],
+        ("table", "setting", "form"),
+        [(1, {"n": 5000}, form) for form in FORMS]
+        + [(2, {"n": 10000}, form) for form in FORMS]
+        + [(3, {"snr_db": 40}, form) for form in ("centred", "paper")]
+        + [(4, {"snr_db": 20}, form) for form in ("centred", "paper")],
     )
-    @pytest.mark.parametrize("form", ["centred", "paper", "authors"])
     def test_untouched_data_score_as_the_stored_mves_does(self, table, setting, form):
         trials = compare({"mine": UNTOUCHED}, table, seeds=[1], form=form, verbose=False, **setting)
         rows = trials.set_index("method")
         assert rows.index.is_unique
+        assert rows["dist_form"].nunique() == 1
         assert rows.loc["mine", SCORES].tolist() == pytest.approx(
             rows.loc["MVES", SCORES].tolist(), rel=1e-3
         )
@@ -61,11 +67,43 @@ class TestTheBooksTrials:
         assert rows["stored"].tolist() == [False] + [True] * (len(rows) - 1)
         assert {"CNAE (ours)", "NMFR", "AE", "SplineLinearizer"} < set(rows.index)
 
-    def test_the_papers_form_gives_the_printed_row_of_mves(self):
-        trials = compare({"mine": UNTOUCHED}, 1, n=5000, seeds=1, form="paper", verbose=False)
-        assert trials["dist"][0] == pytest.approx(0.995, abs=0.005)
-        with pytest.raises(ValueError, match="form must be one of"):
-            compare({"mine": UNTOUCHED}, 1, form="uncentered")
+    @pytest.mark.parametrize(("table", "noise"), [(3, "after"), (4, "before")])
+    def test_stored_rows_that_were_scored_otherwise_are_marked_and_not_ranked(self, table, noise):
+        options = {"snr_db": 40, "seeds": [1], "form": "authors", "verbose": False}
+        trials = compare({"mine": UNTOUCHED}, table, **options)
+        data = make_mixture(5000, 5, 4, snr_db=40, noise=noise, random_state=1)
+        rows = trials.set_index("method")
+        assert rows["dist"]["MVES"] == pytest.approx(literal_dist(data.S, data.X, "authors"), 1e-3)
+        assert rows["dist_form"][["mine", "MVES"]].tolist() == ["authors", "authors, uncentred"]
+        with pytest.warns(UserWarning, match="No dist is in bold"):
+            lines = markdown_table(trials, ["dist", "mse"], bold=True).splitlines()[2:]
+        _, _, dists, errors, *_ = zip(*(line.split("|") for line in lines), strict=True)
+        assert ["(uncentred)" in cell for cell in dists] == [False] + [True] * (len(lines) - 1)
+        assert ("**" in "".join(dists), "**" in "".join(errors)) == (False, True)
+
+    def test_the_default_table_is_short_and_the_other_rows_can_be_named(self):
+        trials = compare({"mine": UNTOUCHED}, 3, snr_db=40, seeds=2, verbose=False)
+
+        def labels(trials, **options):
+            lines = markdown_table(trials, **options).splitlines()[2:]
+            return [line.split("|")[1].strip().replace("\\", "") for line in lines]
+
+        assert labels(trials) == [
+            "mine",
+            "MVES (rerun)",
+            "AE (rerun)",
+            "NMFR (rerun)",
+            "CNAE (paper, rerun)",
+            "CNAE (cnae_lib default)",
+            "Unmixer (cnae_lib)",
+            "CNAE (printed by Lyu and Fu)",
+        ]
+        every = labels(trials, methods=[*trials["method"].unique(), "AE (printed)"])
+        assert len(every) == trials["method"].nunique() + 1
+        assert "NMFR (rerun), rescaled before MVES" in every
+        assert not [label for label in every if "weighted" in label or "ours" in label]
+        picked = trials[trials["method"].isin(["MVES", "Bayes oracle"])]
+        assert labels(picked)[:2] == ["MVES (rerun)", "Bayes oracle (given the true model)"]
 
     def test_a_generator_keeps_a_setting_named_form(self):
         def powered(form, random_state):
@@ -92,6 +130,32 @@ class TestTheBooksTrials:
 
 
 class TestScoring:
+    @pytest.mark.parametrize("form", FORMS)
+    @pytest.mark.parametrize("channels", [4, 5])
+    def test_no_form_of_dist_depends_on_an_offset(self, form, channels):
+        changes = {
+            "none": None,
+            "centred": lambda X: X - X.mean(axis=0),
+            "on all rows but one": lambda X: X - X[:-1].mean(axis=0),
+            "shifted": lambda X: X + 100 * np.arange(channels),
+        }
+        methods = {name: FunctionTransformer(change) for name, change in changes.items()}
+        generator = partial(make_mixture, 300, channels, 4, snr_db=40)
+        trials = compare(methods, generator=generator, seeds=1, form=form, verbose=False)
+        assert np.ptp(trials["dist"]) < 1e-9
+        assert 0.01 < trials["dist"][0] < 0.99
+
+    def test_each_form_is_the_literal_one_with_the_constant_direction_granted(self):
+        data = make_mixture(300, 5, 4, snr_db=40, random_state=0)
+        granted = np.column_stack([data.X - data.X.mean(axis=0), np.full(300, 100)])
+        found = [offset_free_dist(data.S, data.X, form) for form in FORMS]
+        assert found == pytest.approx([literal_dist(data.S, granted, form) for form in FORMS])
+        assert found[2] < found[1] == found[0]
+
+    def test_copies_of_one_source_miss_the_others_in_the_authors_form(self):
+        S = linear(0)[1]
+        assert offset_free_dist(S, S[:, [0] * 5], "authors") == pytest.approx(1)
+
     def test_no_offset_or_container_changes_a_score(self):
         changes = {
             "none": None,
@@ -194,6 +258,10 @@ class Renames(Jitter):
         ({"table": 1, "n": []}, "n must be a number"),
         ({"table": 1, "seeds": 0}, "seeds must be"),
         ({"table": 1, "seeds": [0.5]}, "Each seed must be"),
+        ({"table": 1, "form": "uncentered"}, "form must be one of"),
+        ({"table": 1, "form": ["paper"]}, "form must be one of"),
+        ({"generator": linear, "form": "papr"}, "form must be one of"),
+        ({"generator": lambda **anything: linear(0), "form": "papr"}, "form must be one of"),
         ({"table": 1, "jobs": 0}, "jobs must be"),
         ({"table": 1, "abundances": ["b"]}, "abundances names 'b'"),
         ({"table": 1, "estimators": [PCA()]}, "by name"),

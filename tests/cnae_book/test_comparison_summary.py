@@ -70,36 +70,56 @@ PAPERS = pd.concat(
         trials_of("CNAE (paper)", [0.3, 0.5], problem="Table 1", stored=True),
         trials_of("CNAE (ours)", [0.02, 0.04], problem="Table 1", stored=True),
     ]
-).assign(dist_form="paper")
+).assign(dist_form="centred")
 
 
 def test_rows_are_chosen_by_either_name_and_the_best_is_bold_among_those_that_were_run():
     rows = ["CNAE (printed)", "CNAE (paper)", "mine"]
     assert markdown_table(PAPERS, methods=rows, bold=True).splitlines() == [
-        "| dist (the paper's form) | N = 5,000 | trials |",
+        "| dist (centred) | N = 5,000 | trials |",
         "| --- | --- | --- |",
-        "| CNAE (printed by Lyu and Fu) | 0.01 | 10 |",
-        "| CNAE, text's recipe (rerun) | 0.400 ± 0.141 | 2 |",
+        "| CNAE (printed by Lyu and Fu) | 0.01 (uncentred) | 10 |",
+        "| CNAE (paper, rerun) | 0.400 ± 0.141 | 2 |",
         "| mine | **0.200 ± 0.141** | 2 |",
     ]
-    table = latex_table(PAPERS, methods=["CNAE, default (cnae_lib)", "mine"], bold=True)
-    assert r"CNAE, default (cnae\_lib) & {\boldmath$0.030 \pm 0.014$} & 2" in table
+    table = latex_table(PAPERS, methods=["CNAE (cnae_lib default)", "mine"], bold=True)
+    assert table == latex_table(PAPERS, methods=["CNAE, default (cnae_lib)", "mine"], bold=True)
+    assert r"CNAE (cnae\_lib default) & {\boldmath$0.030 \pm 0.014$} & 2" in table
     with pytest.raises(ValueError, match=r"No row is named 'theirs'.*'CNAE \(ours\)'"):
         latex_table(PAPERS, methods=["theirs"])
 
 
 def test_several_scores_stand_side_by_side():
     lines = markdown_table(PAPERS, ["dist", "mse"]).splitlines()
-    assert lines[0] == "| method | dist (the paper's form), N = 5,000 | MSE, N = 5,000 | trials |"
-    assert "| MVES (printed by Lyu and Fu) | 0.99 |  | 10 |" in lines
-    assert "| CNAE (printed by Lyu and Fu) | 0.01 | 4.1e-4 ± 3.2e-4 | 10 |" in lines
+    assert lines[0] == "| method | dist (centred), N = 5,000 | MSE, N = 5,000 | trials |"
+    assert "| MVES (printed by Lyu and Fu) | 0.99 (uncentred) |  | 10 |" in lines
+    assert "| CNAE (printed by Lyu and Fu) | 0.01 (uncentred) | 4.1e-4 ± 3.2e-4 | 10 |" in lines
 
 
 def test_forms_are_never_mixed_in_silence():
     centred = PAPERS.drop(columns="dist_form")
     assert "| MVES (printed by Lyu and Fu) | 0.99 (uncentred) |" in markdown_table(centred)
     with pytest.raises(ValueError, match="mix the forms"):
-        markdown_table(pd.concat([PAPERS, centred.assign(method="other")]))
+        markdown_table(pd.concat([PAPERS, centred.assign(method="other", dist_form="authors")]))
+    saved = markdown_table(PAPERS.assign(dist_form="paper"))
+    assert saved.startswith("| dist (uncentred) |")
+    assert "| MVES (printed by Lyu and Fu) | 0.99 |" in saved
+
+
+@pytest.mark.parametrize("informed", ["Bayes oracle", "NMFR (right signs)"])
+def test_a_method_that_is_given_the_truth_is_never_bold(informed):
+    trials = pd.concat([PAPERS, trials_of(informed, [0.01, 0.02], problem="Table 1", stored=True)])
+    bold = [line for line in markdown_table(trials, bold=True).splitlines() if "**" in line]
+    assert bold == [r"| CNAE (cnae\_lib default) | **0.030 ± 0.014** | 2 |"]
+
+
+def test_the_plot_shows_the_chosen_rows_and_marks_those_scored_otherwise():
+    forms = np.where(PAPERS["stored"], "authors, uncentred", "authors")
+    figure = plot_trials(PAPERS.assign(dist_form=forms), methods=["CNAE (paper)", "mine"])
+    ticks = [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
+    plt.close(figure)
+    assert ticks == ["CNAE (paper, rerun), uncentred", "mine"]
+    assert len(figure.axes[0].lines) == 4
 
 
 def test_joined_results_count_no_trial_twice_and_pool_no_two_methods():
@@ -122,6 +142,8 @@ def test_an_unknown_metric_and_an_empty_selection_are_refused():
         markdown_table(TRIALS, "rmse")
     with pytest.raises(ValueError, match="no trials"):
         plot_trials(TRIALS[:0])
+    with pytest.raises(ValueError, match="methods is empty"):
+        plot_trials(TRIALS, methods=[])
 
 
 def test_a_name_stays_text():

@@ -1,13 +1,13 @@
 """The trials of a comparison as a table, in Markdown or LaTeX."""
 
 import re
-from collections.abc import Sequence
+import warnings
 from math import floor, isnan, log10
 from typing import NamedTuple
 
 import pandas as pd
 
-from cnae_book.comparison.summary import arranged, default_metric
+from cnae_book.comparison.summary import INFORMED, Names, arranged, chosen_rows, default_metric
 from cnae_book.stored import printed
 
 _LATEX = str.maketrans(
@@ -15,7 +15,6 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "[": "{[}", "*": "{*}"}
 )
-Names = str | Sequence[str] | None
 
 
 class _Cell(NamedTuple):
@@ -35,7 +34,11 @@ def markdown_table(
 
     A cell has the mean and the standard deviation. If it rests on fewer seeds than its column has,
     it says on how many, and how many failed. One without trials says "not run". The last column
-    counts each row's trials. A table of the paper's ends with the rows that the paper prints.
+    counts each row's trials. A dist that was not centred, unlike yours, says "(uncentred)".
+
+    For a table of the paper, the default rows are your methods, the book's reruns of the paper's
+    four, the library's ``CNAE()`` and ``Unmixer``, and the value that the paper prints for CNAE.
+    If you filter any of these out of `trials`, every remaining row is shown.
 
     Parameters
     ----------
@@ -45,9 +48,12 @@ def markdown_table(
         The default is "mse" for Table 2, and "dist" otherwise. The heading names the form of dist.
     methods : list of str, optional
         The rows to show, in this order. Give each as the table labels it, or as the column
-        ``method`` of `trials` does. A printed row is named like "CNAE (printed)".
+        ``method`` of `trials` does. A printed row is named like "MVES (printed)". A stored
+        method named "weighted" had each output channel rescaled to its standard deviation in the
+        data, before MVES.
     bold : bool
-        Whether to mark the least mean of each column. Printed rows take no part.
+        Whether to mark the least mean of each column. Printed values take no part, and neither do
+        methods that are given part of the truth, such as the Bayes oracle.
 
     Returns
     -------
@@ -116,29 +122,29 @@ def _in_latex(cell: _Cell) -> str:
 
 def _cells(trials: pd.DataFrame, metrics: Names, methods: Names, bold: bool) -> list[list[_Cell]]:
     metrics = [metrics] if isinstance(metrics, str) else metrics or [default_metric(trials)]
+    scored = [(metric, *arranged(trials, metric)) for metric in metrics]
+    theirs = {
+        label: name
+        for metric, scores, _ in scored
+        for _, trial in scores.drop_duplicates("heading").iterrows()
+        for name, label, _ in _printed(trial, metric)
+    }
+    rows = chosen_rows(scored[0][1], methods, theirs)
     columns: dict[str, dict[str, _Cell]] = {}
-    labels: dict[str, str] = {}
-    counts: dict[str, int] = {}
-    theirs: dict[str, str] = {}
-    for metric in metrics:
-        scores, title = arranged(trials, metric)
-        means = scores.groupby(["label", "heading"])["value"].mean()
+    counts = dict.fromkeys(theirs, 10)
+    for metric, scores, title in scored:
+        means = scores[scores["label"].isin(rows)].groupby(["label", "heading"])["value"].mean()
         # One notation for each score: fixed, if that shows two digits of every mean.
         form = ".1e" if (means < 0.01).any() else ".3f"
-        labels |= dict(zip(scores["label"], scores["method"], strict=True))
         for heading, column in scores.groupby("heading", sort=False):
-            seeds, groups = column["seed"].nunique(), dict(iter(column.groupby("label")["value"]))
-            cells = {label: _cell(groups.get(label), seeds, form) for label in labels}
+            seeds, groups = column["seed"].nunique(), dict(iter(column.groupby("label")))
+            cells = {row: _cell(groups.get(row), seeds, form) for row in rows if row not in theirs}
             counts |= {label: max(len(v), counts.get(label, 0)) for label, v in groups.items()}
-            for name, label, cell in _printed(column.iloc[0], metric):
-                cells[label], theirs[label], counts[label] = cell, name, 10
+            for row in _best(column[column["label"].isin(rows)]) if bold else ():
+                cells[row] = cells[row]._replace(bold=True)
+            cells |= {label: cell for _, label, cell in _printed(column.iloc[0], metric)}
             columns[heading if len(metrics) == 1 else f"{title}, {heading}"] = cells
 
-    rows = _chosen(labels | theirs, methods)
-    for cells in columns.values() if bold else ():
-        means = pd.Series({row: cells[row].mean for row in rows if row not in theirs}, dtype=float)
-        for row in means.index[means == means.min()]:
-            cells[row] = cells[row]._replace(bold=True)
     head = [title if len(metrics) == 1 else "method", *columns, "trials"]
     body = [
         [_Cell(row), *(c.get(row, _Cell()) for c in columns.values()), _Cell(str(counts[row]))]
@@ -147,14 +153,30 @@ def _cells(trials: pd.DataFrame, metrics: Names, methods: Names, bold: bool) -> 
     return [[*map(_Cell, head)], *body]
 
 
-def _cell(values: pd.Series | None, seeds: int, form: str) -> _Cell:
-    if values is None:
+def _best(column: pd.DataFrame) -> list[str]:
+    """Return the labels with the least mean, among the methods that compete on equal terms."""
+    rivals = column[~(column["stored"] & column["label"].isin(INFORMED.values()))]
+    if rivals["unlike"].nunique() > 1:
+        warnings.warn(
+            "No dist is in bold where the stored rows are uncentred and yours are not. "
+            'To rank them, run compare with form="centred".',
+            stacklevel=4,
+        )
+        return []
+    means = rivals.groupby("label")["value"].mean()
+    return list(means.index[means == means.min()])
+
+
+def _cell(trials: pd.DataFrame | None, seeds: int, form: str) -> _Cell:
+    if trials is None:
         return _Cell("not run")
+    values = trials["value"]
     count = values.count()
     if count == 0:
         return _Cell("failed")
     failed = f", {len(values) - count} failed" * int(count < len(values))
     note = f"({count} of {seeds}{failed})" if count < seeds else ""
+    note += " (uncentred)" * bool(trials["unlike"].any())
     return _Cell(note, values.mean(), values.std(), form)
 
 
@@ -166,7 +188,7 @@ def _printed(trial: pd.Series, metric: str) -> list[tuple[str, str, _Cell]]:
     # Tables 1 and 2 are two scores of the same trials.
     number = table[1] if table[1] in "34" else {"dist": 1, "mse": 2}[metric]
     values, setting = printed(f"Lyu-Fu {number}"), re.sub(r"\D", "", str(trial["setting"]))
-    other_form = "(uncentred)" * (metric == "dist" and trial["form"] == "centred")
+    other_form = "(uncentred)" * (metric == "dist" and trial["form"] != "paper")
     form = ".1e" if metric == "mse" else "g"
     return [
         (
@@ -178,14 +200,3 @@ def _printed(trial: pd.Series, metric: str) -> list[tuple[str, str, _Cell]]:
             (values["setting"] == setting) & (values["metric"] == metric)
         ].itertuples()
     ]
-
-
-def _chosen(names: dict[str, str], methods: Names) -> list[str]:
-    """Return the labels of the rows that `methods` selects. `names` maps each to its method."""
-    if methods is None:
-        return list(names)
-    labels = {name: label for label, name in names.items()} | {label: label for label in names}
-    methods = [methods] if isinstance(methods, str) else methods
-    if unknown := [method for method in methods if method not in labels]:
-        raise ValueError(f"No row is named {unknown[0]!r}. Choose from {[*names.values()]}.")
-    return list(dict.fromkeys(labels[method] for method in methods))

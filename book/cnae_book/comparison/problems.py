@@ -86,6 +86,11 @@ def of_generator(generator: Callable[..., Any], settings: Settings) -> Problem:
     return Problem(name, generator, {key: _values(key, given) for key, given in settings.items()})
 
 
+def has_setting(generator: object, name: str) -> bool:
+    """Tell whether a generator names this argument. Taking ``**kwargs`` does not count."""
+    return callable(generator) and name in inspect.signature(generator).parameters
+
+
 def _values(name: str, given: object) -> list:
     values = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
     if not values or not all(value is None or np.isscalar(value) for value in values):

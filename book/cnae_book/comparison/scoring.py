@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from cnae_book.forms import dist
+from cnae_book.forms import offset_free_dist
 from cnae_book.runner import Row
 from cnae_lib import MVES, Unmixer
 from cnae_lib._validation import as_samples
@@ -74,7 +74,7 @@ def score(
         found = "None" if F is None else f"shape {np.shape(F)}"
         raise ValueError(f"transform must return a matrix with a row for each sample, not {found}.")
     F = as_samples(F, "The output")
-    yield {"dist": dist(S, F, form)}
+    yield {"dist": offset_free_dist(S, F, form)}
 
     if demix:
         if F.shape[1] < K - 1:

@@ -16,8 +16,9 @@ from joblib.externals.loky import get_reusable_executor
 from tqdm import tqdm
 
 from cnae_book.comparison.edits import is_outdated, own_modules_by_value
-from cnae_book.comparison.problems import Problem, of_generator, of_table
+from cnae_book.comparison.problems import Problem, has_setting, of_generator, of_table
 from cnae_book.comparison.scoring import fresh_copy, gives_abundances, parts, score, seeded
+from cnae_book.comparison.summary import UNCENTRED
 from cnae_book.forms import FORMS
 from cnae_book.runner import TURN, Row, Settings, run_trial
 from cnae_lib._validation import check_count
@@ -46,8 +47,9 @@ def compare(
 
     A trial draws X from its seed, and calls ``fit_transform(X)`` on a new copy of the estimator.
     It scores that output by dist, demixes it with :class:`~cnae_lib.MVES`, and scores the result
-    by MSE. By default neither score depends on an offset in the output, unless it is `abundances`.
-    Nothing is cached, so every call runs your code as Python has it loaded.
+    by MSE. Lower is better. Adding a constant to a column of the output changes neither score,
+    except the MSE of `abundances`. Nothing is cached, so every call runs your code as Python has
+    it loaded.
 
     Parameters
     ----------
@@ -65,11 +67,15 @@ def compare(
     seeds : int or list of int
         How many seeds, counting from 0, or the seeds themselves. The book stores at most 0 to 9.
     form : {"centred", "paper", "authors"}
-        The form of dist. "centred" ignores offsets. "paper" is the uncentred form of the printed
-        tables, on the top K directions of the output. "authors" takes all its columns, as the
-        authors' code does, and so differs only with more than K, as in Tables 3 and 4. The sources
-        sum to one, so these two ask for the constant direction as well. An output with a mean of
-        zero is given that direction.
+        The form of dist. "centred" compares the top K - 1 directions of the centred output and
+        sources. "paper" takes the top K directions, as the paper does, but with the constant
+        direction granted as one of them, since the model cannot identify offsets. That is the same
+        number, and is recorded as "centred". The stored trials are scored in the same way.
+
+        "authors" takes all columns of the output, as the authors' code does, and the constant
+        direction. It is more lenient for an output with over K columns, and otherwise the same.
+        For Tables 3 and 4, the book stores this form only without the constant direction, which
+        can make a rival look worse. Those rows are marked "uncentred", here and in every table.
     stored : bool
         Whether to add the book's trials of the table, for the same seeds and settings. Their
         name gains "(stored)" if you use it too.
@@ -94,7 +100,7 @@ def compare(
         A row per trial, with these columns:
 
         - ``method``, ``problem``, ``setting`` (as a heading), each setting, and ``seed``.
-        - ``dist``, a :func:`~cnae_lib.metrics.subspace_distance` in the form ``dist_form``, and
+        - ``dist``, a :func:`~cnae_lib.metrics.subspace_distance` in the row's ``dist_form``, and
           ``mse``, the :func:`~cnae_lib.metrics.source_mse`. One that cannot be computed is NaN.
         - ``fit_seconds`` of CPU time, and the ``machine`` that spent them.
         - ``stored``, which is True for the book's trials.
@@ -123,17 +129,16 @@ def compare(
     >>> trials.groupby("method")["dist"].mean()[["PCA", "MVES"]].round(2).tolist()
     [0.61, 0.61]
     """
+    if not (isinstance(form, str) and form in FORMS):
+        if not has_setting(generator, "form"):
+            raise ValueError(f"form must be one of {[*FORMS]}, not {form!r}.")
+        settings, form = settings | {"form": form}, "centred"
     if table is not None and generator is None:
         problem = of_table(table, settings)
     elif table is None and generator is not None:
-        if isinstance(form, str) and form in FORMS:
-            problem = of_generator(generator, settings)
-        else:  # A generator may have a setting of that name.
-            problem, form = of_generator(generator, settings | {"form": form}), "centred"
+        problem = of_generator(generator, settings)
     else:
         raise TypeError("Give either table=1, 2, 3 or 4, or your own generator=.")
-    if form not in FORMS:
-        raise ValueError(f"form must be one of {[*FORMS]}, not {form!r}.")
     chosen = _checked_seeds(seeds)
     abundances = [abundances] if isinstance(abundances, str) else abundances
     _check_estimators(estimators, abundances)
@@ -154,7 +159,8 @@ def compare(
     ]
     rows = _finished(tasks, jobs, scheduler)
     bar = tqdm(rows, "compare", len(tasks), unit="trial", delay=2, disable=not verbose)
-    trials = pd.DataFrame(list(bar))
+    recorded = "authors" if form == "authors" else "centred"
+    trials = pd.DataFrame(list(bar)).assign(dist_form=recorded)
     for name, failed in trials[trials["status"] != "ok"].groupby("method", sort=False):
         warnings.warn(
             f"{len(failed)} of {len(tasks) // len(estimators)} trials of {name!r} "
@@ -162,12 +168,14 @@ def compare(
             stacklevel=2,
         )
     if stored and problem.stored:
-        book = _stored_trials(problem, problem.stored(), chosen)
-        book["dist"] = book.reindex(columns=[FORMS[form]]).iloc[:, 0].fillna(book[FORMS["paper"]])
+        book = _stored_trials(problem, problem.stored(), chosen).assign(dist_form=recorded)
+        # Only Tables 3 and 4 have outputs of over K columns, for which the authors' form differs.
+        if form == "authors" and table in (3, 4):
+            book = book.assign(dist=book[FORMS[form]], dist_form=form + UNCENTRED)
         book["method"] = book["method"].replace({name: f"{name} (stored)" for name in estimators})
         trials = pd.concat([trials, book], ignore_index=True)
-    trials = trials.reindex(columns=[*_NAMES, *problem.grid, "seed", *_SCORES, "stored", *_NOTES])
-    trials["dist_form"] = form
+    columns = [*_NAMES, *problem.grid, "seed", *_SCORES, "stored", *_NOTES, "dist_form"]
+    trials = trials.reindex(columns=columns)
     trials[_NOTES] = trials[_NOTES].astype(object).where(trials[_NOTES].notna(), "")
     return trials
 
