@@ -1,10 +1,10 @@
 # %% [markdown]
 # # Your own method
 #
-# You have an idea for undoing the curves: how does it fare beside the paper's method?
-# Write it as a scikit-learn transformer, and {func}`~cnae_book.compare` scores it on the very draws behind our Tables 1 to 4, or on a problem of your own.
+# How does your own method compare with those in the paper of {cite:t}`lyu2021`?
+# Write it as a scikit-learn transformer, and {func}`~cnae_book.compare` scores it on the data of our reruns of Tables 1 to 4, or on your own problem.
 #
-# This chapter takes one idea from its formula to a finished table. It assumes [the first chapter](first_recovery.ipynb).
+# The data are $x = g(As)$: sources $s$ that sum to one, mixed by a matrix $A$, with an unknown curve $g_m$ on each of $M$ channels. A method must undo the curves.
 
 # %%
 import warnings
@@ -27,17 +27,17 @@ from cnae_lib.linearize import Recipe
 # %% [markdown]
 # ## An idea: polynomials
 #
-# CNAE trains a network $f_m$ for each channel, so that $\sum_m f_m(x_m)$ is constant. Could polynomials do, with no training?
+# The paper's constrained neural autoencoder (CNAE) trains a network $f_m$ for each channel, so that $\sum_m f_m(x_m)$ is constant. We try polynomials instead.
 #
-# Let the columns of $B_m$ be polynomials in channel $m$, evaluated at the samples, and made centred and orthonormal.
-# Then $B_m w_m$ holds the values of a curve $f_m$, and the sum is nearest to a constant at
+# Let the columns of $B_m$ be centred, orthonormal polynomials in channel $m$, evaluated at the samples.
+# Then $B_m w_m$ holds the values of a curve $f_m$, and the sum varies least at
 #
 # $$
 # \min_{\lVert w \rVert = 1} \bigl\lVert B_1 w_1 + \dots + B_M w_M \bigr\rVert^2 .
 # $$ (eq-polynomials)
 #
-# Here $w$ stacks the $w_m$, and its unit norm keeps the curves from all shrinking to nothing.
-# The solution of {eq}`eq-polynomials` is the last right singular vector of $[B_1, \dots, B_M]$.
+# Here $w$ stacks the $w_m$, and its unit norm excludes $f = 0$.
+# The solution is the last right singular vector of $[B_1, \dots, B_M]$.
 
 
 # %%
@@ -66,49 +66,37 @@ class Polynomials(TransformerMixin, BaseEstimator):
 
 
 # %% [markdown]
-# The class need only linearize. Each trial fits a new copy of it and scores the output by dist, then demixes that with MVES and scores the result by MSE.
-# Our output has a mean of zero, which costs it nothing in either score.
-#
 # ## Tables 1 and 2
 #
-# One call runs ten seeds. `form="paper"` asks for dist in the uncentred form of the printed tables. Without `n=5000` it would run the table's two larger sizes too.
+# On each of ten seeds, the polynomials beat the paper's [three baselines](noise_free.ipynb#the-rivals), MVES, AE and NMFR, and lose to this library's default CNAE.
+# The score is the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst. The data have three sources, three channels and no noise.
 
 # %%
-trials = compare({"polynomials": Polynomials()}, table=1, n=5000, form="paper", verbose=False)
-trials[["method", "n", "seed", "dist", "stored", "status"]].head(3).round(3)
-
-# %% [markdown]
-# The result has a row per trial. Below ours come the book's stored trials of the same seeds, so [the rivals](noise_free.ipynb#the-rivals) cost no time.
-# A cell of the table has their mean and standard deviation, and says so if it rests on fewer seeds than the others.
-# Rows marked *rerun* are the book's own runs of the paper's methods, and the last four are what the paper prints.
-
-# %%
+trials = compare({"polynomials": Polynomials()}, table=1, n=5000, verbose=False)
 Markdown(markdown_table(trials))
 
-# %% [markdown]
-# Table 2 shows the MSE of the same trials, and {numref}`fig-your-method` has each one of them.
+# %% tags=["remove-cell"]
+by_seed = trials.pivot(index="seed", columns="method", values="dist")
+rivals = by_seed[["MVES", "AE", "NMFR"]].min(axis=1)
+assert by_seed["polynomials"].between(by_seed["CNAE (ours)"], rivals).all(), (
+    "With the chapter's own settings, polynomials rank between CNAE (ours) and the baselines."
+)
 
-# %% mystnb={"figure": {"caption": "The error of the sources on the demo instance. A dot is a trial and a bar is a mean. The new method is black, and the stored ones are grey.", "name": "fig-your-method"}, "image": {"alt": "A row of dots for each method, on a logarithmic axis. The polynomials lie between our CNAE on the left and MVES, AE and NMFR on the right."}}
+# %% [markdown]
+# Cells give the mean and standard deviation. The other rows come from stored trials with the same seeds: "CNAE (paper, rerun)" has the settings in the paper's text, and Unmixer is this library's likelihood estimator.
+# The last row is copied from the paper.
+#
+# `compare` also estimates the sources from each output, by the minimum-volume enclosing simplex (MVES). {numref}`fig-your-method` shows their mean squared error (MSE), the score of Table 2.
+
+# %% mystnb={"figure": {"caption": "MSE of the estimated sources. A dot is a trial and a bar is a mean. The new method is black.", "name": "fig-your-method"}, "image": {"alt": "A row of dots for each method, on a logarithmic axis. The polynomials lie between the default CNAE on the left and MVES, AE and NMFR on the right."}}
 plot_trials(trials, "mse")
 plt.show()
 
 # %% [markdown]
-# Every method met the same draws, so they can also be compared seed by seed.
-
-# %%
-by_seed = trials.pivot(index="seed", columns="method", values="dist")
-rivals = by_seed[["MVES", "AE", "NMFR"]].min(axis=1)
-assert by_seed["polynomials"].between(by_seed["CNAE (ours)"], rivals).all(), (
-    "With the chapter's own settings, polynomials beat the paper's rivals on every seed, and lose to our CNAE."
-)
-
-# %% [markdown]
-# On every seed, the polynomials beat the paper's three rivals and lose to our CNAE.
-#
 # ## A problem of your own
 #
-# A generator takes its settings and a `random_state`, and returns the data and the true sources. This one is a detector that saturates.
-# Each value in a list becomes a column. Nothing is stored for a new problem, so we bring a rival: the data left untouched.
+# A generator takes its settings and a `random_state`, and returns the data and the true sources. This one simulates a detector that saturates.
+# The polynomials improve on the raw data, with no curve undone, at every gain. The table is LaTeX, and needs no package.
 
 
 # %%
@@ -118,21 +106,19 @@ def saturating(gain, random_state):
     return np.tanh(gain * S @ A.T), S
 
 
-methods = {"untouched": FunctionTransformer(), "polynomials": Polynomials()}
+methods = {"raw data": FunctionTransformer(), "polynomials": Polynomials()}
 own = compare(methods, generator=saturating, gain=[1, 2, 4], seeds=5, verbose=False)
 means = own.pivot_table("dist", "gain", "method")
-assert (means["polynomials"] < means["untouched"]).all(), (
+assert (means["polynomials"] < means["raw data"]).all(), (
     "With the chapter's own settings, polynomials help at every gain."
 )
 print(latex_table(own, bold=True))
 
 # %% [markdown]
-# That is ready to paste into a paper, and needs no LaTeX package.
+# ## A PyTorch module of your own
 #
-# ## A torch module of your own
-#
-# {func}`~cnae_lib.solve_alm` trains any module that gives each sample a loss and a violation. This one is CNAE with SiLU units and a skip connection.
-# It fixes the scale of $f$ on a set of reference samples that it keeps, so that a sample's code does not depend on its batch.
+# {func}`~cnae_lib.solve_alm` trains any module that returns a loss and a constraint violation for each sample. This one is CNAE with SiLU units and a skip connection.
+# It normalises $f$ on fixed reference samples, so that an output does not depend on its batch.
 
 
 # %%
@@ -162,8 +148,8 @@ class Autoencoder(nn.Module):
 
 
 # %% [markdown]
-# A transformer around it standardises the data and trains on 500 samples, to keep this chapter quick.
-# `solve_alm` returns when its updates run out, whether or not the constraints are met. So we check its last violation, and warn. `compare` records each trial's warnings.
+# The transformer below trains it on 500 samples, for speed.
+# `solve_alm` can return with the constraint unmet, so we check and warn. In the table, `methods` chooses the rows, and "authors_demo" means the settings of the authors' demonstration code.
 
 
 # %%
@@ -182,7 +168,7 @@ class SiLUNetworks(TransformerMixin, BaseEstimator):
 
 
 # %% tags=["nbval-ignore-output"]
-mine = compare({"SiLU": SiLUNetworks()}, table=1, n=5000, seeds=3, form="paper", verbose=False)
+mine = compare({"SiLU": SiLUNetworks()}, table=1, n=5000, seeds=3, verbose=False)
 runs = mine.query("method == 'SiLU'")
 assert runs["dist"].max() < 0.2, "With the chapter's own settings, these networks work too."
 print(f"{(runs['warnings'] == '').sum()} of {len(runs)} trials met the tolerance.")
@@ -197,47 +183,30 @@ with warnings.catch_warnings(action="ignore"):
 assert np.allclose(fitted.transform(X[:1]), fitted.transform(X)[:1]), "One sample encodes alone."
 
 # %% [markdown]
-# A list of scores puts them side by side, and `methods` chooses the rows.
-#
 # ## While you work on it
 #
 # | You want to | Do this |
 # |---|---|
-# | try an edit | Run the class's cell again, or reload its module, and call `compare`. No result is cached. |
-# | find out why a trial failed | Read its `traceback` column. The other trials go on, and the tables count the failures. |
-# | use random numbers | Take a `random_state`, and leave it at None: each trial fills in its seed. The global generators are seeded too. |
-# | score a method that returns abundances | Name it, as in `abundances=["mine"]`, and MVES is left out. |
-# | use every core, or [a cluster](../book/running.md#on-a-cluster) | Pass `jobs=-1`, or `scheduler=ADDRESS`. Your class is sent to the workers. |
+# | try an edit | Rerun the class's cell, or reload its module. Nothing is cached. |
+# | see why a trial failed | Read its `traceback` and `warnings` columns. |
+# | use random numbers | Take `random_state=None`. Each trial fills in its seed. |
+# | score a method that returns the sources | Pass `abundances=["mine"]`, which skips MVES. |
+# | use every core, or [a cluster](../book/running.md#on-a-cluster) | Pass `jobs=-1`, or `scheduler=ADDRESS`. |
 #
 # ## What this shows, and what it does not
 #
-# - The default form of dist is the centred one, since the paper's form also punishes an offset that demixing removes. The stored rows are scored in the form that you ask for, and each table names it. `form="authors"` is the one that we set beside [Tables 3 and 4](noise.ipynb#gaussian-matrices).
-# - Table 1 has one matrix and no noise, and nothing here keeps a polynomial invertible. A good row there is a start.
-# - If you tune a method on seeds 0 to 9, its row flatters it. Tune on others, as in the first exercise.
+# - The model cannot identify a constant added to an output, so `compare` centres every output before computing dist. The paper does not, and its values are marked "uncentred". The two can differ greatly for a poor method, so compare yours with the reruns.
+# - Table 1 has one matrix and no noise, and these polynomials need not be invertible.
+# - Tuning on the table's seeds, 0 to 9, biases your row. Tune on others, such as `seeds=[100, 101, 102]`.
 #
 # ## Try this
 #
-# **1.** Choose among the degrees 3, 9 and 15, without looking at the table's seeds.
+# Enter the polynomials in Table 3, at a signal-to-noise ratio of 40 dB. Do they still beat MVES on every seed?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Give each degree a name of its own, and pass a list of other seeds. With no noise and thousands of samples, the highest degree wins.
-# :::
-
-# %% tags=["solution"]
-degrees = {f"degree {d}": Polynomials(d) for d in (3, 9, 15)}
-tuning = compare(degrees, table=1, n=5000, seeds=[100, 101, 102], verbose=False)
-print(tuning.groupby("method")["dist"].mean().idxmin())
-
-# %% [markdown]
-# **2.** Enter the polynomials in Table 3, at 40 dB. Do they keep their lead over MVES on every seed?
-#
-# :::{admonition} Solution
-# :class: dropdown solution
-#
-# No. There is now noise, and each seed draws its own matrix. Five channels are not too many for four sources, so [Theorem 2](#lyu-fu-theorem-2) still holds without noise.
-# But a Gaussian matrix often bends the data only a little, and then there is little to gain, while a polynomial of degree 9 is free to magnify the noise.
+# No. Each seed draws its own Gaussian matrix, and with many of these the data are nearly linear already. There is then little to gain, while a polynomial of degree 9 can amplify the noise.
 # :::
 
 # %% tags=["solution"]
