@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Assignment: the idea, and the code
 #
-# Read *The model, and a first recovery* and *CNAE on one page* first. There are 20 marks: 16 from the checks below, and 4 for a written answer.
+# Read *The model, and a first recovery* and *CNAE on one page* first. Checks give 16 of the 20 marks.
 #
-# Set `SEED` to the number that your teacher gives you. Fill in each function, and run the check under it. Hand in this notebook, with the number that each check prints. Rows are samples throughout.
+# Set `SEED` to the number from your teacher. Complete each function, run its check, and hand in the notebook. Rows are samples.
 
 # %%
 SEED = 0
@@ -23,7 +23,7 @@ C, d = rng.standard_normal((3, 8)), rng.standard_normal(3)
 # %% [markdown]
 # ## Task 1: a solution exists (4 marks)
 #
-# The sources sum to one. Given the square matrix $A$ and the linear mixtures $y = As$, return the outputs $f_m = \tau_m y_m$ that also sum to one at every sample.
+# The sources $s$ sum to one. Given a square matrix $A$ and the mixtures $y = As$, find factors $\tau_m$ for which the outputs $f_m = \tau_m y_m$ also sum to one. Return the outputs.
 
 
 # %%
@@ -46,7 +46,7 @@ def check():
 # %% [markdown]
 # ## Task 2: the augmented Lagrangian (4 marks)
 #
-# Return the mean over the samples of $\|\hat x - x\|^2 + \lambda c + \frac\rho2 c^2$, where $\hat x$ is the decoder's output and $c$ is the sum of the code $f$, less one.
+# Return the sample mean of $\|\hat x - x\|^2 + \lambda c + \frac\rho2 c^2$. Here $\hat x$ is `rebuilt`, $\lambda$ is the sample's multiplier, and the violation $c$ is the sum of its `code`, minus one.
 
 
 # %%
@@ -110,7 +110,7 @@ def check():
 # %% [markdown]
 # ## Task 4: pass the stopping rule, and learn nothing (4 marks)
 #
-# The paper stops once the mean of $c^2$ is below $10^{-5}$. Shift each channel of $X$, and scale all of them by one factor, so that the mean of $c^2$ is exactly $10^{-6}$ and the mean of $c$ is zero.
+# The paper stops training once the mean of $c^2$ is below $10^{-5}$. Make a code by shifting each channel of $X$ and scaling all by one factor, so that $c$ has mean zero and mean square $10^{-6}$.
 
 
 # %%
@@ -137,9 +137,43 @@ def check():
 # %% [markdown]
 # ## Task 5: in words (4 marks, from your teacher)
 #
-# The output of Task 4 has the same dist as the data. Why does the decoder not prevent it? Propose a stopping rule that it cannot pass, and say what your rule would do on noisy data.
+# The code of Task 4 undoes none of the distortion. Why does the decoder not prevent this? Propose a stopping rule that this code cannot pass, and say what it would do on noisy data.
 #
-# *Your answer.*
+# BEGIN ANSWER
+# **Model answer.** The code is an affine function of the data, $f(x) = t x + d$, with a small factor $t$. That function is invertible, so the decoder $q(f) = (f - d) / t$ rebuilds every sample exactly. The reconstruction error rules out only codes that lose information, and shrinking loses none. Meanwhile the violation is proportional to $t$, so a small enough $t$ passes any fixed threshold.
+#
+# A better rule divides by the scale of the code. Stop when the mean violation is near zero and the ratio
+#
+# $$
+# \frac{\operatorname{Var}\big(\sum_m f_m\big)}{\sum_m \operatorname{Var}(f_m)}
+# $$
+#
+# is below a tolerance. Shifts change neither variance, and the factor $t^2$ cancels. So the code of Task 4 has the same ratio as the data, while the outputs of Task 1 have a ratio of zero. The cell below confirms both.
+#
+# With noise, even the correct curves do not give a constant sum. Their ratio is positive and grows with the noise variance, so a small fixed tolerance may never be met. Training should then stop when the ratio no longer falls, or at a tolerance set from the known noise level.
+#
+# | For | Marks |
+# |---|---|
+# | Shrinking is invertible, so the decoder undoes it at no cost | 1 |
+# | A rule that does not depend on the scale of the code. Fixing the code's variance is as good as the ratio | 1 |
+# | An argument that the code of Task 4 fails that rule | 1 |
+# | Noise puts a floor under the violation, and the rule must allow for it | 1 |
+
+
+# %%
+def ratio(F):
+    return F.sum(axis=1).var() / F.var(axis=0).sum()
+
+
+Y = data.S @ data.A.T
+noise = Y.std(axis=0) * rng.standard_normal(Y.shape)
+exact, low, high = (ratio(ideal_outputs(data.A, Y + size * noise)) for size in (0, 0.01, 0.1))
+assert np.isclose(ratio(shrunk(data.X)), ratio(data.X)), "Shrinking leaves the ratio unchanged."
+assert exact < 1e-20 < 1e-5 < low < high, "Only noise keeps the correct outputs' ratio above zero."
+print(f"Data and Task 4: {ratio(data.X):.1e}. Task 1: {exact:.1e}, or {low:.1e} with 1% noise.")
+
+
+# END ANSWER
 
 # %%
 marks

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Assignment: the proofs
 #
-# Each task makes one step of a proof concrete. There are 20 marks: 14 from the checks below, and 6 for a written proof.
+# Each task computes one step of a proof. Checks give 14 of the 20 marks.
 #
-# Set `SEED` to the number that your teacher gives you. Fill in each function, and run the check under it. Hand in this notebook, with the number that each check prints. Rows are samples throughout.
+# Set `SEED` to the number from your teacher. Complete each function, run its check, and hand in the notebook. Rows are samples.
 
 # %%
 SEED = 0
@@ -23,8 +23,8 @@ y = rng.standard_normal(2000)
 # %% [markdown]
 # ## Task 1: the matrix of Theorem 2 (3 marks)
 #
-# Write $s_K = 1 - s_1 - \dots - s_{K-1}$, and let $\phi = \sum_m h_m((As)_m)$. Each second derivative $\partial^2 \phi / \partial s_i \partial s_j$ is linear in the numbers $h_m''$.
-# Return the matrix $G$ of those linear maps, with one row for each pair $i \le j < K$, in any order.
+# A matrix $A$ mixes $K$ sources into $M$ channels, and $h_m$ is a curve on channel $m$. Let $\phi = \sum_m h_m((As)_m)$, with $s_K = 1 - s_1 - \dots - s_{K-1}$.
+# Return the matrix $G$ that maps the $h_m''$ to the derivatives $\partial^2 \phi / \partial s_i \partial s_j$, with a row for each $i \le j < K$, in any order.
 
 
 # %%
@@ -82,8 +82,8 @@ def check():
 # %% [markdown]
 # ## Task 3: how many samples? (3 marks)
 #
-# Each of $M$ channels takes one of $d$ curves, and each sample's squared violation lies in $[0, C]$. By Hoeffding's inequality, one fixed choice has a true mean $\epsilon$ above its sample mean with probability at most $\exp(-2 N \epsilon^2 / C^2)$.
-# Return the least whole $N$ for which the union bound over all choices is at most $\delta$.
+# Each of $M$ channels takes one of $d$ curves, and each sample's loss lies in $[0, C]$. For one choice of curves, the true mean exceeds the mean of $N$ samples by $\epsilon$ with probability at most $\exp(-2 N \epsilon^2 / C^2)$ (Hoeffding's inequality).
+# Return the least $N$ for which the union bound over all choices is at most $\delta$.
 
 
 # %%
@@ -107,7 +107,7 @@ def check():
 # %% [markdown]
 # ## Task 4: gaussianization (3 marks)
 #
-# Szabó et al. undo a curve by making its channel Gaussian. Map the value of rank $r$ among $T$ to the standard normal quantile at $r / (T + 1)$. The least value has rank 1, and there are no ties.
+# Szabó et al. undo a curve by making its channel Gaussian. Map the $r$-th smallest of $T$ distinct values to the standard normal quantile at $r / (T + 1)$.
 
 
 # %%
@@ -131,10 +131,35 @@ def check():
 # %% [markdown]
 # ## Task 5: a proof (6 marks, from your teacher)
 #
-# Prove that if the matrix $G$ of Task 1 has rank $M$, then twice differentiable curves with a constant sum on the simplex are straight on the range of their channels.
-# Then show that one matrix $A$ for which $G$ has rank $M$ proves it for almost every $A$.
+# Prove that if $G$ has rank $M$, then twice differentiable curves with a constant sum on the simplex are affine on their channels' ranges.
+# Then show that if one $A$ gives rank $M$, almost every $A$ of that size does.
 #
-# *Your answer.*
+# BEGIN ANSWER
+# **Model answer.** Let $b_{mi} = A_{mi} - A_{mK}$. In terms of the free sources $s_1, \dots, s_{K-1}$, channel $m$ is $y_m = A_{mK} + \sum_{i<K} b_{mi} s_i$.
+# The interior of the simplex is an open set in these coordinates, and $\phi$ is constant on it, so every derivative of $\phi$ is zero there. By the chain rule,
+#
+# $$
+# 0 = \frac{\partial^2 \phi}{\partial s_i \partial s_j} = \sum_m b_{mi} b_{mj} \, h_m''(y_m), \qquad i \le j < K .
+# $$
+#
+# These equations say that $G v = 0$, where $v_m = h_m''(y_m)$. The matrix $G$ has $M$ columns and rank $M$, so $v = 0$ at every interior point.
+#
+# No column of $G$ is zero, so no $y_m$ is constant. As $s$ moves over the interior, which is convex, $y_m$ therefore covers an open interval: its whole range except the two ends.
+# On that interval $h_m'' = 0$, so $h_m$ is affine there, and by continuity at the ends too.
+#
+# Now suppose that $G$ has rank $M$ for one matrix $A_0$. Then some $M$ rows of $G$ have a determinant $p(A)$ that is not zero at $A_0$.
+# Each entry of $G$ is a polynomial in the entries of $A$, so $p$ is a polynomial too, and it is not the zero polynomial.
+# The zeros of such a polynomial have Lebesgue measure zero. Everywhere else $p(A) \ne 0$, and $G$ has rank $M$.
+#
+# | For | Marks |
+# |---|---|
+# | Eliminates $s_K$, and notes that the derivatives of $\phi$ vanish on the interior | 1 |
+# | Uses the chain rule to obtain $G v = 0$ | 1 |
+# | Concludes from the rank that $v = 0$ at every interior point | 1 |
+# | Passes from points of the simplex to each channel's whole range | 1 |
+# | Identifies a minor of $G$ as a polynomial in $A$ that is not zero at $A_0$ | 1 |
+# | States that the zeros of a nonzero polynomial have measure zero. No proof of this is needed | 1 |
+# END ANSWER
 
 # %%
 marks
