@@ -1,5 +1,6 @@
 """The slides, the students' copies and the assignments, as the built site hands them out."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,32 @@ def test_the_slides_turn_from_disk_and_each_fits_the_screen(browser):
             wanted = [name.split("-")[0] for name in slide.get("show", [])]
             assert shown.locator("figure img").count() == wanted.count("fig")
             assert shown.locator("div.math[id] mjx-container").count() == wanted.count("eq")
+
+
+def letters(tex):
+    """Return the Latin and Greek letters of a formula, apart from its words and indices."""
+    tex = re.sub(r"\\(text|operatorname\*?|begin|end)\{.*?\}", "", tex)
+    greek = "alpha|beta|gamma|delta|zeta|theta|kappa|lambda|mu|nu|xi|rho|sigma|tau|phi"
+    tokens = re.findall(r"\\[A-Za-z]+|[A-Za-z]", tex)
+    return {t for t in tokens if re.fullmatch(rf"\w|\\({greek})", t, re.I)} - set("ijkm")
+
+
+def test_each_symbol_is_introduced_on_or_before_the_slide_that_shows_it():
+    outline = yaml.safe_load((ROOT / "book" / "slides.yml").read_text(encoding="utf-8"))
+    page = (ROOT / "_build" / "html" / "slides" / "index.html").read_bytes()
+    known, seen = set(), set()
+    for slide, shown in zip(
+        outline, BeautifulSoup(page, "html.parser")("section")[1:], strict=True
+    ):
+        for symbol, meaning in slide.get("symbols", {}).items():
+            assert rf"\({symbol}\): {meaning}" in shown.text
+            known |= letters(symbol.split("=")[0])
+        for _, tex in re.findall(r"\\([(\[])(.*?)\\[)\]]", shown.text, re.DOTALL):
+            seen |= letters(tex)
+        for caption in shown.select(".caption-text"):  # "A" may be the article.
+            seen |= set(re.findall(r"\b[B-Z\u03b1-\u03c9]\b", caption.text))
+        assert seen <= known, slide["title"]
+    assert seen == known
 
 
 def test_a_slide_whose_source_is_gone_stops_the_build():
