@@ -201,7 +201,7 @@ assert np.allclose(fitted.transform(X[:1]), fitted.transform(X)[:1]), "One sampl
 #
 # ## Try this
 #
-# Enter the polynomials in Table 3, at a signal-to-noise ratio of 40 dB. Do they still beat MVES on every seed?
+# **1.** Enter the polynomials in Table 3, at a signal-to-noise ratio of 40 dB. Do they still beat MVES on every seed?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
