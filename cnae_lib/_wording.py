@@ -6,122 +6,118 @@ from typing import Any, Self
 _WORDS = {
     "n_components": ("n_components", "-k"),
     "channels": ("channels", "bands"),
-    "constant": ("are constant", "were set aside"),
+    "constant": ("are constant", "were excluded"),
     "rows": (" Rows of X are samples.", ""),
     "linear": ("curve='linear'", "--curve linear"),
     "shared": ("curve='shared'", "--curve shared"),
     "normalize": ("normalize", "--normalize"),
     "endmembers": ("known endmembers", "--endmembers"),
-    "find": ("Find them by their novelty", "Find them in the file 'novelty'"),
-    "fractions": ("fractions", "--fractions"),
+    "find": ("Find them by a novelty above 1", "Find them in the file 'novelty' (values above 1)"),
 }
 # Each code's problem, and what to do about it.
 _SENTENCES = {
     "components": (
-        "The data support {supported} components, and {K} were fitted.",
-        "Try {supported}.",
+        "The data support {supported} components, but {K} were fitted.",
+        "Fit again with {n_components} set to {supported}.",
     ),
     "missing_endmember": (
-        "The data support {supported} components, and {K} endmembers were given.",
-        "One may be missing.",
+        "The data support {supported} components, but {K} endmembers were given.",
+        "Check whether a material is missing from the endmembers.",
     ),
     "spare_endmember": (
-        "The data support {supported} components, and {K} endmembers were given.",
-        "Some may be absent or alike.",
+        "The data support {supported} components, but {K} endmembers were given.",
+        "Check for endmembers that are absent from the samples, or nearly identical.",
     ),
     "nuisance": (
-        "The data support {supported} components, and {K} were fitted. The rest was taken for "
-        "nuisance, such as a drifting baseline.",
-        "If it is a material, raise {n_components}.",
+        "The data support {supported} components, but {K} were fitted. The remaining variation was "
+        "modelled as nuisance (interference), such as baseline drift.",
+        "If it comes from a material, raise {n_components}.",
     ),
     "dark_component": (
-        "The data support {supported} components, and {K} were fitted. The extra one is darkness, "
-        "as shade would give.",
-        "Use {normalize}.",
+        "The data support {supported} components, but {K} were fitted. The extra one looks like "
+        "variation in brightness, such as shade.",
+        "Use {normalize} to fit a brightness for each sample.",
     ),
     "alike_channels": (
-        "The {channels} are too alike to pin down a curve on each.",
-        "Try {shared}.",
+        "The {channels} are too similar to identify a separate curve for each.",
+        "Try {shared}, which fits one curve to all {channels}.",
     ),
     "unidentified_curve": (
-        "Other curves fit these samples equally well, as in a dilution series, so the abundances "
-        "have the right order but not the right scale.",
-        "Add a third component, or undo the curve yourself and use {linear}.",
+        "The curve is not identifiable: others fit equally well, as in a dilution series. The "
+        "abundances rank the samples correctly, but their values are unreliable.",
+        "Add samples with a third component, or linearize the data yourself and use {linear}.",
     ),
     "structure": (
-        "What the model leaves is not noise: materials vary, one is missing, or they mix in "
-        "another way. That could move the abundances by roughly {reach:.2f}.",
+        "The residuals are systematic, which could bias the abundances by roughly {reach:.2f}. The "
+        "endmembers may vary, one may be missing, or the mixing may not follow the model.",
         "Check the result against samples of known composition.",
     ),
     "rivals": (  # Only models saved by earlier releases hold this, or "unstable".
-        "Models that predict about equally well disagree by {rivalry:.2f} in abundance.",
+        "Models with similar held-out errors disagree by {rivalry:.2f} in abundance (RMSE).",
         "Give more samples, or less noisy ones.",
     ),
     "impure": (
-        "The purest samples hold {purity:.0%} of component {component}, so its endmember is an "
-        "extrapolation.",
+        "Even the purest samples hold only {purity:.0%} of component {component}, so its endmember "
+        "is an extrapolation.",
         "Add purer samples, or give {endmembers}.",
     ),
     "unstable": (
-        "Restarts on two halves of the samples disagree by {disagreement:.2f} in abundance.",
+        "Fits to two halves of the samples disagree by {disagreement:.2f} in abundance (RMSE).",
         "Give more samples.",
     ),
     "uncertain": (
-        "The abundances are uncertain by {error_bar:.2f}.",
+        "The abundances are uncertain: their typical error bar is {error_bar:.2f} (RMS).",
         "Average repeated measurements or, if there are under a thousand samples, add more.",
     ),
     "outside": (
-        "Many samples lie outside the simplex, so the endmembers may themselves be mixtures.",
+        "Many samples would need negative abundances, so the endmembers may not be pure.",
         "Add purer samples.",
     ),
     "shade": (
-        "Many samples lie outside the simplex, so the endmembers may themselves be mixtures.",
+        "Many samples would need negative abundances, so the endmembers may not be pure.",
         "If brightness varies from sample to sample, use {normalize}.",
     ),
     "outliers": (
-        "Isolated samples left out of the fit: {outliers}. Their abundances mean little.",
-        "Find them by their residuals. If they are a rare material, raise {n_components}.",
+        "Outlying samples excluded from the fit: {outliers}. Their abundances are unreliable.",
+        "Look for large residuals. If the outliers are a rare material, raise {n_components}.",
     ),
-    "unconverged": (
-        "The fit stopped before it reached a minimum.",
-        "Try another seed, and compare the results.",
-    ),
+    "unconverged": ("The fit did not converge.", "Try another seed, and compare the results."),
     "unweighed": (
-        "No known mixture holds {names} together with the other components, so the weights cannot "
-        "be fixed, and some abundances are still shares of the signal.",
-        "Add a known mixture that does.",
+        "No standard mixes {names} with the other components, so the calibration is incomplete: "
+        "some abundances are still fractions of the signal.",
+        "Add a standard that contains both.",
     ),
     "exchangeable": (
-        "The standards fit about as well if these components are exchanged: {names}.",
+        "These components may be swapped, since the standards fit either way: {names}.",
         "Check their spectra, or add a pure sample of each.",
     ),
     "odd_standard": (
-        "A standard disagrees with the rest, and was left out: {names}.",
+        "Standard excluded as an outlier, since it disagrees with the others: {names}.",
         "Check its composition, and measure it again.",
     ),
     "few_standards": (
-        "The known mixtures ({mixtures}) are too few to measure the calibration's error, so the "
-        "error bars may be far too short.",
-        "Most worth measuring next: {names}.",
+        "There are too few known mixtures ({mixtures}) to cross-validate the calibration, so the "
+        "error bars may be far too small.",
+        "The most useful standards to add: {names}.",
     ),
     "rough_error": (
-        "The calibration's error was measured on only {mixtures} known mixtures.",
-        "Most worth measuring next: {names}.",
+        "The cross-validated error is a rough estimate, from only {mixtures} known mixtures.",
+        "The most useful standards to add: {names}.",
     ),
     "imprecise": (
-        "Known mixtures that were left out in turn are missed by {error:.2f}.",
-        "Check their compositions, and add more.",
+        "The cross-validated error is large: {error:.2f} (RMSE over the known mixtures).",
+        "Check the compositions of the standards, and add more standards.",
     ),
     "strange": (
-        "Samples unlike anything that was calibrated: {count}, such as {names}. Their abundances "
-        "mean little.",
-        "{find}, and add standards that are like them.",
+        "Samples unlike the calibration standards: {count}, such as {names}. Their abundances are "
+        "unreliable.",
+        "{find}, and add similar standards.",
     ),
     "drifted": (
-        "The samples as a whole are unlike the standards: their median novelty is {median:.2g}. "
-        "The instrument may have drifted, or they may hold another material, or lie far outside "
-        "the standards' range.",
-        "Measure the standards again with these samples, and add standards that are like them.",
+        "The samples as a whole differ from the standards: their median novelty is {median:.2g}. "
+        "The instrument may have drifted, or the samples may contain another material or lie far "
+        "outside the calibration range.",
+        "Measure the standards again in the same run as these samples, and add similar standards.",
     ),
     "ignored_y": (
         "y looks like fractions, but Unmixer ignores y.",
@@ -129,19 +125,19 @@ _SENTENCES = {
     ),
     "no_span": (
         "The standards ({n} samples) do not vary all {K} components independently.",
-        "Add standards that do, or join components that always keep one ratio.",
+        "Add standards that do, or merge components that always occur in the same ratio.",
     ),
     "few_for_curves": (
-        "{n} distinct samples are few for a curve on each of the {channels}.",
-        "Try {shared}.",
+        "{n} distinct samples may be too few to fit a separate curve to each of the {channels}.",
+        "Try {shared}, which fits one curve to all {channels}.",
     ),
     "two_sources": (
-        "With two sources, any curves on separate {channels} fit the data.",
+        "With two components, a separate curve for each of the {channels} is not identifiable.",
         "Use {shared}, or {linear}.",
     ),
     "few_samples": (
         "{n} samples are too few for {K} components.",
-        "Give at least {least} that differ, and thousands if you can.{rows}",
+        "Give at least {least} distinct samples, and thousands if you can.{rows}",
     ),
     "few_channels": (
         "{M} {channels} are too few for {K} components.",
@@ -157,12 +153,12 @@ _SENTENCES = {
     ),
     "only_brightness": ("The samples differ only in brightness.", "Fit without {normalize}."),
     "centred": (
-        "{normalize} needs zero to mean darkness, but these samples lie on all sides of zero.",
+        "{normalize} needs zero to mean no signal, but these data appear to be centred on zero.",
         "Give data that have not been centred, or fit without {normalize}.",
     ),
     "dependent_endmembers": (
         "An endmember is a combination of the others, so abundances are not unique.",
-        "Drop it.",
+        "Remove that endmember.",
     ),
 }
 

@@ -57,8 +57,8 @@ def _encoding(name: str) -> str:
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="cnae",
-        description="Find the pure components of mixed spectra, and how much of each is in every "
-        "sample, even if the mixtures are bent by unknown curves.",
+        description="Unmix spectra: find the pure components (endmembers) and their fractions in "
+        "each sample (abundances), allowing for an unknown nonlinear response in each band.",
         epilog="To start, run: cnae demo -o demo",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -81,8 +81,8 @@ def build_parser() -> argparse.ArgumentParser:
         "--fractions",
         type=Path,
         metavar="FILE",
-        help="true compositions of some samples, in a table as for cnae unmix; gives each "
-        "material's RMSEP, bias, coverage of the error bars and detection limit",
+        help="validate the model on known compositions, in a table as for cnae unmix; reports each "
+        "material's RMSEP, bias, error-bar coverage and detection limit",
     )
     _add_model_options(unmix)
     for command in (unmix, demo):
@@ -91,7 +91,7 @@ def build_parser() -> argparse.ArgumentParser:
             type=_whole(0, 2**32 - 1),
             default=0,
             metavar="N",
-            help="the same seed gives the same result (default: 0)",
+            help="random seed; the same seed gives the same result (default: 0)",
         )
     for command in (unmix, apply):
         command.add_argument("input", type=Path, metavar="INPUT", help=_INPUT)
@@ -115,7 +115,7 @@ def _add_model_options(command: argparse.ArgumentParser) -> None:
         "--curve",
         choices=["auto", "linear", "shared", "per_channel"],
         metavar="FAMILY",
-        help="linear for no curve, shared for one, per_channel for one per band, or auto (default)",
+        help="nonlinearity: linear (none), shared (one curve), per_channel, or auto (default)",
     )
     add(
         "--vertices",
@@ -126,23 +126,23 @@ def _add_model_options(command: argparse.ArgumentParser) -> None:
     add(
         "--normalize",
         action=argparse.BooleanOptionalAction,
-        help="allow or forbid a brightness for each sample, as shade gives (default: choose)",
+        help="fit a brightness factor per sample, as for shade, or do not (default: automatic)",
     )
     add(
         "--endmembers",
         type=Path,
         metavar="FILE",
-        help="known pure spectra, in the input's units and in any format that INPUT can have; "
-        "those that share a name are one component",
+        help="known pure spectra, in the input's units and in any INPUT format; spectra with the "
+        "same name count as one component",
     )
     add(
         "--fractions",
         type=Path,
         metavar="FILE",
-        help="known compositions: a table with a sample's name, or a pixel's row and column, and "
-        "then a column for each component; abundances are then on their scale",
+        help="calibrate on known compositions: a table with sample names (or pixel rows and "
+        "columns), and one column of fractions or percentages per component",
     )
-    add("--library", type=Path, metavar="FILE", help="spectra after which to name the components")
+    add("--library", type=Path, metavar="FILE", help="a spectral library, to name the components")
     add(
         "--range",
         type=float,
@@ -157,8 +157,8 @@ def _add_model_options(command: argparse.ArgumentParser) -> None:
 def _add_reading_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading the input").add_argument
     add("--nodata", type=float, metavar="VALUE", help="a value that marks missing data")
-    add("--spectra", choices=["rows", "columns"], help="where a table or matrix has its spectra")
-    add("--band-axis", choices=["first", "middle", "last"], help="where a cube has its bands")
+    add("--spectra", choices=["rows", "columns"], help="whether each spectrum is a row or a column")
+    add("--band-axis", choices=["first", "middle", "last"], help="the band axis of a cube")
     add(
         "--variable",
         "--sheet",
@@ -182,11 +182,11 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
     add(
         "--labels",
         metavar="COLUMNS",
-        help="the columns of a table that hold no values, by number or heading as in 1,pH; or none",
+        help="the non-spectral columns of a table, by number or heading (such as 1,pH), or none",
     )
-    add("--mask", type=Path, metavar="FILE", help="a raster that is zero at the pixels to hide")
-    add("--white", type=Path, metavar="FILE", help="a scan of a white reference, to divide by")
-    add("--dark", type=Path, metavar="FILE", help="a scan with no light, to subtract")
+    add("--mask", type=Path, metavar="FILE", help="a raster; pixels where it is 0 are excluded")
+    add("--white", type=Path, metavar="FILE", help="a white reference scan, to divide by")
+    add("--dark", type=Path, metavar="FILE", help="a dark reference scan, to subtract")
 
 
 def _add_worker_options(command: argparse.ArgumentParser) -> None:
@@ -196,9 +196,9 @@ def _add_worker_options(command: argparse.ArgumentParser) -> None:
         type=_whole(1, 1024),
         default=1,
         metavar="N",
-        help="unmix blocks in N processes (default: 1)",
+        help="the number of worker processes (default: 1)",
     )
-    add("--scheduler", metavar="ADDRESS", help="unmix blocks on a Dask cluster that sees the input")
+    add("--scheduler", metavar="ADDRESS", help="use a Dask cluster that can read the input")
 
 
 def main(arguments: list[str] | None = None) -> int:

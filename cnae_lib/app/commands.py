@@ -58,8 +58,8 @@ def apply(options: Namespace) -> None:
         spectra = _opened(options, model.bands)
         if model.calibrated and not options.white:
             spectra.warnings.append(
-                "The model was fitted to a scan that was divided by a white one. If this scan is "
-                "raw too, give its own --white and --dark."
+                "The model was fitted to data corrected with a white reference. If this scan is "
+                "also raw, give its own --white and --dark."
             )
         with blaming(spectra.path):
             spectra.warnings += model.match_bands(spectra)
@@ -89,8 +89,8 @@ def demo(options: Namespace) -> None:
             write(whole, truth[..., match_components(estimate, S)])
         linear = fcls(X, run.model.unmixer.endmembers_)
         score = (
-            f"Against the truth, the abundances have an RMSE of {abundance_rmse(S, estimate):.3f}. "
-            f"With the same endmembers and no curve it would be {abundance_rmse(S, linear):.3f}."
+            f"Abundance RMSE against the simulated truth: {abundance_rmse(S, estimate):.3f}. "
+            f"Linear unmixing with the same endmembers gives {abundance_rmse(S, linear):.3f}."
         )
         run.reading.append(score)
         _write_summary(draft, run, preview)

@@ -53,7 +53,7 @@ def stacked(S: np.ndarray, names: Sequence[str], step: int) -> Figure:
         ax.stairs(top, edges, baseline=bottom, fill=True, color=_COLORS[k % 8], rasterized=True)
         for k, (top, bottom) in enumerate(zip(tops, [0 * tops[0], *tops], strict=False))
     ]
-    ax.set(xlabel="number of the sample", ylabel="abundance", xlim=edges[[0, -1]], ylim=(0, 1))
+    ax.set(xlabel="sample number", ylabel="abundance", xlim=edges[[0, -1]], ylim=(0, 1))
     ax.locator_params(axis="x", integer=True)
     _legend(figure, bars, names)
     return figure
@@ -106,7 +106,7 @@ def against_known(
             alpha=0.7,
             rasterized=many,
         )
-    ax.set(xlabel="known share", ylabel="predicted share", aspect="equal")
+    ax.set(xlabel="known fraction", ylabel="predicted fraction", aspect="equal")
     _legend(figure, handles, names)
     return figure
 
@@ -121,7 +121,7 @@ def residuals(values: np.ndarray, usual: float | None) -> Figure:
     counts = np.histogram(values.clip(low), edges)[0]
     ax.stairs(counts, edges, fill=True, color=BLUE)
     if usual:
-        _legend(figure, [ax.axvline(usual, color=BLACK, ls="--")], ["median in the model's fit"])
+        _legend(figure, [ax.axvline(usual, color=BLACK, ls="--")], ["median in original fit"])
     if wide:
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 1000 * low else (1,)))

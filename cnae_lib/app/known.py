@@ -106,17 +106,17 @@ def read_known(path: Path, bands: Bands, hints: Hints) -> References:
     with blaming(path):
         if K > MAX_COMPONENTS:
             raise ValueError(
-                f"It holds {counted(K, 'endmember')}, and the limit is {MAX_COMPONENTS}. To choose "
-                "among many, give it to --library."
+                f"It holds {counted(K, 'endmember')}, and the limit is {MAX_COMPONENTS}. To name "
+                "components from a large library, use --library."
             )
         if whole.shape[1] < K:
             raise _too_few_bands(bands)
         if K > 1 and np.linalg.matrix_rank(whole[1:] - whole[0]) < K - 1:
             raise ValueError(
-                "One of its spectra repeats another, or is a blend of others. Drop it."
+                "One of its spectra duplicates another, or is a mixture of others. Remove it."
             )
     if len(classes) > K:
-        note = f"{known.note} By their names they are {counted(K, 'component')}."
+        note = f"{known.note} Grouped by name, they give {counted(K, 'component')}."
         known = known._replace(note=note)
     return known
 

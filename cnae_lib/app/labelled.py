@@ -108,11 +108,11 @@ def fit(
     if len(sample) < (4 if fractions is None else 2):
         raise ValueError(
             f"It has {counted(len(sample), 'complete sample')}, and unmixing needs many. Give a "
-            "folder or a table of spectra, and check --nodata. If they are the pure materials, "
-            "say so with --fractions, to learn which mixtures to prepare."
+            "folder or a table of spectra, and check --nodata. If these are the pure materials, "
+            "list them in --fractions to be told which mixtures to prepare."
         )
     if not np.ptp(sample, axis=0).any():
-        raise ValueError("Its samples are all alike in the bands that are left. Check the export.")
+        raise ValueError("Its samples are identical in all usable bands. Check the export.")
     say(f"Fitting on {len(sample):,} samples...")
     unmixer = Unmixer(**settings)
     with clock("Fitting"), warnings.catch_warnings(record=True) as caught:

@@ -35,12 +35,12 @@ class Match(NamedTuple):
     def sentence(self, k: int) -> str:
         texts = [f"{name} ({angle:.1f}°)" for name, angle in self.nearest]
         if not texts:
-            return f"Component {k + 1} stays unnamed: no library spectrum covers half of its bands."
+            return f"Component {k + 1} is unnamed: no library spectrum covers half of its bands."
         if not self.close:
-            return f"Component {k + 1} stays unnamed, being far from {', '.join(texts)}."
+            return f"Component {k + 1} is unnamed: no close match. Nearest: {', '.join(texts)}."
         if self.tied:
-            return f"Component {k + 1} stays unnamed, with a near tie among {', '.join(texts)}."
-        return f"Component {k + 1} is closest to {', then '.join(texts)}."
+            return f"Component {k + 1} is unnamed: it is a near tie among {', '.join(texts)}."
+        return f"Component {k + 1}, best matches by spectral angle: {', '.join(texts)}."
 
 
 def angles(spectrum: np.ndarray, library: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ def draw(run: Run, preview: Preview) -> Drawn:
         residuals = preview.complete("residuals").ravel()
         histogram = Chart(
             _embedded(figures.residuals(residuals, model.usual_residual)),
-            "How many samples have each residual.",
+            "Histogram of the samples' residuals.",
         )
         charts = {
             "abundances": [] if spectra.map_shape else list(_abundances(preview, names)),
@@ -134,13 +134,13 @@ def _abundances(preview: Preview, names: list[str]) -> Iterator[Chart]:
     if len(names) == 3:
         yield Chart(
             _embedded(figures.ternary(preview.complete("abundances"), names)),
-            "Each dot is a sample. The nearer it is to a corner, the more of that it holds.",
+            "Ternary diagram of the abundances. Each dot is a sample, and each corner is pure.",
         )
     if len(names) != 3 or len(S) <= MOST_BARS:
         thinning = ceil(len(S) / MOST_BARS)
         yield Chart(
             _embedded(figures.stacked(S[::thinning], names, preview.step * thinning)),
-            "Each bar is a sample, split among the components, and numbered in the file's order.",
+            "The abundances of each sample as a stacked bar, in the order of the input file.",
         )
 
 
@@ -151,8 +151,8 @@ def _standards(model: Labelled, names: list[str]) -> Iterator[Chart]:
         tested = np.array([standard["left_out"] is not None for standard in standards])
         yield Chart(
             _embedded(figures.against_known(known, found, tested, names)),
-            "Each mark is one component of one standard. A full mark was predicted with that "
-            "composition left out. A hollow one helped to fit itself, and proves little.",
+            "Each mark is one component of one standard. Filled marks are cross-validated "
+            "predictions. Hollow marks were used in their own fit, so they are optimistic.",
         )
 
 
@@ -161,7 +161,7 @@ def _validation(run: Run, names: list[str]) -> Iterator[Chart]:
         tested = np.ones(len(checked.true), dtype=bool)
         yield Chart(
             _embedded(figures.against_known(checked.true, checked.predicted, tested, names)),
-            "Predicted against true shares. Each mark is one material of one validation sample.",
+            "Predicted against true fractions. Each mark is one material of one validation sample.",
         )
 
 
@@ -176,9 +176,9 @@ def _model(model: Labelled, sample: np.ndarray, names: list[str]) -> Iterator[Ch
     ]
     yield Chart(
         _embedded(figures.endmembers(bands.positions, pure, names, *labels)),
-        "The spectrum of each pure component."
-        + " Brightness varies, so each is rescaled, here and in endmembers.csv. Compare their "
-        "shapes: a dark material is drawn brighter than it is." * rescaled,
+        "The endmembers (pure component spectra)."
+        + " Brightness varies, so each is rescaled, here and in endmembers.csv. Compare only "
+        "their shapes: a dark material appears brighter than it is." * rescaled,
     )
     # A regression on standards averages many curves, and no single one stands for it.
     if (curve := found.curve) == "linear" or found.vertices == "standards":
@@ -189,6 +189,6 @@ def _model(model: Labelled, sample: np.ndarray, names: list[str]) -> Iterator[Ch
     labels = [bands.describe(np.arange(bands.size) == m) for m in shown]
     yield Chart(
         _embedded(figures.curves(x[:, shown], unmixer.linearize(x)[:, shown], labels)),
-        f"The learned curve that bends the mixture, in {len(shown)} bands."
+        f"The fitted response, from linear mixture to measured value, in {len(shown)} bands."
         + " The bands share one curve, and each covers its own part of it." * (curve == "shared"),
     )

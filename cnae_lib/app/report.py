@@ -16,18 +16,18 @@ from cnae_lib.io.spectra import Spectra
 
 LISTED_SAMPLES = 2000
 _FILES = {
-    "abundances": "Each component's share of each sample",
-    "error_bars": "One standard deviation of each share",
-    "residuals": "How far each sample is from the model",
-    "novelty": "How unlike the standards each sample is. Above 1, its shares mean little",
+    "abundances": "The fraction of each component in each sample",
+    "error_bars": "The uncertainty of each abundance (one standard deviation)",
+    "residuals": "Each sample's RMS difference from its fitted spectrum",
+    "novelty": "Distance from the calibration standards. Above 1, abundances are unreliable",
     "validation_scores": "Each material's errors on the validation samples",
-    "unfamiliar": "1 for each sample that is unlike anything that was calibrated",
+    "unfamiliar": "1 where the novelty is above 1, and otherwise 0",
     "endmembers": "The spectrum of each component",
     "matches": "The nearest spectra in the library",
     "model": "The model, for cnae apply and for Python",
     "report": "This page",
     "scene": "The simulated image",
-    "true_abundances": "The shares from which it was made",
+    "true_abundances": "The true abundances of the simulated image",
 }
 
 

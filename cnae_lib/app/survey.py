@@ -78,7 +78,7 @@ def survey_for_fit(spectra: Spectra, aside: Aside, seed: int) -> Survey:
     """Also set aside the bands that most samples lack, and those that are constant."""
     if not _used(aside).any():
         raise ValueError(
-            f"Every band is {' or '.join(k for k in aside if aside[k].any())}. Keep some."
+            f"Every band is {' or '.join(k for k in aside if aside[k].any())}. Keep at least two."
         )
     found = scan(spectra, aside, seed)
     if (empty := found.missing > 0.5).any():
@@ -105,7 +105,7 @@ def suspected_fills(found: Survey) -> list[str]:
             value = float(np.median(X[whole]))
             sign = f"fills every band of {whole.mean():.2%} of the samples"
         elif value and rest.size and np.abs(rest - value).min() > 2 * np.ptp(rest):
-            sign = "lies far from all others"
+            sign = "is far outside the range of the other values"
         else:
             continue
         text = f"{value:.6g}"
@@ -126,10 +126,10 @@ def how_it_was_read(spectra: Spectra, found: Survey) -> str:
     for reason, mask in found.aside.items():
         if (mask := mask & ~named).any():
             count = counted(int(mask.sum()), "band")
-            parts.append(f"set aside {count} as {reason} ({bands.describe(mask)})")
+            parts.append(f"excluded {count} as {reason} ({bands.describe(mask)})")
         named |= mask
     return (
         "; ".join(parts)
         + "."
-        + " Nothing was masked or set aside." * (not masked and not named.any())
+        + " No sample or band was excluded." * (not masked and not named.any())
     )

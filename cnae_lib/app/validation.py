@@ -36,7 +36,7 @@ class Score(NamedTuple):
         if np.isfinite(self.detection_limit):
             return f"{self.detection_limit:.2g} ({counted(self.blanks, 'blank')})"
         if self.blanks < LEAST_BLANKS:
-            return f"unknown (too few blanks: {self.blanks} of {LEAST_BLANKS})"
+            return f"unknown (needs {LEAST_BLANKS} blanks, has {self.blanks})"
         return "unknown (no clear response to this material)"
 
     def sentence(self) -> str:
@@ -113,15 +113,15 @@ def validate(path: Path, spectra: Spectra, model: Labelled, decimal: str | None)
     if (own | masked).all():
         own[:] = repeats[:] = False
         concerns.append(
-            "Every validation sample is one of the model's own standards, so the scores may be too "
-            "good. Validate on samples that were not in the fit."
+            "Every validation sample is one of the calibration standards, so the scores may be "
+            "optimistic. Validate on samples that were not used in the fit."
         )
     kept = ~(own | masked)
     for text, rows in {
-        "Left out as the model's own standards": own,
-        "Left out as masked": masked,
-        "Kept, though a standard has the same composition, which flatters them": repeats & kept,
-        "Kept, though unlike the standards": kept & (layers["unfamiliar"][:, 0] == 1),
+        "Not scored, because they are calibration standards": own,
+        "Not scored, because they are masked": masked,
+        "Scored, but optimistic, because a standard has the same composition": repeats & kept,
+        "Scored, although unlike the standards": kept & (layers["unfamiliar"][:, 0] == 1),
     }.items():
         if rows.any():
             notes.append(f"{text}: {rows.sum():,} ({listed(names[rows].tolist(), 3)}).")
@@ -144,14 +144,14 @@ def _paired(
     if len(rest) > len(free) or len(set(pairs.values())) < len(pairs):
         raise ValueError(
             f"Its materials are {listed(materials, 12)}, and the model's are "
-            f"{listed(components, 12)}. Head each column with a different one of the model's."
+            f"{listed(components, 12)}. Name each column after a different component of the model."
         )
     costs = cdist(true.T[rest], predicted.T[free], "sqeuclidean")
     pairs |= {rest[j]: free[k] for j, k in zip(*linear_sum_assignment(costs), strict=True)}
     guessed = ", ".join(f"{materials[j]} is {components[pairs[j]]}" for j in rest)
     absent = [name for k, name in enumerate(components) if k not in pairs.values()]
-    notes = [f"Unnamed components were paired by least error: {guessed}."] * bool(guessed)
-    notes += [f"Taken as zero, having no column: {listed(absent)}."] * bool(absent)
+    notes = [f"Unnamed components were matched by smallest error: {guessed}."] * bool(guessed)
+    notes += [f"Not in the table, so assumed to be zero: {listed(absent)}."] * bool(absent)
     return [pairs[j] for j in range(len(materials))], notes
 
 
@@ -164,9 +164,9 @@ def _failures(scores: list[Score]) -> list[str]:
         if s.coverage < 0.85 and binom.cdf(round(s.coverage * s.samples), s.samples, 0.95) < 0.01
     ]
     return [
-        f"The validation samples are missed by over {MOST_ERROR} (RMSEP) in {listed(wrong)}. "
-        "Check their compositions, and calibrate with standards that are like them."
+        f"The validation error (RMSEP) is above {MOST_ERROR} for {listed(wrong)}. Check the stated "
+        "compositions, and calibrate with standards that resemble the validation samples."
     ] * bool(wrong) + [
-        f"On the validation samples, the error bars are too short for {listed(short)}. Quote the "
+        f"On the validation samples, the error bars are too small for {listed(short)}. Quote the "
         "RMSEP instead."
     ] * bool(short)

@@ -45,19 +45,19 @@ def judge(run: Run, preview: Preview) -> Verdict:
     diagnostics = run.model.unmixer.diagnostics_
     # The fit judged only the samples that it drew, and perhaps from another input.
     of_fit = [c for c in diagnostics.concerns if c.code not in ("drifted", "strange")]
-    inherited = ["From the fit: " * run.applied + for_command(c) for c in of_fit]
+    inherited = ["From the original fit: " * run.applied + for_command(c) for c in of_fit]
     misfits = _misfits(run.model, preview.complete("residuals")) + _novelties(run.model, preview)
     misfits += run.validation.concerns if run.validation else []
     concerns = [*run.warnings, *misfits * run.applied, *inherited]
     if preview.n_dark:
         concerns.append(
-            f"Brightness varies, so a sample with no positive value has no abundances. "
-            f"Masked {counted(preview.n_dark, 'such sample')}."
+            "The model fits a brightness factor, so a sample with no positive value cannot be "
+            f"unmixed. Masked {counted(preview.n_dark, 'such sample')}."
         )
     concerns = list(dict.fromkeys(concerns + misfits))
     remarks = []
     if run.model.standards and not preview.n_unfamiliar:
-        remarks.append("Single samples unlike the standards: none.")
+        remarks.append("No individual sample is unlike the calibration standards.")
     elif not run.model.standards and diagnostics.vertices == "known":
         remarks.append(_to_prepare(run.model.components))
     return Verdict(headline(len(concerns)), concerns, diagnostics.findings, remarks)
@@ -78,7 +78,7 @@ def _to_prepare(names: list[str]) -> str:
     pure = np.eye(len(names))
     raised = about_standards(pure, pure * np.nan, np.zeros(len(names), dtype=bool), names, names)
     blends = raised["few_standards"]["names"]
-    return f"For shares by weight, prepare these mixtures and give them to --fractions: {blends}."
+    return f"To get fractions by weight, measure these mixtures for --fractions: {blends}."
 
 
 def _misfits(model: Labelled, residuals: np.ndarray) -> list[str]:
@@ -88,13 +88,13 @@ def _misfits(model: Labelled, residuals: np.ndarray) -> list[str]:
     usual, span = model.usual_residual, np.ptp(model.unmixer.endmembers_)
     if (ratio := np.median(residuals) / max(usual, 1e-5 * span)) > 3:  # Below that lies rounding.
         return [
-            f"The residuals are {ratio:,.0f} times those of the model's own samples. Check the "
-            "input's units and materials, or fit a new model."
+            f"The residuals are {ratio:,.0f} times as large as in the original fit (by median). "
+            "Check the input's units and materials, or fit a new model."
         ]
     if (far := np.mean(residuals > max(10 * usual, 0.02 * span))) > 0.05 or residuals.max() > span:
         share = max(far, np.mean(residuals > span))
         return [
-            f"The model does not explain {100 * share:.2g}% of the samples. Find them by their "
-            "residuals, and check their units and materials."
+            f"The model fits {100 * share:.2g}% of the samples poorly. Find them in the file "
+            "'residuals', and check their units and materials."
         ]
     return []

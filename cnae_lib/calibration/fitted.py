@@ -68,7 +68,7 @@ class Calibration(NamedTuple):
         }
         whole = cls(C := arrays["compositions"], arrays["channels"], **parts)
         if not np.isfinite(np.column_stack(whole.assess(np.zeros((len(C), M)), C, C))).all():
-            raise ValueError("Its entries do not make a model.")
+            raise ValueError("It does not hold a valid model.")
         return whole
 
 

@@ -52,11 +52,11 @@ def shares_of(S: np.ndarray, samples: Labels) -> np.ndarray:
     """Turn fractions or percentages into shares. A row is whole, or is all NaN."""
     known, totals = ~np.isnan(S).all(axis=1), S.sum(axis=1)
     if not known.any() or S.shape[1] < 2:
-        raise ValueError("No sample's composition is given. Give two or more components of one.")
+        raise ValueError("No composition is given. Give at least one, with two or more components.")
     whole = 100 if np.median(np.nansum(S[known], axis=1)) > 10 else 1
     faults = {
         "lacks a component. Give all of them, with 0 for one that is absent": np.isnan(totals),
-        "has a negative share. Correct it": (S < 0).any(axis=1),
+        "has a negative fraction. Correct it": (S < 0).any(axis=1),
         f"adds up to {{:.4g}}, and not to {whole}. Correct it, or add the missing component": (
             np.abs(totals / whole - 1) > SLACK
         ),

@@ -68,8 +68,8 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     for line, j in product(doubtful, others):
         if not texts.at[line, j] and (j in columns or not any(texts[j])):
             raise ValueError(
-                f"Line {line} has an empty cell or an error in column {j + 1}, and in this format "
-                "they read alike. Make it a number."
+                f"Line {line} has an empty cell or an error in column {j + 1}, and this format "
+                "cannot tell them apart. Make it a number."
             )
     known: dict[int, np.ndarray] = {}
     for places, row in zip(found[rows], shares.to_numpy(), strict=True):

@@ -84,7 +84,7 @@ def _mask(spectra: Spectra, path: Path) -> None:
             ours, theirs = np.array(grids).reshape(2, 3, 3)
             corners = np.array([[0, 0, 1], [shape[1], shape[0], 1]]).T
             if not np.allclose(np.linalg.solve(ours, theirs @ corners), corners, 0, 0.5):
-                raise ValueError("It covers other ground than the input. Resample it to that grid.")
+                raise ValueError("It covers a different area from the input. Resample it to match.")
         shown = np.nan_to_num(mask.load()) != 0
         if mask.is_image and (shown != shown[:, :1]).any():
             raise ValueError("Its bands hide different pixels. Give a mask with one band.")

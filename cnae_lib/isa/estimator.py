@@ -153,7 +153,7 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             curves = [Curve(c.x, f(c.y)) for c, f in zip(curves, further, strict=True)]
             F = apply_curves(further, F)
         elif not settled:
-            message = f"The groups were still moving after {n_iter} steps. Give more samples."
+            message = f"The grouping did not converge in {n_iter} steps. Give more samples."
             warnings.warn(ConvergenceWarning(message), stacklevel=3)
 
         self._curves, self._mean = curves, F.mean(axis=0)
@@ -238,7 +238,7 @@ def _check_samples(samples: np.ndarray) -> None:
             "thousands if you can. Rows of X are samples."
         )
     if constant := np.flatnonzero(constant_channels(samples)).tolist():
-        raise ValueError(f"Channels {constant} are constant, so they have no ranks. Drop them.")
+        raise ValueError(f"Channels {constant} are constant and cannot be gaussianized. Drop them.")
 
 
 def _with_white_groups(W: np.ndarray, covariance: np.ndarray, d: int) -> np.ndarray:
@@ -263,8 +263,8 @@ def _warn_if_doubtful(S: np.ndarray, d: int, linked: list[int], cure: str) -> No
     # With more angles than samples, ICA finds structure in anything, and no test of it can tell.
     if n < (angles := D * (D - 1) // 2):
         message = (
-            f"{n} samples cannot fix the {angles} angles between {D} sources, so the groups may be "
-            "arbitrary. Give several times as many samples as angles, or lower n_components."
+            f"{n} samples cannot determine the {angles} rotation angles of {D} sources, so the "
+            "groups may be arbitrary. Give several samples per angle, or lower n_components."
         )
     elif len(groups) > 1:
         message = (

@@ -59,19 +59,19 @@ def noise_warning(X: np.ndarray, F: np.ndarray, rank: int, advice: str = "") -> 
         return None
     if after.thickness > max(before.thickness + NEGLIGIBLE, change / 2):
         reason = (
-            f"The output lies less close to a plane than the data do: its thickness is "
-            f"{after.thickness:.2f}, against {before.thickness:.2f}. {advice}"
+            "The output is less linear than the raw data: the singular-value ratio of residual to "
+            f"signal rose from {before.thickness:.2f} to {after.thickness:.2f}. {advice}"
         )
     elif (uncertainty := subspace_uncertainty(F, rank)) > np.clip(change, *UNCERTAINTY_RANGE):
         reason = (
-            f"They moved the data by dist {change:.2f}, and at this noise floor the channels leave "
-            f"them free to move by {min(uncertainty, 1):.2f}."
+            f"The curves changed the signal subspace by {change:.2f} (on a scale of 0 to 1), and "
+            f"noise alone could change it by {min(uncertainty, 1):.2f}."
         )
     else:
         return None
     return IdentifiabilityWarning(
-        f"Noise hides the curves, so the fit may be worse than none. {reason.strip()} Compare with "
-        "a linear method, or give channels that differ more, or less noise."
+        f"Noise obscures the curves, so the fit may be worse than the raw data. {reason.strip()} "
+        "Compare with a linear method, or use less noisy data or more varied channels."
     )
 
 

@@ -49,7 +49,7 @@ def calibrate(
     known = np.array(list(pure.values())).reshape(-1, X.shape[1])
     units, model, found = unmix(sample_of(X, most, rng), request._replace(K=K, known=known), rng)
     if len(model.corners) < K:
-        raise ValueError(f"The samples vary too little to hold the {K} components of fractions.")
+        raise ValueError(f"The samples vary too little to separate the {K} columns of fractions.")
 
     regression, odd, standards = None, np.zeros(len(S), dtype=bool), Standards.of(S)
     if spans(S) and (standards.mixed & standards.folds).any():
@@ -81,7 +81,7 @@ def calibrate(
     for fields in (raised[code] for code in raised.keys() & {"few_standards", "rough_error"}):
         picks = worth_measuring(S, estimates[len(S) :][familiar], fields["names"].count(";") + 1)
         at_hand = ", ".join(label_of(given.index, row) for row in others[familiar[picks]])
-        fields["names"] += f"; or, of the samples at hand, {at_hand}" * bool(picks)
+        fields["names"] += f"; or find the compositions of your samples {at_hand}" * bool(picks)
     if alike:
         raised["exchangeable"] = {"names": ", ".join(names[k] for k in alike)}
     raised |= {c.code: c.fields for c in about_samples(novelty[len(S) :], given.index[others])}

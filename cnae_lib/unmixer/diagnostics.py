@@ -1,4 +1,4 @@
-"""What a fit says about itself, with no ground truth."""
+"""The diagnostics of a fit, which need no ground truth."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,25 +6,28 @@ from typing import Any
 from cnae_lib._wording import Concern
 from cnae_lib.calibration.standards import TRACE
 
-_CURVES = {"linear": "no curve", "shared": "one shared curve", "per_channel": "a curve per channel"}
+_CURVES = {
+    "linear": "no response curve (linear mixing)",
+    "shared": "one nonlinear response curve, shared by all channels",
+    "per_channel": "a nonlinear response curve for each channel",
+}
 _VERTICES = {
-    "min_volume": "the corners of the smallest simplex that explains the samples",
-    "archetypes": "archetypes, each an average of the purest samples",
+    "min_volume": "the vertices of the minimum-volume simplex fitted to the samples",
+    "archetypes": "archetypes: each is a weighted average of the purest samples",
     "known": "the spectra that you gave",
     "standards": "fitted to the standards",
 }
 _CALIBRATIONS = (
-    "The endmembers and curves come from all the samples, and each material's weight from the "
-    "standards.",
-    "Abundances come from regressions on the standards alone, averaged by how well each predicts "
-    "those left out.",
+    "The endmembers and curves were fitted to all samples. The standards set each material's "
+    "response factor, which converts its signal to its fraction.",
+    "Abundances come from an average of regressions on the standards, weighted by their "
+    "cross-validated errors.",
 )
 _SHARES = {
-    "signal": "Abundances are shares of the signal, and not shares by weight.",
-    "unit_length": "Abundances are shares of the signal, with endmembers scaled to unit length. "
-    "They are not shares by weight or by area.",
-    "standards": "Abundances are on the scale of the standards, and are shares by weight only if "
-    "theirs are.",
+    "signal": "Abundances are fractions of the signal, not fractions by weight.",
+    "unit_length": "Abundances are fractions of the signal, with endmembers scaled to unit "
+    "length. They are not fractions by weight or by area.",
+    "standards": "Abundances are on the same basis as the standards' compositions, such as weight.",
 }
 
 
@@ -43,7 +46,7 @@ class Diagnostics:
     held_out_errors: dict[str, float]
     """Each tried family's root mean square error on held-out samples, over the data's spread."""
     conditioning: float
-    """The margin of :func:`~cnae_lib.theory.check_identifiability`. Near zero, bends can cancel."""
+    """The margin of :func:`~cnae_lib.theory.check_identifiability`. Near zero is ill-posed."""
     purity: list[float]
     """For each component, its abundance in its three purest samples."""
     disagreement: float
@@ -51,7 +54,7 @@ class Diagnostics:
     error_bar: float
     """The root mean square error bar of an abundance."""
     outside: float
-    """The root mean square of the abundance that samples would need below zero."""
+    """The root mean square of the negative part of the unconstrained abundances."""
     outliers: int
     """How many samples were left out of the fit, for lying far from all others."""
     normalized: bool = False
@@ -59,17 +62,17 @@ class Diagnostics:
     shares_of: str = "signal"
     """What abundances are shares of: "signal", "unit_length" endmembers, or as the "standards"."""
     nuisance_directions: int = 0
-    """In how many directions samples vary, whatever their composition."""
+    """The number of spectral directions whose variation is unrelated to composition."""
     spiked_values: int = 0
-    """How many values of the fitted samples lost their weight as spikes."""
+    """How many values of the fitted samples were down-weighted as spikes."""
     clipped_values: int = 0
-    """How many lost it for lying at a detector's floor or ceiling."""
+    """How many were down-weighted for lying at a detector's lower or upper limit."""
     unexplained: float = 0.0
-    """How far the misfit that is not noise could move the abundances."""
+    """The bias in the abundances that systematic residuals could cause."""
     rivalry: float = 0.0
     """The greatest RMSE between the chosen model's abundances and an equally good model's."""
     calibration_error: float | None = None
-    """The RMSE on known mixtures that were left out in turn. None without enough standards."""
+    """The cross-validated RMSE on the known mixtures. None without enough standards."""
     standards: list[dict[str, Any]] = field(default_factory=list)
     """For each: its "sample", and its composition as "known", as "fitted" and if "left_out"."""
     raised: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -87,7 +90,7 @@ class Diagnostics:
     @property
     def findings(self) -> list[str]:
         """What was chosen and what was measured, a sentence each."""
-        brightness = ", and each sample has its own brightness" * self.normalized
+        brightness = ". Each sample has its own brightness factor" * self.normalized
         if self.shares_of == "standards":
             return [
                 self._accuracy(),
@@ -99,13 +102,13 @@ class Diagnostics:
             _SHARES[self.shares_of],
             f"The endmembers are {_VERTICES[self.vertices]}.",
             self._benefit(),
-            f"Samples also vary in {self.nuisance_directions} way(s) that have nothing to do with "
-            "their composition, as with a drifting baseline." * bool(self.nuisance_directions),
-            f"Single values ignored for lying far off their sample's fit: {self.spiked_values:,}."
+            f"The model has {self.nuisance_directions} nuisance direction(s), for variation that "
+            "is unrelated to composition, such as baseline drift." * bool(self.nuisance_directions),
+            f"Spikes ignored (single values far from the fitted spectrum): {self.spiked_values:,}."
             * bool(self.spiked_values),
-            f"Values ignored for lying at the detector's limit: {self.clipped_values:,}."
+            f"Clipped values ignored (at the detector's limit): {self.clipped_values:,}."
             * bool(self.clipped_values),
-            f"Isolated samples left out of the fit: {self.outliers}."
+            f"Outlying samples excluded from the fit: {self.outliers}."
             * (self.outliers > 0 and "outliers" not in self.raised),
         ]
         return list(filter(None, lines))
@@ -113,20 +116,20 @@ class Diagnostics:
     def _accuracy(self) -> str:
         count = f"Calibrated on {len(self.standards)} standard{'s' * (len(self.standards) != 1)}."
         if self.calibration_error is None:
-            return f"{count} Too few are mixtures for its error to be measured."
+            return f"{count} Too few of them are mixtures to cross-validate the calibration."
         judged = {tuple(s["known"]) for s in self.standards if s["left_out"]}
         mixtures, error = sum(max(shares) < 1 - TRACE for shares in judged), self.calibration_error
-        return f"{count} Left out in turn, {mixtures} mixtures are missed by {error:.2g} (RMSE)."
+        return f"{count} Cross-validated error: {error:.2g} (RMSE over {mixtures} mixtures)."
 
     def _benefit(self) -> str:
         errors = self.held_out_errors
         if not errors.get("linear") or len(errors) < 2:
             return ""
         if self.curve == "linear":
-            return "Nonlinearity did not clearly help on held-out samples."
+            return "On held-out samples, no curve was clearly better than linear mixing."
         if (cut := 1 - errors.get(self.curve, errors["linear"]) / errors["linear"]) < 0.02:
-            return "Nonlinearity helped only the likelihood of held-out samples: noise hides it."
-        return f"Nonlinearity helped: it lowered the held-out error by {min(cut, 0.99):.0%}."
+            return "Fitting a curve raised the held-out likelihood, but hardly lowered the error."
+        return f"Fitting a curve lowered the held-out reconstruction error by {min(cut, 0.99):.0%}."
 
 
 def headline(n_concerns: int) -> str:

@@ -261,7 +261,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 parts.append(assess(self._record, Z, self._table))
             dark |= self.diagnostics_.normalized and (Z.max(axis=1) <= 0).any()
         if dark and self.endmembers_.max() > 0:
-            message = "Some samples have no brightness, so their abundances mean nothing."
+            message = "Some samples have no positive value, so their abundances are meaningless."
             warnings.warn(f"{message} Mask rows that are zero or negative.", stacklevel=3)
         S, bars, residuals, novelty = (np.concatenate(p) for p in zip(*parts, strict=True))
         empty = [(0, 0), (0, self.n_components_ - S.shape[1])]

@@ -73,7 +73,7 @@ def _columns(endmembers: Any, count: int, names: list[str] | None) -> list[int]:
     if not names or not set(labels) & set(names):
         return list(range(count))
     if missing := [label for label in labels if label not in names]:
-        raise ValueError(f"The endmember {missing[0]!r} is none of {names}. Rename it.")
+        raise ValueError(f"The endmember {missing[0]!r} is not among {names}. Rename it.")
     return [names.index(label) for label in labels]
 
 

@@ -108,7 +108,7 @@ def _checked(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
         str(diagnostics),
     ]
     if not all(sound):
-        raise ValueError("Its entries do not make a model.")
+        raise ValueError("It does not hold a valid model.")
     values: dict[str, Any] = {
         _FIELDS.get(name, name): arrays[name] if shape else arrays[name].item()
         for name, shape in shapes.items()

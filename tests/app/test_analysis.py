@@ -44,7 +44,7 @@ def test_a_library_names_only_what_is_close(cube, cnae, unmix, image, scene):
     for k, name in enumerate(["leaf", "=soil"]):
         assert_allclose(found.values[..., found.names.index(name)], scene.S[..., k], atol=0.01)
     assert sum(name.startswith("component") for name in found.names) == 1
-    assert printed.count("stays unnamed") == 1
+    assert printed.count("is unnamed") == 1
     matches = pd.read_csv("out/matches.csv", index_col=["component", "library spectrum"])
     a, b = (x / np.linalg.norm(x) for x in scene.pure[:2])
     assert_allclose(matches.loc["leaf", "'=soil"].iloc[1], np.degrees(np.arccos(a @ b)), atol=0.5)
@@ -131,7 +131,7 @@ def test_the_report_points_to_the_purest_and_the_worst_pixels(envi, unmix, scene
     assert page.find(class_="mark", string="1")["style"] == "left: 32.14%; top: 50.0%"
     assert {a["href"] for a in page.select("#files a")} == {p.name for p in Path("out").iterdir()}
     assert "Red is 652.5, green 551.5 and blue 450.5" in page.text
-    assert "learned curve" not in page.text
+    assert "fitted response" not in page.text
 
 
 def test_neighbours_among_the_worst_share_a_ring(envi, unmix, scene):
@@ -154,7 +154,7 @@ def test_one_bad_sample_in_thousands_shows_in_the_histogram():
 @pytest.mark.parametrize("flag", ["--normalize", "--no-normalize"])
 def test_rescaled_endmembers_are_called_so(cube, unmix, flag):
     unmix(cube, flag)
-    chart = report().select_one("img[alt^='The spectrum of each']")
+    chart = report().select_one("img[alt^='The endmembers']")
     drawing = b64decode(chart["src"].partition(",")[2]).decode()
     rescaled = flag == "--normalize"
     assert ("rescaled" in drawing, "rescaled" in chart["alt"]) == (rescaled, rescaled)

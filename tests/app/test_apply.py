@@ -47,11 +47,11 @@ def test_a_sample_outside_the_simplex_has_a_large_residual(apply, envi, image, s
 
 def test_the_fits_concerns_are_marked_as_such(apply, unmix):
     assert "\n- The data support 3" in unmix("cube.img", "-k", 2).out
-    assert "\n- From the fit: The data support 3" in apply("cube.img").out
+    assert "\n- From the original fit: The data support 3" in apply("cube.img").out
 
 
 def test_other_units_raise_a_concern(apply, envi, scene):
-    assert "times those of the model's own" in apply(envi(scene.cube * 100)).out
+    assert "times as large as in the original fit" in apply(envi(scene.cube * 100)).out
 
 
 def test_a_file_with_no_wavelengths_gets_a_warning(apply, scene):
@@ -69,7 +69,7 @@ def test_the_same_bands_backwards_give_the_same_result(apply, envi, image, scene
 @pytest.mark.parametrize(("rows", "share"), [(np.s_[:3], "33%"), (np.s_[0, 0], "0.79%")])
 def test_some_samples_in_other_units_raise_a_concern(apply, envi, scene, rows, share):
     scene.cube[rows] *= 100
-    assert f"does not explain {share} of the samples" in apply(envi(scene.cube)).out
+    assert f"fits {share} of the samples poorly" in apply(envi(scene.cube)).out
 
 
 @pytest.mark.parametrize(("shift", "order"), [(3, 1), (-3, -1)])

@@ -55,7 +55,7 @@ def test_a_missing_input_or_scheduler_gets_one_line(refusal):
 def test_the_demo_recovers_its_truth_and_says_how_well(cnae, image):
     printed = cnae("demo", "-o", "out").out
     error = np.sqrt(np.mean((image().values - image("out/true_abundances.tif").values) ** 2))
-    curved, linear = map(float, re.search(r"RMSE of (\S+)\. .* be (\S+)\.", printed).groups())
+    curved, linear = map(float, re.search(r"truth: (\S+)\. .* gives (\S+)\.", printed).groups())
     assert curved == pytest.approx(error, abs=1e-3)
     assert curved < 0.02 < 0.1 < linear
 

@@ -34,7 +34,7 @@ def test_a_calibration_is_reported_and_carried_to_new_samples(jars, unmix, cnae,
     later = pd.DataFrame([scene.X[50], scene.X[51, ::-1]], ["same", "other"], scene.wavelengths)
     later.to_csv("later.csv")
     printed = cnae("apply", "out/model.npz", "later.csv", "-o", "again", "--spectra", "rows").out
-    assert "unlike anything that was calibrated: 1, such as other" in printed
+    assert "unlike the calibration standards: 1, such as other" in printed
     assert pd.read_csv("again/unfamiliar.csv")["unfamiliar"].tolist() == [0, 1]
     assert_allclose(pd.read_csv("again/abundances.csv", index_col=0).iloc[0], found.iloc[50])
 
@@ -55,7 +55,11 @@ def test_the_report_opens_with_the_standards_and_marks_them(jars, unmix, cnae, s
     jars[:12].to_csv("known.csv")
     printed = unmix("jars.csv", "--fractions", "known.csv").out
     assert "Read 12 standards from known.csv: 12 compositions of clay, salt, sand." in printed
-    assert page().select_one("#verdict p").text.startswith("Calibrated on 12 standards. Left out")
+    assert (
+        page()
+        .select_one("#verdict p")
+        .text.startswith("Calibrated on 12 standards. Cross-validated")
+    )
     assert tagged("standard") == list(range(12))
     listed = [
         [c.text.split(" → ") for c in row("td")[1:]] for row in page().select("#standards tr")
@@ -66,13 +70,13 @@ def test_the_report_opens_with_the_standards_and_marks_them(jars, unmix, cnae, s
 
     X[:12].to_csv("same.csv")
     cnae("apply", "out/model.npz", "same.csv", "-o", "same")
-    assert "unlike the standards: none" in page("same").find(id="verdict").text
+    assert "No individual sample is unlike" in page("same").find(id="verdict").text
     X.iloc[5] = scene.X[5, ::-1]  # Another sample has taken the name of a standard.
     X[:12].to_csv("other.csv")
     cnae("apply", "out/model.npz", "other.csv", "-o", "other")
     assert tagged("unlike", "other") == [5]
     assert tagged("standard", "other") == [n for n in range(12) if n != 5]
-    assert "standards: none" not in page("other").text
+    assert "No individual sample" not in page("other").text
 
 
 def test_novelty_and_drift_are_the_same_from_unmix_apply_and_python(jars, unmix, cnae, scene):
@@ -89,7 +93,7 @@ def test_novelty_and_drift_are_the_same_from_unmix_apply_and_python(jars, unmix,
         assert_allclose(pd.read_csv(f"{folder}/unfamiliar.csv")["unfamiliar"], novelty > 1)
         assert printed.count("median novelty is") == 1
         assert f"median novelty is {np.median(novelty[20:]):.2g}." in printed
-        assert "calibrated: 10, such as jar 20; jar 21; jar 22." in printed
+        assert "standards: 10, such as jar 20; jar 21; jar 22." in printed
 
     table[30:] -= 0.01 * np.resize([1, -1], 12)
     table[30:].to_csv("clean.csv")
@@ -105,14 +109,14 @@ def test_pure_spectra_alone_bring_the_mixtures_to_prepare(cnae, scene, K):
     pd.DataFrame(np.eye(K), NAMES[:K], NAMES[:K]).to_csv("known.csv", index_label="sample")
     printed = cnae("unmix", "pure.csv", "--fractions", "known.csv", "-o", "out").out
     assert " + ".join(f"{1 / K:.0%} {name}" for name in NAMES[:K]) in printed
-    assert "say so with --fractions" in cnae("unmix", "pure.csv", "-o", "blind", status=1).err
+    assert "list them in --fractions" in cnae("unmix", "pure.csv", "-o", "blind", status=1).err
 
 
 def test_known_endmembers_bring_them_too(jars, unmix, scene):
     pd.DataFrame(scene.pure, NAMES, scene.wavelengths).to_csv("pure.csv")
     unmix("jars.csv", "--endmembers", "pure.csv")
     verdict = page().find(id="verdict").text
-    assert "not shares by weight" in verdict
+    assert "not fractions by weight" in verdict
     assert "--fractions: 33% clay + 33% salt + 33% sand; 50%" in verdict
 
 
@@ -126,14 +130,17 @@ def test_pixels_are_standards_by_row_and_column(jars, unmix, envi, image, scene)
 
 def test_few_standards_bring_the_names_of_samples_to_measure(jars, unmix):
     jars.iloc[[0, 60, 61, 62]].to_csv("known.csv")
-    assert "or, of the samples at hand, jar " in unmix("jars.csv", "--fractions", "known.csv").out
+    assert (
+        "or find the compositions of your samples jar "
+        in unmix("jars.csv", "--fractions", "known.csv").out
+    )
 
 
 def test_a_concern_of_the_fit_is_printed_once(jars, unmix):
     jars.iloc[60:63].to_csv("known.csv")  # Pure samples alone cannot fix the weights.
     printed = unmix("jars.csv", "--fractions", "known.csv")
-    assert printed.out.count("the weights cannot be fixed") == 1
-    assert "the weights cannot be fixed" not in printed.err
+    assert printed.out.count("the calibration is incomplete") == 1
+    assert "the calibration is incomplete" not in printed.err
 
 
 def test_an_earlier_runs_results_serve_though_their_names_were_escaped(jars, unmix):

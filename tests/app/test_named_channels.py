@@ -110,7 +110,7 @@ def test_a_geo_series_matrix(read):
 @pytest.mark.parametrize("names", [False, True])
 def test_an_orientation_that_nothing_confirms_gets_a_warning(names):
     tissue().bulk.set_axis(range(1, 31), axis=1).rename_axis(None).to_csv("t.csv", index=names)
-    with pytest.warns(UserWarning, match="orientation open"):
+    with pytest.warns(UserWarning, match="whether spectra are rows or columns"):
         read_spectra("t.csv")
 
 

@@ -59,7 +59,7 @@ def test_tables(read, name, hints, shape, first):
 def test_the_folder_of_powders_shows_its_curve_despite_noisy_ends(cnae):
     printed = cnae("unmix", DATA / "clay_sulfate_basalt", "-k", 3, "-o", "out").out
     names = [name.split("/")[1].removesuffix(".txt") for name in CLAY]
-    assert "one shared curve" in printed
+    assert "curve, shared by all channels" in printed
     assert pd.read_csv("out/endmembers.csv", index_col=0).max(axis=None) < 0.82  # As in the files.
     found = pd.read_csv("out/abundances.csv", index_col=0).loc[names]
     assert abundance_rmse(load_clay()[1], found) < 0.17  # With no curve it is over 0.3.

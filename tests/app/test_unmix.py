@@ -161,7 +161,9 @@ def test_too_many_components_get_a_warning_or_a_refusal(envi, unmix, refusal, sc
     )
 
 
-@pytest.mark.parametrize(("value", "message"), [(np.nan, "0 complete samples"), (1.0, "all alike")])
+@pytest.mark.parametrize(
+    ("value", "message"), [(np.nan, "0 complete samples"), (1.0, "are identical")]
+)
 def test_an_input_with_nothing_to_unmix(envi, refusal, value, message):
     assert message in refusal(envi(np.full((9, 14, 12), value)))
 
@@ -249,7 +251,7 @@ class TestKnownEndmembers:
         assert "pure.csv: Its values are about" in refusal(*library(1e4 * scene.pure))
         assert "same unit" in refusal(*library(wavelengths=scene.wavelengths / 1e3))
         assert "Raise -k" in refusal(*library(), "-k", 2)
-        assert "pure.csv: One of its spectra repeats" in refusal(*library(scene.pure[[0, 1, 0]]))
+        assert "pure.csv: One of its spectra duplicates" in refusal(*library(scene.pure[[0, 1, 0]]))
         np.save("pure.npy", scene.pure[:, :5])
         assert "Save the endmembers as CSV" in refusal("cube.img", "--endmembers", "pure.npy")
 
@@ -259,7 +261,7 @@ def test_shade_is_found_unless_that_is_forbidden(envi, unmix, scene):
     image = envi(scene.cube * shade)
     said = unmix(image).out
     assert "own brightness" in said
-    assert "not shares by weight" in said
+    assert "not fractions by weight" in said
     assert "own brightness" not in unmix(image, "--no-normalize").out
 
 

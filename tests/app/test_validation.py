@@ -83,17 +83,17 @@ def test_a_planted_bias_is_found_by_name_in_any_order(truth, validate, cnae):
     assert 0.002 < scores()["detection_limit"]["clay"] < 0.03
     assert scores()["blanks"].tolist() == [10, 0, 0]
     assert scores()["detection_limit"][1:].isna().all()
-    assert printed.count("too few blanks: 0 of 5") == 2
+    assert printed.count("needs 5 blanks, has 0") == 2
 
     wrong = 100 * truth[12:].add([0.08, -0.08, 0]).iloc[:, ::-1].rename(columns=str.upper)
     printed = validate(wrong)
     assert scores().index.tolist() == ["clay", "'=salt", "<b>sand"]
     assert_allclose(scores()[["bias", "rmsep"]].T, [[-0.08, 0.08, 0], [0.08, 0.08, 0]], atol=5e-3)
     assert scores()["coverage"][:2].tolist() == [0, 0]
-    assert "missed by over 0.05 (RMSEP) in clay, =salt." in printed
-    assert "too short for clay, =salt" in printed
+    assert "error (RMSEP) is above 0.05 for clay, =salt." in printed
+    assert "too small for clay, =salt" in printed
     page = Path("new/report.html").read_text("utf-8")
-    assert "Predicted against true shares" in page
+    assert "Predicted against true fractions" in page
     assert "<b>" not in page
     assert f"{scores()['bias']['clay']:+.4f}" in page
 
@@ -108,11 +108,11 @@ def test_own_standards_and_masked_samples_are_left_out(truth, validate):
     X.iloc[21], truth.iloc[21] = X.iloc[0] + 1e-3, truth.iloc[0]
     X.rename({"jar 1": "renamed"}).to_csv("later.csv")
     printed = validate(truth.rename({"jar 1": "renamed"}), "later.csv")
-    assert "own standards: 12 (jar 0, renamed," in printed
+    assert "they are calibration standards: 12 (jar 0, renamed," in printed
     assert "masked: 1 (jar 20)" in printed
-    assert "same composition, which flatters them: 1 (jar 21)" in printed
+    assert "optimistic, because a standard has the same composition: 1 (jar 21)" in printed
     assert set(scores()["samples"]) == {113}
-    assert "- Every validation sample is one of the model's own" in validate(truth[:12])
+    assert "- Every validation sample is one of the calibration standards" in validate(truth[:12])
     assert "lacks values for every sample" in validate(truth[20:21], "later.csv", status=1)
 
 
@@ -126,12 +126,12 @@ def test_a_new_pure_sample_is_not_taken_for_a_standard(truth, unmix, validate, s
     model = Unmixer.load("out/model.npz")
     model.diagnostics_.standards[0]["fitted"] = [1, 0, 0]  # Both are clipped to the vertex.
     model.save("clipped.npz")
-    assert "own standards: 12 " in validate(truth, model="clipped.npz")
+    assert "they are calibration standards: 12 " in validate(truth, model="clipped.npz")
 
 
 @pytest.mark.usefixtures("calibrated")
 def test_a_missing_material_is_zero_and_a_foreign_one_is_refused(truth, validate):
-    assert "having no column: clay." in validate(truth.iloc[-10:, 1:])
+    assert "assumed to be zero: clay." in validate(truth.iloc[-10:, 1:])
     assert (scores()["rmsep"] < 0.01).all()
     line = validate(truth.rename(columns={"clay": "chalk"}), status=1)
     assert line.startswith("cnae: truth.csv: Its materials are chalk,")
@@ -153,7 +153,9 @@ def test_a_released_model_knows_its_standards_and_gets_a_novelty(validate):
     table = pd.read_csv(RELEASED / "command.abundances.csv", index_col=0)
     for standard in Unmixer.load(model).diagnostics_.standards:
         table.loc[standard["sample"]] = standard["known"]
-    assert "own standards: 9 " in validate(table, RELEASED / "command.input.csv", model)
+    assert "they are calibration standards: 9 " in validate(
+        table, RELEASED / "command.input.csv", model
+    )
     assert (scores()["rmsep"] < 1e-3).all()
     then = pd.read_csv(RELEASED / "command.unfamiliar.csv")["unfamiliar"]
     assert_allclose(pd.read_csv("new/novelty.csv")["novelty"] > 1, then)

@@ -92,15 +92,15 @@ def test_foreign_samples_and_a_drifted_batch_are_warned_of(model):
     foreign = laboratory(0, foreign=0.2)[2]
     assert np.mean(model.novelty(X) > 1) <= 0.05
     assert np.median(model.error_bars(foreign) / model.error_bars(X)) > 2
-    with pytest.warns(UserWarning, match="calibrated: 1, such as row 7"):
+    with pytest.warns(UserWarning, match="standards: 1, such as row 7"):
         model.predict(np.vstack([X[:7], foreign[:1]]))
-    with pytest.warns(UserWarning, match="drifted|unlike anything") as caught:
+    with pytest.warns(UserWarning, match="drifted|unlike the calibration standards") as caught:
         model.predict(X + 0.03)
     assert caught[0].message.args[0].code == "drifted"
 
 
 def test_pure_spectra_alone_say_what_to_prepare_and_following_that_settles_the_weights():
-    with pytest.warns(UserWarning, match="weights cannot be fixed|too few"):
+    with pytest.warns(UserWarning, match="calibration is incomplete|too few"):
         first = Calibrator().fit(STANDARDS[:3], pd.DataFrame(KNOWN[:3], columns=list("abc")))
     blends = codes(first)["few_standards"].fields["names"].split("; ")
     parts = [dict(part.split("% ")[::-1] for part in blend.split(" + ")) for blend in blends]
@@ -113,7 +113,7 @@ def test_pure_spectra_alone_say_what_to_prepare_and_following_that_settles_the_w
 def test_a_mislabelled_mixture_is_named_and_left_out():
     table = pd.DataFrame(S[:14].copy(), [f"jar {n}" for n in range(14)])
     table.iloc[4] = np.roll(S[4], 1)
-    with pytest.warns(UserWarning, match="was left out: jar 4"):
+    with pytest.warns(UserWarning, match="disagrees with the others: jar 4"):
         model = Calibrator().fit(pd.DataFrame(X[:14], table.index), table[::-1])
     assert rmse(model.predict(X[14:40]), S[14:40]) < 0.015
 
@@ -127,7 +127,7 @@ def test_a_pure_standard_far_from_the_mixtures_is_kept():
 
 def test_spectra_that_say_nothing_are_called_imprecise_even_in_a_narrow_range():
     noise = np.random.default_rng(0).random((20, 30))
-    with pytest.warns(UserWarning, match="are missed by"):
+    with pytest.warns(UserWarning, match="cross-validated error is large"):
         Calibrator().fit(noise, 0.3 + 0.1 * S[:20])
 
 

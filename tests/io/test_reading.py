@@ -70,7 +70,7 @@ def test_unfit_masks_are_refused(geotiff, refusal, scene):
     for values, settings, message in [
         (ones[1:], {}, "8 x 14 pixels, and the input has 9 x 14"),
         (0 * ones, {}, "zero everywhere"),
-        (ones, {"transform": Affine(2, 0, 4, 0, -2, 0)}, "other ground"),
+        (ones, {"transform": Affine(2, 0, 4, 0, -2, 0)}, "a different area"),
     ]:
         assert message in refusal(cube, "--mask", geotiff(values, "mask.tif", **settings))
 

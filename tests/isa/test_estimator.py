@@ -183,7 +183,9 @@ def test_nearly_gaussian_outputs_do_not_break_single_precision():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_fewer_samples_than_angles_get_a_warning():
-    with pytest.warns(IdentifiabilityWarning, match="300 samples cannot fix the 780 angles"):
+    with pytest.warns(
+        IdentifiabilityWarning, match="300 samples cannot determine the 780 rotation angles"
+    ):
         model(refine=False).fit(letters(20, 300).X)
 
 

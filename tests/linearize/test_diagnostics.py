@@ -19,7 +19,7 @@ BOTH = [CNAE(3, device="cpu", random_state=0), SplineLinearizer(3)]
 @pytest.mark.parametrize("model", BOTH)
 def test_a_fit_that_alike_channels_lead_astray_warns(model):
     X = np.tanh(1.2 * S @ ALIKE) + NOISE
-    with pytest.warns(IdentifiabilityWarning, match="Noise hides the curves"):
+    with pytest.warns(IdentifiabilityWarning, match="Noise obscures the curves"):
         F = model.fit_transform(X)
     assert subspace_distance(S, F) > subspace_distance(S, X) + 0.02
 
@@ -58,5 +58,5 @@ def test_splines_keep_every_row_of_ordinary_noise():
 
 
 def test_cnae_names_an_outlier():
-    with pytest.warns(IdentifiabilityWarning, match=r"bent by row\(s\) 7,"):
+    with pytest.warns(IdentifiabilityWarning, match=r"distorted by row\(s\) 7,"):
         BOTH[0].fit(spoiled(2)[0])

@@ -56,7 +56,7 @@ def test_the_calibration_is_saved_and_flags_a_foreign_sample(calibrated, tmp_pat
     assert_allclose(again.novelty(BENT), calibrated.novelty(BENT))
     assert again.diagnostics_ == calibrated.diagnostics_
     assert list(again.get_feature_names_out()) == NAMES
-    with pytest.warns(UserWarning, match="unlike anything that was calibrated: 1, such as row 2"):
+    with pytest.warns(UserWarning, match="unlike the calibration standards: 1, such as row 2"):
         again.transform(np.vstack([BENT[:2], BENT[2, ::-1]]))
 
 
@@ -73,10 +73,10 @@ def test_one_mixture_alone_cannot_say_which_component_is_which():
 
 def test_pure_samples_alone_cannot_fix_the_weights():
     X, truth = np.vstack([PURE, LINEAR]), np.vstack([np.eye(3), WEIGHED])
-    with pytest.warns(IdentifiabilityWarning, match="weights cannot be fixed"):
+    with pytest.warns(IdentifiabilityWarning, match="calibration is incomplete"):
         model = linear().fit(X, fractions=only(range(3), truth))
     assert rmse(model.transform(LINEAR), S) < 0.01
-    assert "scale of the standards" not in str(model.diagnostics_)
+    assert "same basis as the standards" not in str(model.diagnostics_)
 
 
 def test_standards_alone_carry_over_to_samples_whose_baselines_drift():
@@ -109,7 +109,7 @@ def test_repeats_are_left_out_together():
     [
         ([0.5, 0.2, 0.1], "row 1 adds up to 0.8, and not to 1"),
         ([0.5, 0.5, np.nan], "row 1 lacks a component"),
-        ([1.2, -0.2, 0], "row 1 has a negative share"),
+        ([1.2, -0.2, 0], "row 1 has a negative fraction"),
     ],
 )
 def test_a_faulty_composition_is_named(row, message):
@@ -120,14 +120,18 @@ def test_a_faulty_composition_is_named(row, message):
 
 
 def test_fractions_must_match_the_samples_and_the_components():
-    for K, given, message in [(3, S[:5], "Give 300 rows"), (3, only([]), "No sample"), (4, S, "4")]:
+    for K, given, message in [
+        (3, S[:5], "Give 300 rows"),
+        (3, only([]), "No composition"),
+        (4, S, "4"),
+    ]:
         with pytest.raises(ValueError, match=message):
             unmixer(K).fit(LINEAR, fractions=given)
 
 
 def test_an_unknown_weight_widens_the_bars_to_cover_the_error():
     X, truth = np.vstack([PURE, LINEAR]), np.vstack([np.eye(3), WEIGHED])
-    with pytest.warns(IdentifiabilityWarning, match="weights cannot be fixed"):
+    with pytest.warns(IdentifiabilityWarning, match="calibration is incomplete"):
         model = linear().fit(X, fractions=only(range(3), truth))
     found, bars, _ = model.assess(LINEAR)
     assert rmse(found) > 0.1

@@ -18,7 +18,7 @@ from tests.unmixer.mixtures import BRIGHTNESS, LINEAR, NOISE, PURE, S, unmixer
 
 @pytest.mark.parametrize("X", [S @ PURE, LINEAR])
 def test_too_many_components_warn_with_the_number_supported(X):
-    with pytest.warns(IdentifiabilityWarning, match="support 3 components, and 5"):
+    with pytest.warns(IdentifiabilityWarning, match="support 3 components, but 5"):
         model = unmixer(5, curve="linear").fit(X)
     assert_allclose(model.transform(X).sum(axis=1), 1)
     assert (model.transform(X).shape, model.endmembers_.shape) == ((300, 5), (5, 20))
@@ -42,7 +42,7 @@ def test_bad_cases_are_named(X, phrase):
     [
         (LINEAR, {"K": 1}, "at least 2"),
         (LINEAR, {"K": "three"}, "'auto'"),
-        (LINEAR, {"K": 2, "curve": "per_channel"}, "two sources"),
+        (LINEAR, {"K": 2, "curve": "per_channel"}, "two components"),
         (LINEAR, {"curve": "cubic"}, "curve must be one of"),
         (LINEAR, {"vertices": "vca"}, "vertices must be one of"),
         (LINEAR, {"K": 2, "endmembers": PURE}, "3 endmembers"),
@@ -51,7 +51,7 @@ def test_bad_cases_are_named(X, phrase):
         (LINEAR[:2], {}, "2 samples"),
         (LINEAR[:4], {"curve": "shared"}, "curve='linear'"),
         (LINEAR[:, :2], {}, "2 channels"),
-        (np.ones((50, 4)), {}, "3 that differ"),
+        (np.ones((50, 4)), {}, "3 distinct samples"),
         (BRIGHTNESS * PURE[0], {"normalize": True}, "only in brightness"),
         (LINEAR - LINEAR.mean(axis=0), {"normalize": True, "curve": "linear"}, "centred"),
         (np.where(LINEAR > 1.4, np.nan, LINEAR), {}, "NaN"),
@@ -79,7 +79,7 @@ def test_following_advice_on_the_count_finds_the_planted_components(kind, K):
 @pytest.mark.parametrize(("M", "K", "seed"), [(3, 3, 1), (4, 4, 0), (5, 3, 1), (5, 3, 2)])
 def test_a_missed_component_is_not_taken_for_the_noise_of_a_few_channels(M, K, seed):
     X = make_mixture(1000, M, K, random_state=seed).X
-    assert "one is missing" in str(unmixer(K - 1).fit(X).diagnostics_)
+    assert "one may be missing" in str(unmixer(K - 1).fit(X).diagnostics_)
 
 
 @pytest.mark.data
@@ -136,7 +136,7 @@ def test_normalize_is_advised_only_while_it_is_off():
     for normalize in (False, True, "auto"):
         found = unmixer(endmembers=PURE, curve="linear", normalize=normalize).fit(X).diagnostics_
         assert ("normalize" in str(found)) == (normalize is False)
-        assert "not shares by weight" in str(found)
+        assert "not fractions by weight" in str(found)
 
 
 def test_shade_is_told_from_a_missing_material():

@@ -50,7 +50,7 @@ class TestRecovery:
         assert np.median(model.residuals(X)) < 0.003
         typical = np.median(model.inverse_transform(model.transform(X)).mean(axis=1))
         assert typical == pytest.approx(np.median(X.mean(axis=1)), rel=0.05)
-        with pytest.warns(UserWarning, match="no brightness"):
+        with pytest.warns(UserWarning, match="no positive value"):
             assert_allclose(model.transform(np.zeros((1, 20))).sum(), 1)
 
     def test_known_endmembers_keep_their_order_and_values(self):
@@ -60,7 +60,10 @@ class TestRecovery:
 
     def test_a_missing_known_endmember_is_the_first_concern(self):
         concern = Unmixer(endmembers=PURE[:2], random_state=0).fit(LINEAR).diagnostics_.concerns[0]
-        assert concern.endswith("3 components, and 2 endmembers were given. One may be missing.")
+        assert concern.endswith(
+            "3 components, but 2 endmembers were given. "
+            "Check whether a material is missing from the endmembers."
+        )
 
     def test_one_sample_is_enough_with_known_endmembers(self):
         X = LINEAR[[0] * 20]
@@ -119,7 +122,7 @@ class TestRecovery:
     def test_gross_outliers_are_left_out(self):
         model = unmixer(curve="linear").fit(np.vstack([LINEAR, -1e4 * LINEAR[:1], 9 * LINEAR[1:3]]))
         assert abundance_rmse(S, model.transform(LINEAR)) < 0.005
-        assert "left out of the fit: 3" in str(model.diagnostics_)
+        assert "excluded from the fit: 3" in str(model.diagnostics_)
 
     def test_error_bars_are_calibrated_under_noise(self):
         data = make_mixture(1500, A=2 * np.eye(3), snr_db=25, noise="before", random_state=0)

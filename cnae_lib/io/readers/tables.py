@@ -122,7 +122,7 @@ def _read_wide(table: Table, numbers: np.ndarray, free: np.ndarray, hints: Hints
     named = spectra.bands.wavelengths or labels.like_bands(spectra.bands.names or [])
     if doubt and not (named or hints.n_bands):
         spectra.warnings.append(
-            "Its labels leave its orientation open. To be sure, give --spectra."
+            "Its labels do not show whether spectra are rows or columns. Give --spectra."
         )
     return spectra
 

@@ -79,7 +79,7 @@ def convergence_warning(training: Training) -> Warning | None:
         )
     if training.stop_reason == "feasible" and last["residual"] > 100 * recipe.tol:
         return ConvergenceWarning(
-            f"CNAE met its tolerance of {recipe.tol:.0e} by shrinking f: the scale-free residual "
+            f"CNAE met tol={recipe.tol:.0e} only by shrinking its output: the scale-free residual "
             f"is still {last['residual']:.1e}. Use the default preset, which fixes the scale."
         )
     return None
@@ -94,19 +94,19 @@ def identifiability_warning(
     ambiguous, not_invertible = checks.index[tied], checks.index[~checks["invertible"]]
     if longest > largest_segment(K):
         reason = (
-            f"one constraint covers {longest} channels, but with {K} components it determines at "
-            f"most {largest_segment(K)} (Theorem 3). Use segments='auto'."
+            f"one sum-to-one constraint covers {longest} channels, but with {K} components it "
+            f"determines at most {largest_segment(K)} curves (Theorem 3). Use segments='auto'."
         )
     elif n_distinct <= unknowns:
         reason = (
             f"{n_distinct} distinct samples cannot determine the {unknowns} output weights of a "
-            "segment. Give more samples, or lower width."
+            "segment (a group of channels). Give more samples, or lower width."
         )
     elif len(ambiguous):
         reason = (
-            f"other curves fit {_listed(ambiguous)} as well. The data may hold fewer than {K} "
-            "components, or these channels may be nearly copies of each other or mostly noise. "
-            "Check n_components, or put unlike channels together with segments."
+            f"other curves fit {_listed(ambiguous)} equally well. The data may have fewer than {K} "
+            "components, or these channels may be nearly identical or mostly noise. Check "
+            "n_components, or use segments to group dissimilar channels."
         )
     elif len(not_invertible):
         reason = (
@@ -115,7 +115,7 @@ def identifiability_warning(
         )
     else:
         return None
-    return IdentifiabilityWarning(f"The data do not pin down the curves: {reason}")
+    return IdentifiabilityWarning(f"The curves are not identifiable from these data: {reason}")
 
 
 def outlier_warning(outliers: np.ndarray) -> Warning | None:
@@ -123,8 +123,8 @@ def outlier_warning(outliers: np.ndarray) -> Warning | None:
     if not len(rows):
         return None
     return IdentifiabilityWarning(
-        f"The curves may have been bent by {_listed(rows, 'row')}, far off the surface on which "
-        "the other samples lie. If they are outliers, drop them and fit again."
+        f"The curves may be distorted by {_listed(rows, 'row')}, far from the surface on which the "
+        "other samples lie. If they are outliers, remove them and fit again."
     )
 
 

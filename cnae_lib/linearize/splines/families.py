@@ -38,7 +38,7 @@ def distinct_rows(X: np.ndarray) -> np.ndarray:
 
 def warn_if_few(distinct: int) -> None:
     if distinct < LEAST_SAMPLES["per_channel"]:
-        message = f"{distinct} distinct samples are few for a curve on each channel."
+        message = f"{distinct} distinct samples may be too few for a curve on each channel."
         warnings.warn(f"{message} Try a shared curve.", IdentifiabilityWarning, stacklevel=3)
 
 

@@ -271,7 +271,7 @@ class TestSelfChecks:
             (DEMO.X[:60], {}, "60 distinct samples"),
             (np.tile(DEMO.X[:60], (10, 1)), {}, "60 distinct samples"),
             (make_mixture(500, 3, 2, random_state=0).X, {}, "fewer than 3 components"),
-            (DEMO.X[:, [0, 0, 2]], {}, "nearly copies"),
+            (DEMO.X[:, [0, 0, 2]], {}, "nearly identical"),
             (np.random.default_rng(0).random((2000, 3)), {}, "mostly noise"),
         ],
     )

@@ -26,7 +26,7 @@ def test_cubics_are_exact_despite_ties_gaps_and_outliers():
 
 def test_the_grid_poses_the_same_problem_as_the_networks():
     cold = CNAE(3, preset=Recipe(start="spread"), device="cpu", random_state=0)
-    with pytest.warns(UserWarning, match="improving|pin down"):
+    with pytest.warns(UserWarning, match="improving|not identifiable"):
         fitted = cold.set_params(max_updates=1).fit(DATA.X)._fitted
     x = fitted.slots(DATA.X)
     fast = grid.OnGrid(fitted.model, grid.Grid(x, 32))

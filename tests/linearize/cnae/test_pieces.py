@@ -229,7 +229,7 @@ def test_one_unit_on_rounded_data_ends_in_a_warning(name, preset):
     name = "auto" if preset == "default" else name
     for seed in range(8):
         rounded = make_demo(100, random_state=seed).X.round()
-        with pytest.warns(UserWarning, match="pin down|Noise|improving"):
+        with pytest.warns(UserWarning, match="not identifiable|Noise|improving"):
             F = CNAE(3, preset=preset, width=1, engine=name, random_state=seed).fit_transform(
                 rounded
             )
