@@ -33,14 +33,14 @@ Y = data.S @ data.A.T
 # Our example is the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
 #
 # We learn a correction $f_m$ for each channel, and want each composition $h_m = f_m \circ g_m$ to be *straight* (affine).
-# Call $f$ *feasible* if each $f_m$ is invertible and
+# Call $f$ *feasible* if each $f_m$ is invertible and the *constraint* holds:
 #
 # $$
 # \phi(s) = \sum_{m=1}^M h_m\big((As)_m\big) = 1 \quad \text{on the whole simplex.}
 # $$ (eq-feasible)
 #
 # The results hold for *almost every* $A$: a matrix drawn from any density is an exception with probability zero.
-# The proofs rely on one fact: a polynomial that is non-zero at one point, called a *witness*, is non-zero almost everywhere.
+# The proofs rely on one fact: a polynomial in the entries of $A$ that is non-zero at one matrix, a *witness*, is non-zero for almost every $A$.
 #
 # :::{admonition} Proof that one witness is enough
 # :class: dropdown
@@ -59,7 +59,7 @@ Y = data.S @ data.A.T
 # If $M \ge K$, then for almost every $A$ some $\tau$ without zero entries solves $A^\top \tau = \mathbf 1$. So $f_m = \tau_m\, g_m^{-1}$ is feasible.
 # ```
 #
-# The corrected channels sum to $\tau^\top A s = \mathbf 1^\top s = 1$. It remains to show that no $\tau_m$ is zero, which would make $f_m$ constant, and so not invertible.
+# The corrected channels sum to $\tau^\top A s = \mathbf 1^\top s = 1$. It remains to exclude $\tau_m = 0$, which would make $f_m$ constant.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -80,7 +80,7 @@ for M, K in [(3, 3), (5, 4), (20, 3)]:
 print("No weight is zero, for any of 600 matrices.")
 
 # %% [markdown]
-# For the demo instance, $\tau$ is:
+# For the demo instance, with samples of $y$ in `Y`, $\tau$ is:
 
 # %%
 tau = unit_sum_weights(data.A)
@@ -90,8 +90,8 @@ tau.round(2)
 # %% [markdown]
 # ## No other solution exists
 #
-# A constant sum has zero second derivatives, which gives linear equations in the $h_m''$. With enough equations, the only solution is $h'' = 0$.
-# To differentiate on the simplex, we first need coordinates.
+# A constant sum has zero second derivatives, which gives linear equations in the $h_m''$. With enough equations, the vector $h''$ of all these must be zero.
+# Differentiating on the simplex needs coordinates.
 #
 # ```{prf:lemma} Lemma 2 of Lyu and Fu
 # :nonumber:
@@ -114,7 +114,7 @@ tau.round(2)
 # It lands inside the simplex just when each $s_i > 0$ and their sum is below 1. Those inequalities are strict, so they still hold after a small change in any one $s_i$.
 # :::
 #
-# Increasing $s_i$ in this way changes $y$ at the rate $b_i = a_i - a_K$, where $a_k$ is column $k$ of $A$. We call $b_i$ an *edge*, and write $b_{mi}$ for its entry $m$.
+# Increasing $s_i$ in this way changes $y$ at the rate $b_i = a_i - a_K$, where $a_k$ is column $k$ of $A$. This $b_i$ is an *edge* of the mixed simplex. Write $b_{mi}$ for its entry $m$.
 # The chain rule applied to {eq}`eq-feasible` gives $\partial \phi / \partial s_i = \sum_m b_{mi}\, h_m'$, and applied again gives
 #
 # $$
@@ -125,7 +125,7 @@ tau.round(2)
 # $$ (eq-hessian)
 #
 # Stack these $K(K-1)/2$ equations as $G h'' = 0$, the paper's Eq. (7).
-# The matrix $G$ has a column for each channel and a row for each pair of edges. In the code, the edges are the columns of `B`.
+# The matrix $G$ has a column for each channel and a row for each pair $i \le j$. In the code, the edges are the columns of `B`.
 #
 # ```{literalinclude} ../cnae_lib/theory/identifiability.py
 # :pyobject: edge_products
@@ -153,7 +153,7 @@ print("G times h'':       ", np.round(curvature_matrix(A) @ np.exp(A @ point), 3
 # Geometrically, each $h_m$ is a *ridge function* on the simplex: it varies in one direction only {cite:p}`pinkus2015`.
 # With three sources, three curved ridge functions in different directions cannot cancel ({numref}`fig-ridges`).
 
-# %% mystnb={"figure": {"caption": "A bend (a quadratic term) in each channel of the demo instance, drawn on the simplex. Even the flattest weighted sum is not zero. Blue is positive and red negative, and each panel has its own scale.", "name": "fig-ridges"}, "image": {"alt": "Three triangles striped in different directions, and a fourth that is not blank."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "A quadratic term in each channel of the demo instance, drawn on the triangular simplex. Even their flattest weighted sum is not zero. Blue is positive and red negative, and each panel has its own scale.", "name": "fig-ridges"}, "image": {"alt": "Three triangles striped in different directions, and a fourth that is not blank."}} tags=["hide-input"]
 flattest = np.linalg.svd(curvature_matrix(data.A))[2][-1]
 assert np.linalg.norm(curvature_matrix(data.A) @ flattest) > 1, (
     "With the chapter's own settings, no three bends cancel."
@@ -169,7 +169,7 @@ plt.show()
 # ```
 #
 # If $G$ has rank $M$, then $G h'' = 0$ forces $h'' = 0$. So the proof needs a witness: one $A$ for which the rank is full.
-# Choose numbers $z_i$, the *nodes*, and take $b_i = (1, z_i, z_i^2, \dots)$. Each row of $G$ then holds the powers of one product $z_i z_j$, so $G$ is a Vandermonde matrix.
+# Choose numbers $z_i$, the *nodes*, and an $A$ with the edges $b_i = (1, z_i, \dots, z_i^{M-1})$. Each row of $G$ then holds the powers of one product $z_i z_j$, so $G$ is a Vandermonde matrix.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -195,7 +195,7 @@ for K in range(3, 7):
 print("primes: full rank for each K from 3 to 6")
 
 # %% [markdown]
-# Distinct nodes are not enough: the proof needs distinct products. In exact arithmetic, with $K = 4$ and $M = 6$, the primes and the paper's nodes (1, 1.1, 1.11) give full rank. The nodes 1, 2, 4 do not, since $1 \cdot 4 = 2 \cdot 2$.
+# The proof needs distinct products, not just distinct nodes. In exact arithmetic, with $K = 4$ and $M = 6$, the primes and the paper's nodes (1, 1.1, 1.11) give full rank. The nodes 1, 2, 4 do not, since $1 \cdot 4 = 2 \cdot 2$.
 
 # %%
 for nodes, rank in [(("2", "3", "5"), 6), (("1", "1.1", "1.11"), 6), (("1", "2", "4"), 5)]:
@@ -204,9 +204,9 @@ for nodes, rank in [(("2", "3", "5"), 6), (("1", "1.1", "1.11"), 6), (("1", "2",
     print(f"nodes {', '.join(nodes)}: rank {G.rank()} of 6")
 
 # %% [markdown]
-# For random matrices, $G$ has rank $M$ exactly when $M \le K(K-1)/2$ ({numref}`fig-rank`).
+# For random matrices, $G$ has rank $M$ just when $M \le K(K-1)/2$ ({numref}`fig-rank`).
 
-# %% mystnb={"figure": {"caption": "M minus the rank of G, for one Gaussian A in each cell. Zero means that only straight curves meet the constraint. The line is the boundary M = K(K-1)/2.", "name": "fig-rank"}, "image": {"alt": "A grid of numbers that are zero to the left of a staircase and grow to its right."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "M minus the rank of G, for one random Gaussian matrix A per cell. Zero means that only straight curves meet the constraint. The line is the boundary M = K(K-1)/2.", "name": "fig-rank"}, "image": {"alt": "A grid of numbers that are zero to the left of a staircase and grow to its right."}} tags=["hide-input"]
 escaping = {
     (M, K): M - np.linalg.matrix_rank(curvature_matrix(rng.standard_normal((M, K))))
     for K in range(2, 8)
@@ -229,15 +229,15 @@ plt.show()
 # Let $A$ be non-negative, tall, of full rank and incoherent (no coordinate vector lies in its range). If $f$ is feasible and the $h_m$ are all convex or all concave, then they are straight.
 # ```
 #
-# The idea is that the equations {eq}`eq-hessian` with $i = j$ multiply each $h_m''$ by a square. All the terms then have one sign, so each must be zero.
+# The equations {eq}`eq-hessian` with $i = j$ multiply each $h_m''$ by a square. All the terms then have one sign, so each must be zero.
 #
 # :::{admonition} Proof
 # :class: dropdown
 #
-# No derivatives are needed. Let the $h_m$ be convex, or else change all their signs. For two points of the simplex with the channels $y$ and $y'$, the constraint at both and at their midpoint gives
+# No derivatives are needed. Let the $h_m$ be convex, or else change all their signs. For two points of the simplex with the channels $y$ and $\tilde y$, the constraint at both and at their midpoint gives
 #
 # $$
-# \sum_m \Big[ h_m(y_m) + h_m(y'_m) - 2\, h_m\Big( \frac{y_m + y'_m}{2} \Big) \Big] = 1 + 1 - 2 = 0 .
+# \sum_m \Big[ h_m(y_m) + h_m(\tilde y_m) - 2\, h_m\Big( \frac{y_m + \tilde y_m}{2} \Big) \Big] = 1 + 1 - 2 = 0 .
 # $$
 #
 # By convexity no bracket is negative, so each is zero. Now take the two corners at which channel $m$ is least and greatest.
@@ -246,7 +246,7 @@ plt.show()
 # The conditions on $A$ serve only to make sure that a feasible $f$ exists, as Lemma 1 does here.
 # :::
 #
-# The paper's statement lacks the word *all*, though its later discussion has it. The word is needed: [with too many channels](too_many_channels.ipynb) there are feasible parabolas, some convex and some concave:
+# Lyu and Fu omit the *all* in "all convex or all concave", except in their later discussion. It is needed: [with too many channels](too_many_channels.ipynb) there are feasible parabolas, some convex and some concave:
 
 # %%
 for A in rng.random((20, 4, 3)):
@@ -260,11 +260,11 @@ print("Signs of the second derivatives, for the last of 20 matrices:", np.sign(b
 # %% [markdown]
 # ## Full rank is not the same as well conditioned
 #
-# More curvature can remain when $G$ is nearly singular. In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$, where $\sigma_{\min}$ is the least singular value.
-# For Gaussian $A$, this divisor varies over orders of magnitude.
+# A nearly singular $G$ can leave the $h_m$ bent. In practice the sum is only nearly constant, and then $\|h''\| \le \|G h''\| / \sigma_{\min}(G)$, where $\sigma_{\min}$ is the least singular value.
+# For Gaussian $A$, $\sigma_{\min}(G)$ varies over orders of magnitude.
 #
 # {numref}`fig-conditioning` shows the effect on CNAE (ours), this library's default constrained neural autoencoder for learning $f$.
-# We score it by *curvature*, the mean of $\|h''\|^2$, and by the subspace distance, *dist*: 0 if the curves are undone exactly, 1 at worst.
+# We score it by *curvature*, the mean of $\|h''\|^2$, and by *dist*, the subspace distance between outputs and sources: 0 if the curves are undone exactly, 1 at worst.
 
 # %% mystnb={"figure": {"caption": "Left: the least singular value of G over 5,000 Gaussian matrices with M = K = 3. The line marks the demo instance. Middle and right: CNAE (ours) on 100 such matrices, trained on 2,000 samples and scored on new ones.", "name": "fig-conditioning"}, "image": {"alt": "A wide histogram, and two scatter plots of error against the least singular value."}} tags=["hide-input"]
 sigmas = np.array([conditioning(A) for A in rng.standard_normal((5000, 3, 3))])
@@ -290,12 +290,12 @@ quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 # %% [markdown]
 # Curvature falls as $\sigma_{\min}(G)$ grows, with a rank correlation of {glue:text}`link_curvature`.
 # For dist the correlation is weaker, {glue:text}`link_dist`, though the worst fit has one of the worst conditioned matrices.
-# Unlike $\sigma_{\min}(G)$, our [margin](theorems.ipynb#a-margin) measures conditioning regardless of the units of $A$.
+# Another measure of conditioning, our [margin](theorems.ipynb#a-margin), does not depend on the units of $A$.
 #
 # ## What stays ambiguous
 #
 # The constraint does not determine the slopes $c_m$ or the offsets $d_m$.
-# Since $\mathbf 1^\top s = 1$, an offset is also linear in $s$, so the output is a linear mixture with a new matrix:
+# Since $\mathbf 1^\top s = 1$, an offset $d_m = d_m \mathbf 1^\top s$ is linear in $s$, so the output is a new linear mixture:
 #
 # $$
 # f(x) = \hat A s, \qquad \hat A = \operatorname{diag}(c)\, A + d\, \mathbf 1^\top .
@@ -306,7 +306,7 @@ quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 # :::{admonition} Proof that the rank is kept
 # :class: dropdown
 #
-# The idea is to write $\hat A$ as an invertible matrix times $A$.
+# We write $\hat A$ as an invertible matrix times $A$.
 # The constraint says $c^\top A s = 1 - \mathbf 1^\top d$ at each corner of the simplex, so $\mathbf 1^\top = c^\top A / (1 - \mathbf 1^\top d)$. Put that into {eq}`eq-ambiguity`:
 #
 # $$
@@ -316,7 +316,7 @@ quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 # The bracket has the inverse $I - d\, \mathbf 1^\top$, as multiplying out shows, and no $c_m$ is zero.
 # :::
 #
-# The paper writes $\hat A = DA$ with a diagonal $D$, which holds only if $d = 0$. Here is a feasible $f$ that no $D$ describes:
+# The paper writes $\hat A = DA$ with a diagonal $D$, which holds only if $d = 0$. For this feasible $f$, even the nearest $DA$ misses $\hat A$:
 
 # %%
 d = np.array([0.5, -0.2, 0.1])
@@ -375,7 +375,7 @@ print(f"feasible, yet dist = {subspace_distance(pair.S, F):.2f}")
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# In proportion to their distance. Two columns of $G$ differ by about that distance, so $G h''$ is that small for $h'' = (1, -1, 0)$.
+# In proportion to their distance. Two columns of $G$ differ by about that distance, so $G h''$ is that small for $h'' = (1, -1, 0)$. Distances are relative to the original one.
 # :::
 
 # %% tags=["solution"]

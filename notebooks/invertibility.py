@@ -1,8 +1,8 @@
 # %% [markdown]
 # # From feasible to invertible
 #
-# {cite:t}`lyu2021` claim that a low reconstruction error shows their learned curves to be invertible (Proposition 1), that a fit carries over to new samples (Proposition 2), and that training can converge only to a constrained stationary point (Fact 1).
-# All three hold under their premises, the second after a repair to its proof. But real training meets its constraint only approximately, and curves that have merely shrunk then pass the paper's tests.
+# {cite:t}`lyu2021` learn curves that undo a mixture's distortion. They claim that a low reconstruction error shows these curves to be invertible (Proposition 1), that a fit carries over to new samples (Proposition 2), and that training can converge only to a constrained stationary point (Fact 1).
+# All three hold under their premises, the second after a repair to its proof. But real training meets its constraint only approximately, and nearly constant curves that undo nothing then pass the paper's tests.
 
 # %% tags=["hide-input"]
 import warnings
@@ -31,7 +31,7 @@ data = make_demo(2000, random_state=0)
 # %% [markdown]
 # We observe $N$ samples of $M$ channels $x_m = g_m(y_m)$, where $g_m$ is an unknown curve and $y = As$ mixes $K$ sources. The sources lie on the *simplex*: they are non-negative and sum to one.
 # The paper's [constrained neural autoencoder](one_page.ipynb), CNAE, learns encoders $f_m$ whose outputs must sum to one, and decoders $q_m$ that rebuild $x_m$ from them.
-# The *violation* is $\sum_m f_m(x_m) - 1$, and here *feasible* means only that it is zero.
+# The *violation* is $\sum_m f_m(x_m) - 1$, and *feasible* here means zero violation, invertible or not.
 # The *reconstruction error* is $\|q(f(x)) - x\|^2$.
 #
 # We run CNAE (ours), this library's default, on the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
@@ -41,11 +41,11 @@ data = make_demo(2000, random_state=0)
 # ```{prf:proposition} Proposition 1 of Lyu and Fu
 # :nonumber:
 #
-# Let $M = K$ in the setting of Theorem 2, and let $f$ meet the constraint on the whole simplex. If the expected reconstruction error is below the data's total variance, then for almost every $A$ each $f_m$ is invertible and each $f_m \circ g_m$ is straight.
+# Let $M = K$ in the setting of their Theorem 2, and let $f$ meet the constraint on the whole simplex. If the expected reconstruction error is below the data's total variance, then for almost every $A$ each $f_m$ is invertible and each $f_m \circ g_m$ is straight.
 # ```
 #
-# [Theorem 2](identifiability.ipynb#no-other-solution-exists) says that the constraint makes each $h_m = f_m \circ g_m$ straight, so only a zero slope could prevent invertibility.
-# The slopes are either all zero or all non-zero. If all are zero, the decoder can do no better than to guess the mean.
+# [Theorem 2](identifiability.ipynb#no-other-solution-exists) says that, for $K \ge 3$, the constraint makes each twice differentiable $h_m = f_m \circ g_m$ straight (affine), so only a zero slope could prevent invertibility.
+# The constraint fixes the slopes' ratios, so all or none are zero. If all are zero, the decoder can at best guess the mean.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -71,7 +71,7 @@ assert np.abs(slopes).min() > 0.1, "With the chapter's own settings, no feasible
 print("Feasible slopes are multiples of", (slopes / slopes[0]).round(2))
 
 # %% [markdown]
-# A fitted `CNAE` reports the test in `checks_`. The column `reconstruction` is each channel's error divided by its variance, and `reversed` is the share of samples at which its curve runs the wrong way. Both should be near zero.
+# A fitted `CNAE` reports this *variance test* in `checks_`. The column `reconstruction` is each channel's error divided by its variance, and `reversed` is the share of samples at which its curve is flat or opposes its main direction. Both should be near zero.
 
 # %%
 cnae = CNAE(3, device="cpu", random_state=0).fit(data.X)
@@ -82,7 +82,7 @@ assert error.sum() < 1e-4 * data.X.var(axis=0).sum(), (
 cnae.checks_[["reconstruction", "reversed", "invertible"]].round(3)
 
 # %% [markdown]
-# The library tests each channel separately because, with $M > K$, one slope can be zero alone.
+# The library tests each channel separately because, with $M > K$, one slope can be zero without the others.
 # Here the fifth of five channels is encoded as a constant, yet the total error stays below the total variance:
 
 # %%
@@ -103,8 +103,8 @@ print(f"each channel's error over its own variance: {(errors / Y.var(axis=0)).ro
 # Shrink any invertible $f$ by a factor $t$, to $f_t = 1/M + t\,(f - 1/M)$. The squared violation is multiplied by $t^2$, and a decoder can still rebuild the data exactly.
 #
 # In {numref}`fig-shrinking`, $f$ only standardises each channel, yet at $t = 0.001$ it meets the stopping rule. Shrinking leaves two other scores unchanged.
-# One is the subspace distance, *dist*: 0 if the curves are undone exactly, 1 at worst.
-# The other needs no ground truth. It is the *scale-free residual* (`residual_`), the variance of the sum divided by the sum of the outputs' variances.
+# One is *dist*, the subspace distance between outputs and sources: 0 if the curves are undone exactly, 1 at worst.
+# The other, the *scale-free residual* (`residual_`), needs no ground truth: it is the variance of the outputs' sum over the sum of their variances.
 
 # %% mystnb={"figure": {"caption": "Shrinking curves that undo nothing. The violation passes the paper's stopping rule, while the scale-free residual and dist stay high.", "name": "fig-shrinking"}, "image": {"alt": "One line falls steeply through a threshold, while two stay level."}} tags=["hide-input"]
 standard = (data.X - data.X.mean(axis=0)) / data.X.std(axis=0)
@@ -126,8 +126,8 @@ figures.shrinking(factors, measures)
 plt.show()
 
 # %% [markdown]
-# This does not contradict Proposition 1, which needs a violation of exactly zero. It shows that no fixed tolerance can replace that premise.
-# [CNAE (ours)](trainer.ipynb) fixes the scale of $f$. With the other presets, the library warns if a fit meets its tolerance by shrinking.
+# Proposition 1 still holds, since it needs a violation of exactly zero. But no fixed tolerance can replace that premise.
+# [CNAE (ours)](trainer.ipynb) fixes the scale of $f$. With other settings, the library warns if a fit meets its tolerance by shrinking.
 #
 # ## From the training set to new samples
 #
@@ -145,7 +145,7 @@ plt.show()
 # $$
 # ```
 #
-# The paper's proof treats the decoder as fixed, although it is learned too. We instead cover all functions of bounded slope at once, which gives the paper's constant.
+# The paper's proof treats the decoder as fixed, although it is learned too. Covering all functions of bounded slope at once gives the paper's bound.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -161,7 +161,7 @@ plt.show()
 # Theorem 3.3 of {cite:t}`mohri2018` doubles the complexity and adds $M C_r^2 \sqrt{\ln(1/\delta) / 2N}$, which gives $\varepsilon_r$. It too fails with a chance of at most $\delta$.
 # :::
 #
-# The measured gaps close quickly as $N$ grows ({numref}`fig-gap`). The bounds, drawn with $z = C_w = 1$ for illustration only, are over a thousand times larger, so this experiment does not test the proposition.
+# Errors on new samples quickly approach training errors as $N$ grows ({numref}`fig-gap`). The bounds, drawn with $z = C_w = 1$ for illustration only, are over a thousand times the measured gaps, so this experiment does not test the proposition.
 
 # %% mystnb={"figure": {"caption": "Errors of CNAE (ours) on its training set and on 20,000 new samples, with the demo instance's matrix and uniform sources. Lines join medians of five seeds.", "name": "fig-gap"}, "image": {"alt": "Held-out errors fall towards training errors as N grows, far below the bounds."}} tags=["hide-input"]
 sweep, bounds = load("sample_size"), Bounds.of(data.A, data.g)
@@ -189,8 +189,8 @@ quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 #
 # ## Convergence of the training method
 #
-# CNAE is trained by the augmented Lagrangian method. Let sample $\ell$ have the reconstruction error $J_\ell$, the violation $c_\ell$ and a multiplier $\lambda_\ell$.
-# An *inner solve* lowers the augmented Lagrangian $L$, the mean of $J_\ell + \lambda_\ell c_\ell + \frac\rho2 c_\ell^2$, where $\rho$ weights the penalty. Each $\lambda_\ell$ then increases by $\rho\, c_\ell$, and the two steps repeat.
+# CNAE is trained by the augmented Lagrangian method. Let sample $\ell$ have the reconstruction error $J_\ell$, the violation $c_\ell$ and a Lagrange multiplier $\lambda_\ell$.
+# An *inner solve* lowers the augmented Lagrangian $L$, the mean of $J_\ell + \lambda_\ell c_\ell + \frac\rho2 c_\ell^2$, where $\rho$ weights the penalty. Then $\rho\, c_\ell$ is added to each $\lambda_\ell$, and the two steps repeat.
 # The *plain* Lagrangian is $L$ with $\rho = 0$.
 #
 # ```{prf:property} Fact 1 of Lyu and Fu
@@ -199,7 +199,7 @@ quote({"gap_small": ratio[100], "gap_large": ratio[12_800]})
 # Let the networks be continuously differentiable in their weights. Suppose that $\rho$ grows without limit, that the gradient of the augmented Lagrangian after each inner solve tends to zero, and that the multipliers stay bounded. Then every limit point of the method meets the Karush-Kuhn-Tucker (KKT) conditions: it is feasible, and stationary for the plain Lagrangian.
 # ```
 #
-# *Bounded* is our reading of the paper's $\lambda < \infty$. The proof's idea is that the gradient of $L$ equals that of the plain Lagrangian at the updated multipliers.
+# We read the paper's $\lambda < \infty$ as *bounded*. The gradient of $L$ equals that of the plain Lagrangian at the updated multipliers.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -239,7 +239,7 @@ print(f"The gradients agree in all {sum(part.numel() for part in plain)} weights
 # Its premise of bounded multipliers also usually fails, with or without noise ({numref}`fig-multipliers`).
 # If no network can meet all $N$ constraints exactly, the violation stops falling, and the multipliers grow with $\rho$.
 
-# %% mystnb={"figure": {"caption": "Twelve multiplier updates with ρ doubling, on 500 samples, with no stopping rule. The noisy run has a signal-to-noise ratio of 40 dB.", "name": "fig-multipliers"}, "image": {"alt": "The multipliers rise steadily on a logarithmic axis, while the violations stay level."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The multipliers grow while the violation stalls. Each update doubles ρ, on 500 samples, with no stopping rule. 40 dB is the signal-to-noise ratio.", "name": "fig-multipliers"}, "image": {"alt": "The multipliers rise steadily on a logarithmic axis, while the violations stay level."}} tags=["hide-input"]
 endless = Recipe(width=16, epochs=10, max_updates=12, patience=None, tol=0)
 histories = {}
 for name, snr_db in [("no noise", None), ("40 dB", 40)]:
@@ -262,7 +262,7 @@ plt.show()
 # A good fit must pass the variance test, but a bad one can pass too.
 # Trust a fit when its scale-free residual is small on *new* samples and its curves are monotone.
 #
-# Real training approaches a least-squares compromise between the constraints. So CNAE (ours) caps $\rho$, and stops when the violation stops falling.
+# Real training approaches a least-squares compromise between the $N$ samples' constraints. So CNAE (ours) caps $\rho$, and stops when the violation stops falling.
 
 # %% [markdown]
 # ## Try this

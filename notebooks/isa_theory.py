@@ -32,8 +32,8 @@ use_style()
 # %% [markdown]
 # ## The model
 #
-# Pick a random point of the letter A, and independently one of the letter B.
-# The two coordinates of a point depend on each other, but say nothing about the other point. Each point is a *group* of two sources.
+# Draw the letters A and B in the plane, and independently pick a random point inside each.
+# A point's two coordinates depend on each other, but not on the other point. Each point is a *group* of two sources.
 #
 # In general there are $M$ independent groups $s_1, \dots, s_M$ of $d$ sources each, so $D = Md$ in all. (Elsewhere in the book, $M$ counts channels.) We observe $T$ samples of
 #
@@ -104,16 +104,16 @@ assert np.allclose(data.g(other_S @ other_A.T - other_A.sum(axis=1)), data.X), (
 print("The first sample's sources:", S[0].round(2), "or equally", other_S[0].round(2))
 
 # %% [markdown]
-# **The idea of the proof** is to compare the densities $p_s$ of $s$ and $p_{\hat s}$ of $\hat s$.
+# **The proof** compares the densities $p_s$ of $s$ and $p_{\hat s}$ of $\hat s$.
 # With $y = As$, the map from $s$ to $\hat s$ has the Jacobian $W \operatorname{diag}(h'(y))\, A$, so the change-of-variables rule gives
 #
 # $$
 # \ln p_s(s) - \ln p_{\hat s}(\hat s) = \sum_{i=1}^D \ln \big| h_i'(y_i) \big| + \text{const}.
 # $$ (eq-isa-densities)
 #
-# By independence, no term of $\ln p_s$ involves two groups. But each $y_i$ does, and where $p_{\hat s}$ is constant these cross terms must cancel, which forces each $\ln |h_i'|$ to be at most quadratic.
+# By independence, no term of $\ln p_s$ involves two groups. But each $y_i$ does. So where $p_{\hat s}$ is constant, the right side's mixed derivatives across groups must vanish, which forces each $\ln |h_i'|$ to be at most quadratic.
 # Exchanging $s$ and $\hat s$ gives the same for the inverse $h_i^{-1}$.
-# A bijection of this form is either straight, or ever steeper at both ends. A curve and its inverse cannot both grow steeper, so $h_i$ is straight.
+# A bijection with such a slope is either straight, or ever steeper at both ends. A curve and its inverse cannot both grow steeper, so $h_i$ is straight.
 # What remains is a linear problem, in which independence and irreducibility keep each group whole.
 #
 # :::{admonition} Proof
@@ -195,9 +195,9 @@ for slope in (sympy.Integer(2), sympy.exp(y), sympy.exp(y**2)):
 # Without irreducibility, the groups can be wrong. Let two groups each be uniform on a square, so that all four coordinates are independent.
 # Swapping the second and third coordinates gives two other independent squares, which are not the true groups.
 #
-# This estimate is $W h(As)$ with straight curves and $W$ a permutation times $A^{-1}$, which is mixing for almost every $A$. Smoothing the density's edges, one coordinate at a time, meets the paper's remaining conditions.
+# This estimate is $W h(As)$ with straight curves and $W$ a permutation times $A^{-1}$, which is mixing for almost every $A$. With each coordinate's density smoothed at its edges, the example meets the paper's remaining conditions.
 #
-# The cell checks the example with two scores. `dependence`, described below, is near zero for independent groups. The *Amari index* is 0 if the estimated groups are the true ones, and 1 at worst.
+# Two scores check the example. `dependence`, described below, is near zero for independent groups. The *Amari index* is 0 if the estimated groups are the true ones, and 1 at worst.
 
 # %%
 squares = np.random.default_rng(0).uniform(-(3**0.5), 3**0.5, S.shape)
@@ -211,7 +211,7 @@ print(f"Independent, with an Amari index of {amari_index(global_matrix(squares, 
 # %% [markdown]
 # ### A numerical check
 #
-# With a mixing $A$, every distortion that we try makes the two letters dependent ({numref}`fig-isa-bend`).
+# With a mixing $A$, every distortion that we try makes the two estimated groups dependent ({numref}`fig-isa-bend`).
 # We leave a distortion $h(y) = y + \varepsilon \tanh 2y$ of size $\varepsilon$ in every channel, and run linear ISA.
 # We score the dependence between its groups by the correlations of their sines and cosines:
 #
@@ -252,7 +252,7 @@ figures.lines(left, "dependence between groups")
 plt.show()
 
 # %% [markdown]
-# Our first fit also agrees with both conclusions. Each $h_i$ is straight, and $\hat s \approx Gs$ for a *global matrix* $G$ that sends each group to one group.
+# The fit in {numref}`fig-isa-letters` agrees with both conclusions of Theorem 1. Each $h_i$ is straight, and $\hat s \approx Gs$, where the *global matrix* $G$ has one non-zero block per row and column of blocks.
 
 # %%
 straightness = np.corrcoef(model.linearize(data.X).T, data.A @ S.T).diagonal(4)
@@ -276,7 +276,7 @@ print("The sizes of the four blocks of G:", block_norms.round(1).tolist())
 # %% [markdown]
 # ### Without mixing, the theorem fails
 #
-# If each channel involves only one group, then any curves leave the groups independent, as the flat line in {numref}`fig-isa-bend` shows.
+# If each channel involves only one group, then any curves leave the groups independent, as the lower line in {numref}`fig-isa-bend` shows.
 # A warped letter is then as valid a source as the true one, and no method can tell them apart ({numref}`fig-isa-unmixed`).
 
 # %% mystnb={"figure": {"caption": "With a non-mixing matrix, both rows have independent groups and explain the same observations.", "name": "fig-isa-unmixed"}, "image": {"alt": "The letters A and B, and below them two badly warped letters."}} tags=["hide-input"]
@@ -295,7 +295,7 @@ plt.show()
 # %% [markdown]
 # ## The paper's algorithm
 #
-# The theorem does not say how to find $f$. The paper's algorithm, PNL-ISA (paper), relies on the central limit theorem.
+# The theorem does not say how to find $f$. The paper's algorithm, which we label PNL-ISA (paper), relies on the central limit theorem.
 #
 # A channel $y_i = (As)_i$ is a sum of $M$ independent terms, so it is nearly Gaussian.
 # The increasing curve that makes $x_i$ Gaussian must therefore nearly undo $g_i$. This *gaussianization* needs only each value's rank among the $T$ samples:
@@ -310,7 +310,7 @@ plt.show()
 # :pyobject: gaussianizing_curve
 # ```
 #
-# Linear ISA follows. The paper only cites its method, so we chose our own: decorrelate the channels, run FastICA {cite:p}`hyvarinen1999`, and group its outputs so that the most `dependence` falls within groups.
+# Linear ISA follows. The paper gives only a citation for this step, so we chose our own method: decorrelate the channels, run FastICA {cite:p}`hyvarinen1999`, and group its outputs so that the most `dependence` falls within groups.
 # ICA tends to keep each output within one group, because mixing groups would make the output more Gaussian.
 #
 # ### Why more sources help
@@ -327,12 +327,12 @@ plt.show()
 # \end{gathered}
 # $$ (eq-isa-bias)
 #
-# We quote the first line. The second follows because, for a Gaussian $y$, the two brackets are uncorrelated, with mean squares 2 and 6.
+# The first line is standard. The second follows because, for a Gaussian $y$, the two brackets are uncorrelated, with mean squares 2 and 6.
 #
 # Both $k_3$ and $k_4$ are *cumulants*, which add over independent terms. A random orthogonal matrix gives each group a weight near $M^{-1/2}$.
 # So $k_4$ is a sum of $M$ terms of size $M^{-2}$, and $k_3$ of $M$ terms of size $M^{-3/2}$ with random signs. Both sums fall as $1/M$.
 
-# %% mystnb={"figure": {"caption": "The distortion that gaussianization leaves in mixtures of letters, averaged over channels, at T = 50,000.", "name": "fig-isa-bias"}, "image": {"alt": "Two nearly equal lines that fall as the number of letters grows."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The distortion that gaussianization leaves in mixtures of letters, in standard deviations, averaged over channels, at T = 50,000. The dashed line follows from the formula above.", "name": "fig-isa-bias"}, "image": {"alt": "Two nearly equal lines that fall as the number of letters grows."}} tags=["hide-input"]
 letters, errors = make_shapes("letters", 50_000, random_state=0), {}
 for M in (2, 3, 5, 10, 20, 50):
     Y = letters[:, : 2 * M] @ np.hstack(
@@ -367,7 +367,7 @@ plt.show()
 # $$ (eq-isa-likelihood)
 #
 # Each $p_m$ is a mixture of Gaussians, and each $f_i$ is gaussianization followed by an increasing piecewise-linear curve.
-# Both get more parameters as $T$ grows. In the code, `noise` holds any channels beyond the $D$ sources, which are modelled as Gaussian.
+# Both get more parameters as $T$ grows. If channels outnumber sources, the code models the extra outputs, `noise`, as Gaussian.
 #
 # ```{literalinclude} ../cnae_lib/isa/likelihood.py
 # :pyobject: Likelihood.evaluate
@@ -387,7 +387,7 @@ before, after = (np.std(found - S @ global_matrix(S, found).T) for found in (pap
 assert after < before / 4, "With the chapter's own settings, refinement shrinks the bend fourfold."
 print(f"The error that no linear map explains falls from {before:.2f} to {after:.2f}.")
 
-# %% mystnb={"figure": {"caption": "The steps of the separation. The pictures plot the first coordinate against the second, and the third against the fourth. PNL-ISA (paper) ends at “grouped”. On the site, a slider shows every step.", "name": "fig-isa-steps"}, "image": {"alt": "Two shapeless clouds that turn, step by step, into the letters A and B."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The steps of the separation. The pictures plot the first coordinate against the second, and the third against the fourth. “Step 1” is FastICA's first iteration. PNL-ISA (paper) ends at “grouped”. On the site, a slider shows every step.", "name": "fig-isa-steps"}, "image": {"alt": "Two shapeless clouds that turn, step by step, into the letters A and B."}} tags=["hide-input"]
 stages = separation(data, S_hat)
 errors = [amari_index(global_matrix(S, stage), 2) for stage in stages.values()]
 assert errors[-1] < errors[-2] < errors[0] / 2, (
@@ -403,7 +403,7 @@ plt.show()
 # The theorem's conditions are narrow. The estimate's density must be constant somewhere, which neither algorithm enforces.
 # A Gaussian density is nowhere constant, so the conditions allow no Gaussian group, although the statement mentions one.
 #
-# None of the paper's data sets meets all the conditions on the sources: a letter's density jumps at its edges, and wire frames and fractals have no density.
+# None of the paper's data sets meets all the conditions on the sources: a letter's density jumps at its edges, and the paper's wire-frame shapes and fractals have no density.
 # Only [the experiments](isa_experiments.ipynb) show that the method works on them.
 #
 # As $A$ nears a non-mixing matrix, the data determine the curves ever more weakly, and the fit may give no warning.
@@ -416,7 +416,7 @@ plt.show()
 # :class: dropdown solution
 #
 # We measure the warp as the part of the estimate that no linear map of the true sources explains.
-# It grows as the angle falls. By {eq}`eq-isa-mixed`, a distortion shows only through products of entries from two groups, which are proportional to small angles.
+# It grows as the angle falls. By {eq}`eq-isa-mixed`, a distortion shows only through products of entries from two groups, which are proportional to the angle when it is small.
 # :::
 
 # %% tags=["solution"]
@@ -429,7 +429,7 @@ for degrees in (30, 5, 1):
     print(f"{degrees:2} degrees: warp {warp:.2f}")
 
 # %% [markdown]
-# **2.** Replace both letters with Gaussian noise. What does `PostNonlinearISA` say? What if you replace only one?
+# **2.** Replace both letters with Gaussian noise. Does `PostNonlinearISA` separate them? What if you replace only one?
 #
 # :::{admonition} Solution
 # :class: dropdown solution

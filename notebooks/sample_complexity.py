@@ -34,9 +34,9 @@ Y = data.S @ data.A.T
 # We learn corrections $f_m$, and want each $h_m = f_m \circ g_m$ to be straight. The *curvature* is the mean of $\|h''\|^2$.
 #
 # The constraint is $\phi = \sum_m h_m = 1$, and $\phi - 1$ is its *violation*. An invertible $f$ with no violation anywhere is *feasible*.
-# By {eq}`eq-hessian`, the second derivatives of $\phi$ in $s$ are the entries of $G h''$, for a matrix $G$ that depends only on $A$. The proof has three steps.
+# By the chain rule, as in {eq}`eq-hessian`, the second derivatives of $\phi$ in $s$ are the entries of $G h''$, for a matrix $G$ that depends only on $A$. The proof has three steps.
 #
-# 1. A violation that is zero on the samples is small on new data: $\mathbb E (\phi - 1)^2 \le \varepsilon$.
+# 1. A violation that is zero on the samples is small on new data: $\mathbb E (\phi - 1)^2 \le \varepsilon$, where $\varepsilon$ falls with $N$.
 # 2. A smooth function that is nearly constant has small second derivatives: $\|G h''\|^2$ is of order $\sqrt\varepsilon$ at most.
 # 3. Dividing by $\sigma_{\min}^2(G)$, the square of the least singular value of $G$, bounds $\|h''\|^2$.
 #
@@ -50,7 +50,7 @@ Y = data.S @ data.A.T
 # ```
 #
 # The proofs need $\mathcal F$ to contain a *feasible* $f$, so we read Assumption 1 that way.
-# The inverses $g_m^{-1}$ are not feasible, but $\tau_m g_m^{-1}$ is, if $A^\top \tau = \mathbf 1$:
+# The inverses $g_m^{-1}$ are not feasible, but the $\tau_m g_m^{-1}$ are, for weights with $A^\top \tau = \mathbf 1$:
 
 # %%
 tau = unit_sum_weights(data.A)
@@ -65,11 +65,11 @@ print(f"The unweighted inverses sum to between {Y.sum(1).min():.0f} and {Y.sum(1
 #
 # - **2.** $\mathcal F$ has at most $d_{\mathcal F}$ members.
 # - **3.** The first four derivatives of each $f_m$ and $g_m$ are at most $C_f$ and $C_g$ in size, and the entries of $A$ at most $C_a$.
-# - **4.** In place of 2: $f_m(x) = w_2^\top \zeta(w_1 x)$, with $R$ units, weights of norm at most $C_w$, and an activation with $\zeta(0) = 0$ that is $z$-*Lipschitz*: its slope is never more than $z$ in size.
+# - **4.** In place of 2: each $f_m(x) = w_2^\top \zeta(w_1 x)$ is a network with $R$ units (its *width*), weights of norm at most $C_w$, and an activation with $\zeta(0) = 0$ that is $z$-*Lipschitz*: its slope is never more than $z$ in size.
 # ```
 #
 # The paper writes $B$ for $C_w$. Assumption 4 allows no biases, so with tanh a network is an odd function, and with ReLU it has only two straight pieces.
-# The inverse of the paper's own $g_1$ is neither, so in practice we add biases, as the authors' code does.
+# The inverse of the paper's first test curve, $g_1$, is neither, so in practice we add biases, as the authors' code does.
 
 # %%
 x, w1, w2 = np.linspace(0.1, 5, 50), rng.standard_normal(256), rng.standard_normal(256)
@@ -84,7 +84,7 @@ print(f"The inverse of g_1 is zero at {data.curves[0](0.0)}, and an odd function
 # %% [markdown]
 # Our example has uniform sources, with the matrix and curves of the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
 # We measure its constants, where $C_x$ is the largest $|x_m|$, and take $z = C_w = 1$.
-# Such small weights could represent neither a feasible $f$ nor our trained networks. So the plotted bounds are optimistic illustrations, and no guarantee for this example.
+# Such small weights could represent neither a feasible $f$ nor our trained networks. So the bounds plotted below are optimistic illustrations, and no guarantee for this example.
 
 # %%
 bounds = Bounds.of(data.A, data.g)
@@ -106,7 +106,7 @@ for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
 # :::{admonition} Proof
 # :class: dropdown
 #
-# The idea is to bound $\mathbb E\, e^{tZ}$, and apply Markov's inequality to the exponential of the sum.
+# We bound $\mathbb E\, e^{tZ}$, and apply Markov's inequality to the exponential of the sum.
 #
 # Shift $Z$ so that its expectation is zero, and let $\psi(t) = \ln \mathbb E\, e^{tZ}$. Then $\psi(0) = \psi'(0) = 0$.
 # Differentiating twice shows that $\psi''(t)$ is the variance of $Z$ when its law is reweighted by $e^{tZ}$.
@@ -126,7 +126,7 @@ for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
 # ```{prf:lemma} Lemma 3 of Lyu and Fu
 # :nonumber:
 #
-# Suppose $(\phi - 1)^2 \le C$. With probability $1 - \delta$, for every choice of $M$ curves from a finite class, its mean on new data exceeds its mean on the $N$ samples by at most
+# Suppose $(\phi - 1)^2 \le C$. With probability $1 - \delta$, for every choice of $M$ curves from a finite class, the mean of $(\phi - 1)^2$ on new data exceeds that on the $N$ samples by at most
 #
 # $$
 # \varepsilon_4 = C \sqrt{\frac{M \ln d_{\mathcal F} + \ln(2/\delta)}{2N}} .
@@ -140,7 +140,7 @@ for name in ("C_x", "C_a", "C_g", "C_f", "sigma_min"):
 # Set that equal to $\delta$, and solve for $\varepsilon$.
 # :::
 #
-# The factor $M$ is our repair: the paper counts the choices for one curve only.
+# The subscript refers to Theorem 4. The factor $M$ is our repair: the paper counts the choices for one curve only.
 
 # %% mystnb={"code_prompt_show": "Show a numerical check of Lemma 3"} tags=["hide-cell"]
 # The class has five parabolas for each channel. On each of 200 training sets of 100 samples,
@@ -171,7 +171,7 @@ print(f"95% of gaps are under {np.quantile(gaps, 0.95):.2f}; the lemma promises 
 # $$
 # ```
 #
-# The idea is that bounded weights give a bounded slope, and a function of bounded slope cannot fit many random signs.
+# Bounded weights give a bounded slope, and a function of bounded slope cannot fit many random signs.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -201,7 +201,7 @@ print(f"95% of gaps are under {np.quantile(gaps, 0.95):.2f}; the lemma promises 
 # With $C = (C_\Sigma + 1)^2$, these give $\varepsilon_5$.
 # :::
 #
-# Our proof shows that the factor $\sqrt R$ is unnecessary for networks with one input, but we keep the paper's form.
+# By our proof, the factor $\sqrt R$ is unnecessary for networks with one input, but we keep the paper's form.
 
 # %% mystnb={"code_prompt_show": "Show a numerical check of Lemma 5"} tags=["hide-cell"]
 # Estimate the Rademacher complexity of tanh networks with 16 units, on 400 samples. For a given
@@ -282,9 +282,9 @@ print(f"largest {np.abs(fourth).max():.0e}; the lemma allows {replace(bounds, C_
 #
 # A short step increases the first term, and a long step the second ({numref}`fig-tradeoff`).
 # The sum is least when they are equal, at the step $\gamma = (48 \sqrt\varepsilon / C_\phi)^{1/4}$, where it is $\tfrac{2}{\sqrt3} \sqrt{C_\phi}\, \varepsilon^{1/4}$.
-# Its square is proportional to $\sqrt\varepsilon$. Since $\varepsilon$ falls as $N^{-1/2}$, this gives the rate $N^{-1/4}$.
+# The squared second derivative is thus at most of order $\sqrt\varepsilon$. Since $\varepsilon$ falls as $N^{-1/2}$, this gives the rate $N^{-1/4}$.
 
-# %% mystnb={"figure": {"caption": "The error of a second difference of the sine, when each value has noise of variance ε. Dots are measured, and lines are the two-term bound.", "name": "fig-tradeoff"}, "image": {"alt": "Three V-shaped curves on logarithmic axes, whose lowest points fall and move left as the noise falls."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The error of a second difference of the sine, when each value has noise of variance ε. Dots are measured, and lines are the bound above.", "name": "fig-tradeoff"}, "image": {"alt": "Three V-shaped curves on logarithmic axes, whose lowest points fall and move left as the noise falls."}} tags=["hide-input"]
 t, steps = np.linspace(0, 2 * np.pi, 2000), np.geomspace(1e-3, 2, 30)
 errors = {}
 for eps in (1e-4, 1e-8, 1e-12):
@@ -303,7 +303,7 @@ figures.step_tradeoff(steps, errors)
 plt.show()
 
 # %% [markdown]
-# Mixed derivatives need four values of $\phi$, with signs chosen so that the other Taylor terms cancel.
+# Mixed derivatives, in two different sources, need four values of $\phi$.
 #
 # ```{prf:lemma} Lemma 6 of Lyu and Fu
 # :nonumber:
@@ -321,7 +321,7 @@ plt.show()
 # :::
 #
 # Choosing the best step again bounds a mixed derivative by $\tfrac{2\sqrt6}{3} \sqrt{C_\phi}\, \varepsilon^{1/4}$.
-# The paper's Eq. (28) prints $\sqrt3/6 = 0.29$ for this constant, although its appendix leads to $2\sqrt6/3$. The function $\sin x \sin y$ shows that the printed value is too small:
+# The paper's Eq. (28) prints $\sqrt3/6 = 0.29$ for the factor $2\sqrt6/3 = 1.63$, although its appendix leads to the latter. The function $\sin x \sin y$ shows that the printed value is too small:
 
 
 # %%
@@ -344,7 +344,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # %% [markdown]
 # ## Step 3: the theorems
 #
-# Step 2 has two flaws, as the paper's proof does. Step 1 bounds only the mean square of the violation, and only at points distributed like the samples, which the shifted points $s \pm \Delta$ are not.
+# Step 2 has two flaws, as the paper's proof does. First, Step 1 bounds the violation's mean square, not each value. Second, it covers only points distributed like the samples, which the shifted points $s \pm \Delta$ are not.
 # Minkowski's inequality repairs the first. The second costs a factor $C_p$, the largest ratio of the sources' density at two points, which is 1 for uniform sources.
 #
 # ```{prf:theorem} Theorems 4 and 5 of Lyu and Fu, with constants
@@ -361,7 +361,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # ```
 #
 # The expectation counts a sample as zero if any source is below $\gamma$.
-# This *border* keeps the shifted points inside the simplex, and the statement is empty if $\gamma \ge 1/K$.
+# This *border* keeps the shifted points inside the simplex, and excludes every sample if $\gamma \ge 1/K$.
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -407,7 +407,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # ```{prf:theorem} Theorem 6 of Lyu and Fu, with constants
 # :nonumber:
 #
-# Drop Assumption 1, and suppose only that each curve of some feasible $f$ is within $\nu$ of a member of $\mathcal F$. Then the same bound holds for the $f$ with the least violation on the samples, with $\varepsilon + M^2 \nu^2$ in place of $\varepsilon$.
+# Drop Assumption 1, and suppose only that each curve of some feasible $f$ is within $\nu$ of a member of $\mathcal F$. Then the same bound holds for the curves in $\mathcal F$ with the least violation on the samples, with $\varepsilon + M^2 \nu^2$ in place of $\varepsilon$.
 # ```
 #
 # The hypothesis is our repair. The paper asks that each member of $\mathcal F$ be near a solution, while its proof uses the reverse.
@@ -416,7 +416,7 @@ print(f"this function needs a constant of {needed:.2f}")
 # :class: dropdown
 #
 # Replace each feasible curve by its neighbour in $\mathcal F$. The sum moves by at most $M \nu$, so this choice has a squared violation of at most $M^2 \nu^2$ at every sample.
-# The $f$ with the least mean violation does no worse. By Lemma 3 or Lemma 5, its mean on new data is at most $M^2 \nu^2 + \varepsilon$. The rest of the last proof uses nothing else about $f$.
+# The choice $f$ with the least mean violation does no worse. By Lemma 3 or Lemma 5, its mean on new data is at most $M^2 \nu^2 + \varepsilon$. The rest of the last proof uses nothing else about $f$.
 # :::
 
 # %% mystnb={"code_prompt_show": "Show a numerical check of the first step of Theorem 6"} tags=["hide-cell"]
@@ -453,11 +453,11 @@ plt.show()
 # %% [markdown]
 # ## The bounds beside trained models
 #
-# The bounds exceed the measured curvature by many orders of magnitude ({numref}`fig-reach`). Theorem 5 would first guarantee less curvature than the *raw data* have, with no curve undone, at $N \approx$ {glue:text}`useful_n`.
-# The figure also shows [the faster rate](theorems.ipynb#a-faster-rate-for-theorem-4) of our Theorem 111. On the site, sliders set $N$, the width $R$ and the confidence $1 - \delta$.
+# The bounds exceed the measured curvature by many orders of magnitude ({numref}`fig-reach`). Theorem 5 would first guarantee less curvature than the *raw data* have, with no curve undone, at $N \approx$ {glue:text}`useful_n` samples.
+# The figure also shows [the faster rate](theorems.ipynb#a-faster-rate-for-theorem-4), $N^{-1/2}$, that we prove for a finite class. On the site, sliders set $N$, the width $R$ and the confidence $1 - \delta$.
 #
 # We train CNAE (ours), this library's default constrained neural autoencoder.
-# Shrinking $h$ would shrink $h''$, so we scale $h$ to a total variance of one, and divide the bounds by the total variance of the true solution.
+# Shrinking $h$ would shrink $h''$, so we scale $h$ to a total variance of one, and divide the bounds by that of the true solution, $\tau_m y_m$.
 # We estimate $h''$ by a second difference of fixed step, on samples with every $s_k \ge 0.05$, because automatic differentiation misses the kinks of a ReLU network.
 
 # %% mystnb={"figure": {"caption": "The bounds, and the measured curvature of CNAE (ours). A bound is informative only below the dotted line, the curvature of the raw data.", "name": "fig-reach"}, "image": {"alt": "Three straight lines that start over fifteen powers of ten above the measured points, and fall slowly."}} tags=["hide-input"]
@@ -475,7 +475,7 @@ plt.show()
 # The measured curvature falls steeply up to a few hundred samples, and then levels off ({numref}`fig-measured`). Its overall slope on logarithmic axes is {glue:text}`curvature_slope` (least squares, with one standard error).
 # It is not one power law: the slope is {glue:text}`early_slope` up to $N = 400$, and {glue:text}`late_slope` beyond, where the width of the networks limits the accuracy.
 
-# %% mystnb={"figure": {"caption": "The measurements alone, on new samples, with five seeds at each N. The bounds' slopes are drawn at an arbitrary height.", "name": "fig-measured"}, "image": {"alt": "Measured points that fall more steeply than two straight guides, and then level off."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The measurements alone, on new samples, with five seeds at each N. The slopes of the paper's rate (−1/4) and the faster rate (−1/2) are drawn at an arbitrary height.", "name": "fig-measured"}, "image": {"alt": "Measured points that fall more steeply than two straight guides, and then level off."}} tags=["hide-input"]
 fit = linregress(np.log(sweep["n"]), np.log(sweep["curvature"]))
 assert fit.slope + 2 * fit.stderr < -0.5, (
     "With the chapter's own settings, the measured slope is steeper than either rate."
@@ -502,7 +502,7 @@ quote(
 # ## The trade-off in width
 #
 # Theorem 6 predicts a best width: more units lower the mismatch $\nu$, but raise the gap $\varepsilon_5$. By {eq}`eq-lipschitz-class`, they can raise the gap only through larger weights.
-# We find such a width with 100 samples. With 1,600, wider is better over the whole range tried ({numref}`fig-width`).
+# With 100 samples, the curvature is least at width 32. With 1,600, wider is better over the whole range tried ({numref}`fig-width`).
 
 # %% mystnb={"figure": {"caption": "Curvature and violation of CNAE (ours) against the width of its networks. Lines join medians of five seeds.", "name": "fig-width"}, "image": {"alt": "Curvature against width for two sample sizes, beside training and held-out violation."}} tags=["hide-input"]
 widths = load("width")
@@ -515,14 +515,14 @@ figures.width_tradeoff(widths)
 plt.show()
 
 # %% [markdown]
-# With 100 samples, width 32 already overfits: the violation is far larger on new samples than in training. At width 64 the curvature rises.
-# From width 128 both violations are large for another reason: [CNAE (ours)](trainer.ipynb) accepts only monotone curves, and there it returns a nearly straight $f$.
+# With 100 samples, even width 32 overfits: the violation is far larger on new samples than in training.
+# From width 128 both violations are large for another reason: [CNAE (ours)](trainer.ipynb) accepts only monotone curves, and there it returns a nearly straight $f$, which leaves $g$ uncorrected.
 #
 # ## What this shows, and what it does not
 #
-# Under their assumptions, Theorems 4 and 5 show that the curvature away from the border vanishes as $N$ grows, and that conditioning, smoothness and the size of the class matter.
+# Under their assumptions, Theorems 4 and 5 show that the curvature away from the border vanishes as $N$ grows, and that $\sigma_{\min}(G)$, smoothness and the size of the class matter.
 # They are too loose to choose $N$, or to be refuted by an experiment, and they do not bound the error of the recovered sources.
-# Their large constants come from the second derivatives. Bounding [each curve's distance from a straight line](theorems.ipynb#a-nearly-constant-sum-has-nearly-straight-curves) avoids them.
+# Their large constants come from the second derivatives. Bounding [each curve's distance from a straight line](theorems.ipynb#a-nearly-constant-sum-has-nearly-straight-curves) instead avoids those constants.
 
 # %% [markdown]
 # ## Try this

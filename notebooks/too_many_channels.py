@@ -28,7 +28,7 @@ data = make_mixture(2000, A=FOUR_CHANNELS_A, random_state=0)
 Y = data.S @ data.A.T
 
 # %% [markdown]
-# We observe $M$ channels $x_m = g_m(y_m)$, where $g_m$ is an unknown curve and $y = As$ mixes $K$ sources. The sources lie on the *simplex*: they are non-negative and sum to one.
+# We observe $M$ channels $x_m = g_m(y_m)$, where $g_m$ is an unknown curve and a matrix $A$ mixes $K$ sources into $y = As$. The sources lie on the *simplex*: they are non-negative and sum to one.
 # Corrections $f_m$ are *feasible* if they are invertible and $\sum_m f_m(x_m) = 1$ on the whole simplex.
 # Our example adds a fourth channel to the *demo instance*, the 3 × 3 problem of the authors' demonstration code.
 #
@@ -40,10 +40,10 @@ Y = data.S @ data.A.T
 # If $M > K(K-1)/2$, then for almost every $A$ there is a feasible $f$ for which the $h_m = f_m \circ g_m$ are not all straight.
 # ```
 #
-# We call such an $f$ a *false solution*. It exists because each channel adds an unknown curve, but no equation.
-# The *edge* $b_i$, column $i$ of a matrix $B$, is column $i$ of $A$ minus its last column, for $i < K$.
-# [Differentiating the constraint twice](identifiability.ipynb#no-other-solution-exists) gives $G h'' = 0$, where the $K(K-1)/2$ rows of $G$ are the entrywise products of two edges, equal or different.
-# Here $G$ has more columns than rows, so $G \iota = 0$ for some vector $\iota \ne 0$. Quadratic terms with the weights $\iota_m$ therefore cancel.
+# *Straight* means affine. We call such an $f$ a *false solution*.
+# Subtract the last column of $A$ from the others to get the *edges* $b_i$, the columns of $B$.
+# [Differentiating the constraint twice](identifiability.ipynb#no-other-solution-exists) gives $G h'' = 0$, where $h''$ lists the $M$ second derivatives. The $K(K-1)/2$ rows of $G$ are the entrywise products of two edges, equal or different.
+# Here $G$ has more columns than rows, so $G \iota = 0$ for some vector $\iota \ne 0$. Quadratic terms with the weights $\iota_m$ therefore cancel in the sum.
 
 # %% mystnb={"code_prompt_show": "Show a numerical check that the quadratic terms cancel"} tags=["hide-cell"]
 # Measure each channel from its value at the simplex's centre, and weight its square by iota.
@@ -59,7 +59,7 @@ print("The squares cancel with the weights", (iota / iota[0]).round(2))
 # $$
 # \begin{gathered}
 # h_m = \frac1M + c_m u_m + \iota_m u_m^2 , \\
-# G \iota = 0, \quad B^\top c = 0 ,
+# G \iota = 0, \quad B^\top c = 0 .
 # \end{gathered}
 # $$ (eq-parabolas)
 #
@@ -81,11 +81,11 @@ print("The squares cancel with the weights", (iota / iota[0]).round(2))
 # Then $f_m = h_m \circ g_m^{-1}$ is feasible, and $h_m$ is bent wherever $\iota_m \ne 0$.
 # :::
 #
-# {func}`~cnae_lib.theory.counterexample` builds these parabolas, with slopes that vary by up to a factor of ten ({numref}`fig-parabolas`).
-# We score curves by the subspace distance, *dist*: 0 if they are undone exactly, 1 at worst.
-# On the site, a slider scales $\iota$, and a second panel follows each $h_m$ along the sides of the simplex: dist grows while the sum stays at one.
+# {func}`~cnae_lib.theory.counterexample` builds these parabolas, whose slopes vary up to tenfold along a curve ({numref}`fig-parabolas`).
+# We score curves by *dist*, the subspace distance between outputs and sources: 0 if they are undone exactly, 1 at worst.
+# On the site, a slider scales $\iota$: dist grows, while the sum along the simplex's sides stays at one.
 
-# %% mystnb={"figure": {"caption": "Four invertible curves that sum to one on the whole simplex.", "name": "fig-parabolas"}, "image": {"alt": "Four monotone parabolas, each beside a dashed straight line. On the site, a second panel shows their values along the simplex's sides, and their constant sum."}}
+# %% mystnb={"figure": {"caption": "Four invertible curves that sum to one on the whole simplex, beside dashed straight lines.", "name": "fig-parabolas"}, "image": {"alt": "Four monotone parabolas, each beside a dashed straight line. On the site, a second panel shows their values along the simplex's sides, and their constant sum."}}
 h = counterexample(data.A)
 assert np.abs(h(Y).sum(axis=1) - 1).max() < 1e-10, (
     "With the chapter's own settings, the parabolas sum to one."
@@ -102,7 +102,7 @@ figures.channel_curves({"counterexample": (range(4), grid, h(grid))})
 plt.show()
 
 # %% [markdown]
-# The paper's proof has a sign error. It writes the parabolas as $\iota_m (y + c_m)^2 + \beta_m$, and requires its $c_m$ to lie outside the channel's range, although the turning point is $-c_m$.
+# The paper's proof has a sign error. It writes the parabolas as $\iota_m (y + c_m)^2 + \beta_m$, and requires this shift $c_m$ to lie outside the channel's range, although the turning point is $-c_m$.
 # The proof still works, because it later takes $|c_m|$ large.
 
 # %%
@@ -117,9 +117,9 @@ print(f"c = {shift} is outside the range from 1 to 3, yet the parabola turns at 
 # ## Does training find a false solution?
 #
 # It can, as Fig. 5 of the paper reports. We train CNAE, the paper's constrained neural autoencoder, with one constraint on all four channels, and then on two subsets of three.
-# With the settings of the authors' demonstration code, CNAE (authors_demo), it straightens each subset but not all four ({numref}`fig-five`).
+# CNAE (authors_demo), with the settings of that demonstration code, straightens each subset but not all four ({numref}`fig-five`).
 
-# %% mystnb={"figure": {"caption": "The compositions learned by CNAE (authors_demo), on 5,000 samples with the first seed. Our version of Fig. 5 of Lyu and Fu. Dashed lines are straight.", "name": "fig-five"}, "image": {"alt": "Three rows of curves. The top row is bent and the lower two are straight."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The curves h from one run of CNAE (authors_demo) on 5,000 samples, as in the paper's Fig. 5. Dashed lines are straight.", "name": "fig-five"}, "image": {"alt": "Three rows of curves. The top row is bent and the lower two are straight."}} tags=["hide-input"]
 trials = load("four_channels")
 subsets = {"all four": (0, 1, 2, 3), "1, 2, 3": (0, 1, 2), "1, 3, 4": (0, 2, 3)}
 trials["channels"] = trials["channels"].map({str(v): name for name, v in subsets.items()})
@@ -137,11 +137,11 @@ figures.channel_curves({name: (subsets[name], a["y"], a["h"]) for name, a in sto
 plt.show()
 
 # %% [markdown]
-# The table gives the mean ± standard deviation of dist and of the *residual*, the variance of the sum divided by the sum of the channels' variances. Lower is better.
+# For each set of channels, the table gives the mean ± standard deviation of dist and of the *residual*: the variance of the outputs' sum over the sum of their variances. Lower is better.
 #
 # - CNAE (authors_demo) has a far larger dist on four channels, with an equally small residual. That indicates a false solution.
-# - CNAE (paper) has the settings in the paper's text, with 64 hidden units unless marked. It does not reliably straighten channels 1, 2 and 3, so its result on four says little.
-# - CNAE (ours), this library's default, also does worse on four channels (2,000 samples). The difference is smaller without its least-squares initialisation (*cold*).
+# - CNAE (paper) has the settings in the paper's text, with 64 hidden units, or 128 where the row says so. It does not reliably straighten channels 1, 2 and 3, so its result on four says little.
+# - CNAE (ours), this library's default, trained on 2,000 samples, also does worse on four channels. The difference is smaller in the *cold* rows, which omit its least-squares initialisation.
 
 # %% tags=["hide-input"]
 runs = trials.groupby(["channels", "method"], sort=False)
@@ -149,7 +149,7 @@ table = runs[["dist", "residual"]].agg(mean_sd).assign(trials=runs.size())
 table.loc[list(subsets)].rename_axis([None, None])
 
 # %% [markdown]
-# Theorem 3 does not say that training must choose a bad solution. But training that starts at one can stay there.
+# Training need not choose a false solution, but if it starts at one it can stay there.
 # Below, the parabolas serve as the curves $g$, so the identity map, which CNAE (ours) tries first, is a false solution.
 # The fit meets the constraint with bent curves, and the library warns:
 
@@ -167,7 +167,7 @@ print(caught[0].message)
 # %% [markdown]
 # ## One constraint for each segment
 #
-# The paper's Eq. (9) splits the channels into *segments* of $K$, each with its own constraint, so that Theorem 2 forces straight curves in each if $K \ge 3$.
+# The paper's Eq. (9) splits the channels into *segments* of $K$, each with its own constraint, which forces straight curves in each if $K \ge 3$ (its Theorem 2).
 # CNAE (ours) does so, and straightens the same data. Its segments, counted from 0, are:
 
 # %%
@@ -179,9 +179,9 @@ split.segments_
 
 # %% [markdown]
 # When $K$ does not divide $M$, the paper lets segments overlap, which can leave only constant solutions.
-# A segment of $K$ channels determines its slopes up to one common factor. So two segments that share two channels generally require two different ratios between those slopes, and only zero slopes satisfy both.
+# A segment of $K$ channels determines its slopes up to one common factor. Two segments that share two channels generally demand different ratios of those channels' slopes, so both slopes must be zero.
 #
-# The table counts the independent sets of slopes that each layout allows. Zero means that only constants are left.
+# *Free slopes* counts the slopes that can be chosen independently. Zero leaves only constant curves.
 
 # %% tags=["hide-input"]
 layouts = {
@@ -204,7 +204,7 @@ pd.DataFrame(layouts, index=["K", "segments"]).T.assign(**{"free slopes": counts
 # ## What this shows, and what it does not
 #
 # The limit on $M$ comes from the constraint, and not from the data.
-# A linear mixture lies in a plane of $K - 1$ dimensions, so it satisfies $M - K + 1$ linear relations. One constraint enforces only one of them, and our false solution satisfies no other.
+# A linear mixture lies in a plane of $K - 1$ dimensions, so its channels satisfy $M - K + 1$ linear equations. The constraint enforces only one, and our false solution satisfies no other.
 # Enforcing all of them [removes the limit](theorems.ipynb#when-a-plane-forces-straight-curves).
 
 # %% mystnb={"code_prompt_show": "Show a numerical check of the false solution's rank"} tags=["hide-cell"]
