@@ -1,11 +1,12 @@
 # %% [markdown]
 # # Your own data
 #
-# Does it work on my spectra?
-# One command reads an image, a table or a folder of spectra, and writes abundances, endmembers and a report that says whether to trust them.
+# How do I unmix my own spectra?
+# Run `cnae unmix` on an image, a table or a folder: it writes the spectra of the pure components (*endmembers*), their fractions in each sample (*abundances*), and a report with diagnostics.
 #
-# This chapter is for a reader with a file to unmix, and needs none of the theory. To get the command, run `pip install .` in the repository's folder ([more on installing](../book/running.md#installing)).
-# In a terminal, leave out the `!` before each command below. [The command reference](../book/commands.md) has every option and format.
+# The model is linear mixing followed by an unknown nonlinear response, called the *curve*.
+# To [install](../book/running.md#installing) the command, run `pip install .` in the repository's folder.
+# In a terminal, omit the `!` before each command. [The command reference](../book/commands.md) lists every option and format.
 
 # %% tags=["hide-input", "needs-data"]
 import os
@@ -44,17 +45,16 @@ os.environ["TQDM_DISABLE"] = "1"
 # %% [markdown]
 # ## First, a scene with a known answer
 #
-# `cnae demo` simulates an image of three powders, and unmixes it as it would yours.
+# `cnae demo` simulates an image of three mixed powders, unmixes it, and prints the root mean square error (RMSE) of the abundances. Lower is better.
 
 # %%
 # !cnae demo -o demo
 
 # %% [markdown]
-# Open `demo/report.html` in a browser. It gives the verdict first. Then it shows which component is what, with a colour picture, the maps and the spectra of the pure components (the *endmembers*), and it names the pixels that fit worst.
-#
-# The *abundances* are each component's share of each pixel. They are in a GeoTIFF with one band per component, which any GIS opens ({numref}`fig-demo-maps`).
+# Open `demo/report.html` for the diagnostics, maps, endmembers and worst-fitting pixels.
+# The abundances, written as a GeoTIFF with one band per component, match the truth ({numref}`fig-demo-maps`).
 
-# %% mystnb={"figure": {"caption": "The abundances that made the simulated scene, above those that the command found from the image alone.", "name": "fig-demo-maps"}, "image": {"alt": "Two rows of three patchy maps that look the same."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "True abundances of the simulated scene (top), and those estimated from the image alone (bottom).", "name": "fig-demo-maps"}, "image": {"alt": "Two rows of three patchy maps that look the same."}} tags=["hide-input"]
 with rasterio.open("demo/true_abundances.tif") as a, rasterio.open("demo/abundances.tif") as b:
     truth, found = (np.moveaxis(image.read(), 0, -1) for image in (a, b))
     beyond.map_pairs(truth, found, b.descriptions)
@@ -66,12 +66,14 @@ plt.show()
 # %% [markdown]
 # ## A folder from a spectrometer
 #
-# The folder `powders` holds the [laboratory mixtures](real_mixtures.ipynb#powders-in-the-laboratory) of clay, sulfate and basalt, one text file per spectrum, as they were published. To follow along, [download the data](../book/running.md#real-data) and copy its folder `clay_sulfate_basalt` to `powders`.
+# The folder `powders` holds [laboratory mixtures](real_mixtures.ipynb#powders-in-the-laboratory) of clay, sulfate and basalt, one text file per spectrum. To follow along, [download the data](../book/running.md#real-data) and copy `clay_sulfate_basalt` to `powders`.
 #
-# We ask for three components, and leave out the spectrometer's noisy ends. Some samples are pure, so we ask for *archetypes*, which are endmembers taken from the samples.
-# All were lit alike, so we forbid a free brightness. Both choices make the endmembers easy to recognise, at a price: [the defaults](real_mixtures.ipynb#which-part-of-the-model-pays) give better abundances on these powders.
-# `--library` names the components after the nearest spectra that you have, and plays no part in the fit.
-# It could be a whole ENVI or USGS library. Ours has three spectra.
+# - `-k 3` asks for three components, and `--range` drops the noisy ends of the spectrum.
+# - `--vertices archetypes` averages the purest samples into endmembers. Some samples here are pure.
+# - `--no-normalize` fits no *brightness*, a factor that scales a whole sample. All were lit alike.
+# - `--library` names the components after the nearest reference spectra, without changing the fit.
+#
+# The middle two choices make the endmembers easy to recognise, but [the defaults](real_mixtures.ipynb#which-parts-of-the-model-help) give better abundances on these powders.
 
 # %%
 Path("pure").mkdir()
@@ -80,12 +82,11 @@ for name, sample in {"clay": "Nau-1", "sulfate": "Hexa", "basalt": "FV7"}.items(
 # !cnae unmix powders -k 3 --range 400 2400 --vertices archetypes --no-normalize --library pure -o blind
 
 # %% [markdown]
-# **Read the first line first.** If the samples, the bands or the wavelengths are not what you expect, nothing after it matters.
+# **Check the first line.** If the samples, bands or wavelengths are not what you expect, the input was misread.
 #
-# Then come the concerns. Real powders do not quite follow the model, and the verdict estimates how far that could move the abundances. The true error, found below, is several times as large.
-# It also says what the abundances are shares of.
+# Next come the *concerns*, which are failed checks. Here the *residuals*, the differences between measured and fitted spectra, are systematic: real powders do not quite follow the model. The true error, measured below, is several times the bias that the concern estimates.
 #
-# Each component is far nearer to one library spectrum than to the runner-up, so the names are safe ({numref}`fig-powder-endmembers`). One that is near to none would keep its number.
+# Each component is much closer to one library spectrum than to the others, so the names are reliable ({numref}`fig-powder-endmembers`).
 
 # %% mystnb={"figure": {"caption": "The endmembers that the command found in the powders.", "name": "fig-powder-endmembers"}, "image": {"alt": "Three spectra: a flat dark one, and two brighter ones with dips near 1400 and 1900 nm."}}
 endmembers = pd.read_csv("blind/endmembers.csv", index_col=0)
@@ -96,13 +97,13 @@ plt.show()
 # %% [markdown]
 # ## If you know the pure spectra
 #
-# Then give them to `--endmembers`, in any format that the input can have. Only the curve is left to learn. Spectra that share a name count as one component.
+# Give them to `--endmembers`, in any input format, and only the curve is fitted.
 
 # %% tags=["nbval-ignore-output"]
 # !cnae unmix powders --endmembers pure --range 400 2400 --no-normalize -o known
 
 # %% [markdown]
-# Tables and folders give CSV files, with a row per sample. Here is one mixture, beside the proportions in which it was prepared.
+# Tables and folders give CSV files, with a row per sample. This mixture shows the estimates, their error bars (one standard deviation) and the prepared proportions.
 
 # %% tags=["nbval-ignore-output"]
 known, bars = (pd.read_csv(f"known/{f}.csv", index_col=0) for f in ("abundances", "error_bars"))
@@ -128,14 +129,13 @@ assert errors["known_rmse"] > np.sqrt(np.mean(bars**2)), (
 quote(errors)
 
 # %% [markdown]
-# Over all the mixtures the root mean square error is {glue:text}`known_rmse`, against {glue:text}`blind_rmse` blind, so finding the endmembers was not the difficulty.
-# The error is larger than the error bars, which cannot see a bias: here, too much basalt.
-#
-# An abundance is a share of the signal, and that is a share of the mass only if the grains are alike.
+# Known endmembers make little difference: over all samples the RMSE is {glue:text}`known_rmse`, against {glue:text}`blind_rmse` with estimated ones.
+# The error exceeds the error bars, because they do not include bias, and basalt is overestimated.
+# Abundances are fractions of the signal, which equal fractions by weight only if the materials' grains are alike.
 #
 # ## If you know some compositions
 #
-# Then list them in a table, with a column for each component, and give it to `--fractions`. Here are the pure samples and three mixtures, each measured three times. The table shows one row of each three.
+# A few *standards*, samples of known composition, remove that bias. List them in a table, and give it to `--fractions`. We use the pure samples and three mixtures, each measured three times (shown once below).
 
 # %%
 standards = prepared[
@@ -157,10 +157,10 @@ assert calibrated_rmse < 0.04, "With the chapter's own settings, three mixtures 
 quote({"calibrated_rmse": calibrated_rmse})
 
 # %% [markdown]
-# On the other mixtures the error is now {glue:text}`calibrated_rmse`, and the error bars include it. The report lists each standard's prediction beside its known composition.
-# [The chapter on calibration](calibration.ipynb) explains why so few are enough. If you have only the pure samples so far, give those alone, and the verdict says which mixtures to prepare.
+# The RMSE on the other mixtures falls to {glue:text}`calibrated_rmse`, and the error bars include the calibration error.
+# [The calibration chapter](calibration.ipynb) explains why so few standards suffice. Given only pure samples, the command lists the mixtures to prepare.
 #
-# A calibrated model also gives each sample a *novelty*, which is above 1 if the sample is unlike the standards. A foreign material raises it, and so does a drifting instrument. These are the highest.
+# A calibrated model also reports each sample's *novelty*, its distance from the standards. Above 1, suspect a foreign material or instrument drift. These are the highest values.
 
 # %% tags=["nbval-ignore-output"]
 pd.read_csv("calibrated/novelty.csv", index_col=0).nlargest(3, "novelty").round(1)
@@ -168,7 +168,7 @@ pd.read_csv("calibrated/novelty.csv", index_col=0).nlargest(3, "novelty").round(
 # %% [markdown]
 # ## Validate before you rely on it
 #
-# Give `cnae apply` samples whose compositions you know, and which were not standards. Here the table lists all the powders, and the command leaves out the standards itself.
+# Give `cnae apply` samples of known composition that were not used for calibration. This table lists all the powders, and the command skips the standards.
 
 # %% tags=["nbval-ignore-output"]
 prepared.to_csv("prepared.csv", index_label="sample")
@@ -182,12 +182,12 @@ assert np.allclose(scores["rmsep"], np.sqrt((misses**2).mean())), (
 assert scores["blanks"]["basalt"] == 0, "With the chapter's own settings, all of them hold basalt."
 
 # %% [markdown]
-# RMSEP is the root mean square error of prediction, and the bias is the mean error. About 95% of the true shares should lie within two error bars.
-# A [detection limit](../book/commands.md#validating-a-model) needs *blanks*, which are samples with none of that material. All of these hold basalt, so it gets none. The report plots predicted against true shares.
+# RMSEP is the root mean square error of prediction, and bias is the mean error. About 95% of true values should lie within two error bars.
+# A [detection limit](../book/commands.md#validating-a-model) needs *blanks*, samples without that material. Basalt has none here.
 #
 # ## More samples, the same model
 #
-# `cnae apply` unmixes new samples without fitting again, so their components mean the same thing. Here two files stand in for the next day's.
+# `cnae apply` unmixes new samples without refitting, so the components stay the same. Two files stand in for the next day's measurements.
 
 # %% tags=["nbval-ignore-output"]
 Path("later").mkdir()
@@ -196,14 +196,13 @@ for path in Path("powders").glob("NAu-1-30_HEX-40_FV7-30_0000[12]*"):
 # !cnae apply known/model.npz later -o again
 
 # %% [markdown]
-# It refuses other bands than the model's.
+# An input with different bands is refused.
 
 # %%
 # !cnae apply known/model.npz demo/scene.tif -o wrong
 
 # %% [markdown]
-# Python opens the same file, as an {class}`~cnae_lib.Unmixer`. It takes every band of the input, and ignores those that were set aside.
-# {func}`~cnae_lib.read_spectra` reads whatever the command reads.
+# In Python, the model loads as an {class}`~cnae_lib.Unmixer`, and {func}`~cnae_lib.read_spectra` reads the input. Pass every band: the model ignores those that it excluded.
 
 # %% tags=["nbval-ignore-output"]
 model = Unmixer.load("known/model.npz")
@@ -219,23 +218,22 @@ shares.round(2)
 #
 # | If | Try |
 # |---|---|
-# | you know whether brightness varies, as with shade or thickness | `--normalize` or `--no-normalize`, which overrule the data |
-# | you do not know the number of components | leaving out `-k`, and then the numbers on each side of the estimate |
-# | a warning names a value that fills whole samples | `--nodata` with that value |
-# | the image has clouds, water or a background that you do not want | `--mask` with a raster that is zero there |
-# | the camera gave raw counts | `--white` and `--dark` with its reference scans |
-# | the endmembers are ragged at their ends or in the water bands | a narrower `--range`, or several |
-# | a patch of the image has several times the usual residual | one more component |
-# | an endmember has impossible values | `--vertices archetypes`, which keeps to averages of your samples |
+# | you know whether brightness varies, as with shade | `--normalize` or `--no-normalize` |
+# | the number of components is unknown | omitting `-k`, then one more and one fewer than the estimate |
+# | a warning reports a fill value | `--nodata` with that value |
+# | the image has clouds or unwanted background | `--mask` with a raster that is zero there |
+# | the camera gives raw counts | `--white` and `--dark` with its reference scans |
+# | endmembers are noisy at their ends or in water bands | a narrower `--range`, or several |
+# | a patch has several times the median residual | one more component |
+# | an endmember has impossible values | `--vertices archetypes` |
 # | you doubt that the curve matters | `--curve linear`, to compare |
 #
 # [What Unmixer decides](trust.ipynb) explains each concern.
 #
 # ## Large images
 #
-# The model is fitted on a seeded sample of 5,000 pixels, and the image is then unmixed block by block. So memory hardly grows with the file, and time grows in step with it.
-#
-# The table is for simulated ENVI cubes of 200 float32 bands, with four components and a saturating detector. It times the whole command by the clock, on one thread.
+# Memory hardly grows with file size, and time grows in proportion, because the model is fitted to 5,000 random pixels and applied block by block.
+# The table gives the whole command's elapsed time, on one thread, for simulated ENVI cubes with 200 float32 bands, four components and a saturating detector.
 
 # %% tags=["hide-input"]
 cubes = load("cubes").set_index(["interleave", "file_gb"]).sort_index()
@@ -248,13 +246,13 @@ table = cubes[list(columns)].rename(columns=columns).map(number)
 table.rename_axis(["interleave", "file (GB)"])
 
 # %% [markdown]
-# `--jobs` shares the blocks among processes, and `--scheduler` among the workers of [a cluster](../book/running.md#on-a-cluster). Both give the same result as one process.
+# `--jobs` spreads the blocks over processes, and `--scheduler` over [a cluster](../book/running.md#on-a-cluster), with identical results.
 #
 # ## What this shows, and what it does not
 #
-# The command gives an answer for any file that it can read, whether or not the model suits the data. Its checks use no ground truth, so passing them is no proof.
+# The command unmixes any file that it can read, even if the model does not suit the data. Its checks use no ground truth, so a result can pass them and still be wrong.
 #
-# A material that covers only a few pixels of a large image may be missed by the sample. It then shows in `residuals.tif`, and you can add its spectrum as a column of `endmembers.csv` and give that file to `--endmembers`.
+# The 5,000 fitted pixels may miss a rare material, which then shows in `residuals.tif`. Add its spectrum as a column of `endmembers.csv`, and give that file to `--endmembers`.
 #
 # Machine: {glue:text}`cubes_machine`. Regenerate the table with `make reproduce ONLY=cubes`.
 #
@@ -265,8 +263,8 @@ table.rename_axis(["interleave", "file (GB)"])
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# The verdict asks for a third component. The report's map of residuals shows where it is: the pixels that fit worst are nearly pure in the powder that was left out.
-# A curve or a free brightness would stand in for part of that powder, and blur the map.
+# The first concern asks for a third component. The report's residual map locates it: the worst-fitting pixels are nearly pure in the missing powder.
+# A curve or a brightness would absorb part of that powder's signal, and blur the map.
 # :::
 
 # %% tags=["solution"]
@@ -276,7 +274,7 @@ table.rename_axis(["interleave", "file (GB)"])
 residuals = read_spectra("two/residuals.tif").values[:, 0]
 worst = read_spectra("demo/true_abundances.tif").values[residuals.argsort()[-50:]]
 assert worst.mean(axis=0).max() > 0.7, "With the chapter's own settings, one powder fits worst."
-print("True mean shares of the 50 pixels that fit worst:", worst.mean(axis=0).round(1))
+print("Mean true abundances of the 50 worst-fitting pixels:", worst.mean(axis=0).round(1))
 
 # %% [markdown]
 # **2.** Suppose that the next day's spectra were exported in percent. Does `cnae apply` notice?
@@ -284,7 +282,7 @@ print("True mean shares of the 50 pixels that fit worst:", worst.mean(axis=0).ro
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# The bands match, so it writes results, and the abundances still sum to one. But the residuals are far above those of the fit, and the verdict says so. That is why a script should not stop at the abundances.
+# Yes. The bands match, so it writes abundances that sum to one, but it warns that the residuals are far larger than in the original fit. A script should therefore check the residuals too.
 # :::
 
 # %% tags=["solution", "nbval-ignore-output"]
