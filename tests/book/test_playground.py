@@ -1,5 +1,6 @@
 """The playground, in Chromium: its arithmetic against the library's, its captions, its controls."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,14 @@ from cnae_lib.metrics import subspace_distance
 pytestmark = pytest.mark.site
 
 ADDRESS = (Path(__file__).parents[2] / "_build" / "html" / "book" / "playground.html").as_uri()
+EXPERIMENTS = {
+    "": "works",
+    "decoder=0": "collapses",
+    "multipliers=0": "penalty",
+    "channels=4": "fourth",
+    "noise=0.1": "breaks",
+    "noise=0.1&rho=10000": "passes",
+}
 REPLAY = """({ X, encoders, decoders, updates }) => {
   const channels = X.map((x) => Float64Array.from(x));
   const model = new Autoencoder(channels, encoders, decoders, { rho: 100, rate: RATE });
@@ -92,7 +101,9 @@ def test_each_caption_says_what_five_seeds_do(page):
     runs = {}
     for button in page.locator("button[data-settings]").all():
         page.goto(f"{ADDRESS}?{button.get_attribute('data-settings')}")
-        runs[button.inner_text().split()[1]] = np.array(page.evaluate(FIVE_SEEDS))
+        runs[EXPERIMENTS[button.get_attribute("data-settings")]] = np.array(
+            page.evaluate(FIVE_SEEDS)
+        )
     # Adam jitters, so "ends at" is the median over the last eighth of a run.
     dist, violation, spread = (
         {name: np.median(run[:, -25:, k], axis=1) for name, run in runs.items()} for k in range(3)
@@ -139,12 +150,68 @@ def test_the_address_repeats_an_experiment(page):
 
 
 def test_one_click_runs_a_guided_experiment_beside_its_caption(page):
-    page.get_by_role("button", name="Shrinking passes").click()
+    page.get_by_role("button", name="heavier penalty").click()
     expect(part(page, "steps")).not_to_have_text("0")
     expect(part(page, "curves")).to_be_in_viewport()
     expect(part(page, "caption")).to_contain_text("a heavier penalty")
     page.select_option("[name=width]", "8")
     expect(part(page, "caption")).to_be_empty()
+
+
+def test_back_and_forward_keep_the_form_and_the_address_alike(page):
+    def expect_channels(count):
+        expect(page).to_have_url(re.compile(rf"\?channels={count}(#|$)"))
+        expect(page.locator("[name=channels]")).to_have_value(count)
+
+    page.select_option("[name=channels]", "5")
+    part(page, "step").click()
+    page.locator("#six-experiments .headerlink").dispatch_event("click")
+    expect(part(page, "steps")).to_have_text("100")
+    page.select_option("[name=channels]", "4")
+    page.go_back()
+    expect_channels("5")
+    page.go_forward()
+    expect_channels("4")
+    page.get_by_role("link", name="piecewise-linear engine").first.click()
+    page.wait_for_url("**/pieces.html")
+    page.go_back()
+    expect_channels("4")
+
+
+def test_a_long_seed_is_used_and_a_bad_one_is_refused_aloud(page):
+    seed = page.locator("[name=seed]")
+    for typed in ["123456", "-1", "1.5", "", "4294967296"]:
+        seed.fill(typed)
+        seed.blur()
+        expect(seed).to_have_value("123456")
+        assert page.url == f"{ADDRESS}?seed=123456"
+        assert ("It stays at 123456" in part(page, "notice").inner_text()) == (typed != "123456")
+    page.goto(f"{ADDRESS}?seed=-1&width=7")
+    expect(part(page, "notice")).to_contain_text(re.compile("seed=-1.*uses 1.*width=7.*uses 64"))
+
+
+def test_a_phone_shows_each_experiments_pictures_result_and_caption_at_once(page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    for button in page.locator("button[data-settings]").all():
+        button.click()
+        for name in ("play", "dist", "curves", "cloud", "history", "rule", "caption"):
+            expect(part(page, name)).to_be_in_viewport(ratio=0.99)
+        expect(page.locator("#pst-back-to-top")).to_be_hidden()
+
+
+@pytest.mark.parametrize("query", ["", "seed=2", "seed=3&curves=cubic", "channels=6&noise=0.3"])
+def test_the_whole_cloud_is_drawn(page, query):
+    outside = """(canvas) => {
+      let count = 0, points = 0;
+      canvas.getContext("2d").fillRect = (x, y, w, h) => {
+        points++;
+        count += Math.min(x, y, canvas.clientWidth - x - w, canvas.clientHeight - y - h) < 0;
+      };
+      document.querySelector("[data-part=reset]").click();
+      return [count, points];
+    }"""
+    page.goto(f"{ADDRESS}?{query}")
+    assert part(page, "cloud").evaluate(outside) == [0, 1000]
 
 
 def test_the_pictures_follow_the_theme(page):

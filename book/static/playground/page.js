@@ -4,22 +4,49 @@
   const root = document.getElementById("trainer");
   const form = root.querySelector("form");
   const part = (name) => root.querySelector(`[data-part=${name}]`);
-  let experiment, timer;
+  const notice = part("notice");
+  let experiment, timer, address;
 
   function settings() {
     const value = (field) => (field.type === "checkbox" ? +field.checked : field.name === "curves" ? field.value : +field.value);
     return Object.fromEntries([...form.elements].map((field) => [field.name, value(field)]));
   }
 
-  // A setting that is absent, or that the form does not offer, gets its default.
+  // A setting that is absent gets its default. So does one that the form does not offer, with a notice.
   function setForm(query) {
     form.reset();
+    const refused = [];
     for (const [name, value] of new URLSearchParams(query)) {
       const field = [...form.elements].find((each) => each.name === name);
-      if (field?.type === "checkbox") field.checked = value !== "0";
-      else if (field?.options) field.value = [...field.options].some((o) => o.value === value) ? value : field.value;
-      else if (field) field.value = value;
+      if (!field) continue;
+      const [property, wanted] = field.type === "checkbox" ? ["checked", value !== "0"] : ["value", value];
+      const before = field[property];
+      field[property] = wanted;
+      if (field.value === "" || !field.checkValidity()) {
+        field[property] = before;
+        refused.push(`The address asks for ${name}=${value}, which this page does not offer. It uses ${before}.`);
+      }
     }
+    root.prepend(notice);
+    notice.textContent = refused.join(" ");
+  }
+
+  // Return whether the typed seed can be used. If not, put back the one in use and say so.
+  function acceptSeed() {
+    const { seed } = form.elements;
+    notice.textContent = "";
+    if (seed.checkValidity()) return true;
+    seed.value = experiment.settings.seed;
+    form.after(notice);
+    notice.textContent = `A seed is a whole number from 0 to ${(+seed.max).toLocaleString("en")}. It stays at ${seed.value}.`;
+    return false;
+  }
+
+  // Back and Forward change the address. A link to a heading changes no setting, and the run goes on.
+  function followAddress() {
+    if (location.search === address) return;
+    setForm(location.search);
+    reset();
   }
 
   function draw() {
@@ -56,11 +83,11 @@
   // The caption is that of a guided experiment, so it goes once a setting other than the seed does.
   function reset() {
     pause();
-    if (!form.checkValidity()) form.elements.seed.value = form.elements.seed.defaultValue;
     const chosen = settings();
     const changed = [...form.elements].filter((field) => chosen[field.name] !== defaults[field.name]);
     const query = new URLSearchParams(changed.map(({ name }) => [name, chosen[name]]));
     history.replaceState(null, "", `${location.pathname}${query.size ? "?" : ""}${query}${location.hash}`);
+    address = location.search;
     query.delete("seed");
     const guide = guides.find((button) => button.dataset.settings === String(query));
     part("caption").innerHTML = guide?.closest("dt").nextElementSibling.innerHTML ?? "";
@@ -69,7 +96,6 @@
   }
 
   const guides = [...document.querySelectorAll("button[data-settings]")];
-  form.reset(); // A browser may have restored the form of an earlier visit.
   const defaults = settings();
 
   part("play").addEventListener("click", () => {
@@ -81,6 +107,7 @@
   part("reset").addEventListener("click", reset);
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("change", () => {
+    if (!acceptSeed()) return;
     const playing = timer;
     reset();
     if (playing) play();
@@ -95,8 +122,8 @@
     });
   }
 
-  setForm(location.search);
-  reset();
+  followAddress();
+  addEventListener("popstate", followAddress);
   new ResizeObserver(draw).observe(root);
   new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["data-theme"] });
 })();

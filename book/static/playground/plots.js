@@ -34,7 +34,7 @@ function stretched(values, from, to) {
 
 function drawCurves(canvas, { Y, clean, model }) {
   const { pen, width, height, ink, first } = surface(canvas);
-  const rows = Math.ceil(Y.length / 3);
+  const rows = Math.ceil(Y.length / 4);
   const columns = Math.ceil(Y.length / rows);
   const [w, h] = [width / columns, height / rows];
   model.encode(clean).forEach((f, m) => {
@@ -56,11 +56,17 @@ function drawCurves(canvas, { Y, clean, model }) {
 function drawCloud(canvas, { S, scores }) {
   const { pen, width, height } = surface(canvas);
   const [long, short, thin] = scores;
-  const scale = (0.46 * width) / Math.max(...long.map(Math.abs), 1e-300);
+  const up = thin.map((value, l) => 2 * value + 0.15 * short[l]);
+  // One scale for both axes, so that a flat cloud looks flat.
+  const [[x, across], [y, tall]] = [long, up].map((values) => {
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    return [(low + high) / 2, Math.max(high - low, 1e-300)];
+  });
+  const scale = Math.min((width - 12) / across, (height - 12) / tall);
   long.forEach((along, l) => {
     const color = [0, 1, 2].map((c) => S.reduce((sum, s, k) => sum + s[l] * SOURCE_COLORS[k][c], 0));
     pen.fillStyle = `rgb(${color.join(" ")})`;
-    pen.fillRect(width / 2 + scale * along, height / 2 - scale * (2 * thin[l] + 0.15 * short[l]), 2.5, 2.5);
+    pen.fillRect(width / 2 + scale * (along - x) - 1, height / 2 - scale * (up[l] - y) - 1, 2, 2);
   });
 }
 
