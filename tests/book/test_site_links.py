@@ -136,6 +136,19 @@ def test_a_box_names_its_kind_once():
     assert [title for title in titles if re.match(r"\w+ \(\w+ \d", title)] == []
 
 
+def test_a_result_that_a_theorem_names_is_a_link_to_its_box():
+    chapter = SITE / "notebooks" / "theorems.html"
+    links = 0
+    for box in read(chapter).select(".admonition.proof"):
+        for text in box.find_all(string=re.compile(r"(Theorem|Corollary) 1\d\d")):
+            name = re.search(r"\w+ 1\d\d", text)[0]
+            if not box.p.text.startswith(name):
+                assert text.parent.name == "a", text
+                assert follow(chapter, text.parent).p.text.startswith(name)
+                links += 1
+    assert links > 0
+
+
 @pytest.mark.parametrize(
     ("query", "chapter", "opening"),
     [

@@ -4,6 +4,9 @@ A box titled "Theorems 4 and 5 of Lyu and Fu" shows that title as it is, and get
 ``lyu-fu-theorem-4`` and ``lyu-fu-theorem-5``. Our own results are numbered by hand from 101, so
 that their numbers never move: "Theorem 101 (The plane)" gets ``book-theorem-101``.
 
+A result that a theorem, a proof or another box names becomes a link. So does one of ours in the
+prose, where a smaller number might be that of any paper.
+
 The page `INDEX` links to such labels, so Sphinx warns when one is lost. Its rows also go to the
 search page, since Sphinx's search drops numbers.
 """
@@ -12,11 +15,13 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util import logging
+from sphinx.util.nodes import make_refnode
 from sphinx_proof.nodes import unenumerable_node
 
 INDEX = "book/numbered"
@@ -25,6 +30,8 @@ PAPERS = {"Lyu and Fu": "lyu-fu", "Szabó et al.": "szabo"}
 _KIND = "Assumption|Corollary|Definition|Fact|Lemma|Proposition|Theorem"
 _RESULTS = re.compile(rf"({_KIND})s? (\d+(?:(?:,| and| to) \d+)*)")
 _OURS = re.compile(rf"({_KIND}) (1\d\d)\b(?! of )")
+# "Lemma 26.9" is a textbook's, and "their Theorem 2" is that of the last work cited.
+_MENTION = re.compile(rf"(?<![Tt]heir ){_RESULTS.pattern}(?!\.?\d)".replace(" ", r"\s"))
 
 
 def labels(title: str) -> list[str]:
@@ -77,6 +84,55 @@ def title_boxes(app: Sphinx, doctree: nodes.document) -> None:
         title.parent["ids"] = ids
 
 
+def _label_of(app: Sphinx, page: str, mention: re.Match[str], number: str, boxed: bool) -> str:
+    """Return the label of the result that a mention means, or "" if that is in doubt."""
+    known = app.env.domains["std"].labels
+    ending = f"{mention[1].lower()}-{number}"
+    sources = ["book", *PAPERS.values()] if boxed else ["book"]
+    if credit := re.match(r"\sof\s(.*)", mention.string[mention.end() :], re.DOTALL):
+        sources = [key for name, key in PAPERS.items() if credit[1].startswith(name)]
+    found = [f"{source}-{ending}" for source in sources if f"{source}-{ending}" in known]
+    if len(found) > 1:  # Both papers have a Theorem 1.
+        found = [name for name in found if known[name][0] == page]
+    return found[0] if len(found) == 1 else ""
+
+
+def _linked(app: Sphinx, page: str, text: str, boxes: list[nodes.Element]) -> Iterator[nodes.Node]:
+    """Yield a text in parts, with a link for each result that it names, except the box's own."""
+    done = 0
+    for mention in _MENTION.finditer(text):
+        for number in re.compile(r"\d+").finditer(text, *mention.span()):
+            name = _label_of(app, page, mention, number[0], bool(boxes))
+            if name and not any(name in box["ids"] for box in boxes):
+                start = mention.start() if number.start() == mention.start(2) else number.start()
+                home, anchor, _ = app.env.domains["std"].labels[name]
+                words = nodes.Text(text[start : number.end()])
+                yield nodes.Text(text[done:start])
+                yield make_refnode(app.builder, page, home, anchor, words)
+                done = number.end()
+    yield nodes.Text(text[done:])
+
+
+def link_mentions(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    def visit(element: nodes.Element, boxes: list[nodes.Element]) -> None:
+        if isinstance(element, nodes.reference | nodes.title):
+            return
+        if isinstance(element, nodes.Admonition):
+            boxes = [*boxes, element]
+        for child in element.children:
+            if isinstance(child, nodes.Element):
+                visit(child, boxes)
+        if isinstance(element, nodes.paragraph | nodes.strong | nodes.emphasis):
+            # Each line of the source is a text of its own, and a mention may run over two.
+            parts: list[nodes.Node] = []
+            for is_text, group in groupby(element.children, lambda n: isinstance(n, nodes.Text)):
+                run = list(group)
+                parts += _linked(app, page, "".join(map(str, run)), boxes) if is_text else run
+            element[:] = parts
+
+    visit(doctree, [])
+
+
 def papers_results(app: Sphinx) -> Iterator[dict[str, str]]:
     """Read the index: a section for each paper, and a row of a link and a gist for each result."""
     doctree = app.env.get_and_resolve_doctree(INDEX, app.builder)
@@ -127,5 +183,6 @@ def extend_search(app: Sphinx, pagename: str, *_: object) -> None:
 def setup(app: Sphinx) -> dict[str, Any]:
     app.setup_extension("sphinx_proof")
     app.connect("doctree-read", title_boxes)
+    app.connect("doctree-resolved", link_mentions)
     app.connect("html-page-context", extend_search)
     return {"parallel_read_safe": True}
