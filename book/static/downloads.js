@@ -1,6 +1,8 @@
 // On a page opened from disk, a browser shows a linked notebook as text and will not fetch it.
-// So each notebook has a twin script, which hands its text to saveNotebook.
-function saveNotebook(name, text) {
+// So a notebook and its student's copy have a twin script, which hands their lines to saveNotebook.
+function saveNotebook(lines, notebooks) {
+  const { name } = document.currentScript.dataset;
+  const text = notebooks[name].map((index) => lines[index]).join("\n");
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([text], { type: "application/x-ipynb+json" }));
   link.download = name;
@@ -13,7 +15,8 @@ for (const link of document.querySelectorAll('a[href*="_sources/"][href$=".ipynb
     link.addEventListener("click", (event) => {
       event.preventDefault();
       const script = document.createElement("script");
-      script.src = `${link.href}.js`;
+      script.src = `${link.href.replace(/students\/([^/]+)_student\.ipynb$/, "$1.ipynb")}.js`;
+      script.dataset.name = link.href.split("/").at(-1);
       document.head.append(script);
     });
   }

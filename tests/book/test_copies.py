@@ -6,17 +6,22 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from base64 import b64decode
 from importlib.metadata import packages_distributions
+from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
 
 import nbformat
+import numpy as np
 import pytest
 from packaging.requirements import Requirement
+from PIL import Image
 
 from cnae_book.reader.archive import FOLDER, source_files, write_archive
 from cnae_book.reader.copies import FETCH, INSTALL, readers_copy
 from cnae_book.reader.outline import Outline, needs_data
+from cnae_book.reader.pictures import with_palette
 from cnae_book.reader.plain import PlainText
 
 ROOT = Path(__file__).parents[2]
@@ -116,7 +121,7 @@ def test_a_copy_has_the_chapters_code_and_no_raw_markup(book, name):
     assert INSTALL in prose
     assert FETCH in prose or not needs_data(page.path)
     captions = re.findall(r"^\*\*Figure \d+\.\*\* ", prose, re.MULTILINE)
-    assert len(captions) == sum("mystnb" in cell.metadata for cell in original.cells)
+    assert len(captions) == sum("figure" in c.metadata.get("mystnb", {}) for c in original.cells)
 
 
 @pytest.mark.parametrize("name", CHAPTERS)
@@ -132,13 +137,34 @@ def test_a_students_copy_has_every_question_a_cell_to_answer_in_and_no_solution(
     assert set(code) <= set(solutions)
     assert sum(text.startswith("<details><summary><b>Solution") for text in solutions) == exercises
 
-    texts = [c.source for c in student]
+    assert not re.search(r"\]\(\w+(?<!_student)\.ipynb", "".join(c.source for c in student))
+    texts = [c.source.replace("_student.ipynb", ".ipynb") for c in student]
     starters = [i for i, text in enumerate(texts) if text.startswith(("# Your code", "*Your ans"))]
     assert len(starters) == exercises
     assert [text for i, text in enumerate(texts) if i not in starters] == [
         c.source for c in full if c.source not in solutions
     ]
     assert "<b>Solution" not in "".join(texts)
+
+
+def test_a_copys_figures_look_the_same_in_half_the_space(book):
+    page = book.pages["notebooks/first_recovery"]
+    originals, copies = (
+        [b64decode(png) for png in re.findall(r'"image/png": "([^"\\]+)', text)]
+        for text in (page.path.read_text(encoding="utf-8"), readers_copy(book, page))
+    )
+    assert sum(map(len, copies)) < sum(map(len, originals)) / 2
+    for pair in zip(originals, copies, strict=True):
+        before, after = (np.array(Image.open(BytesIO(png)).convert("RGB"), int) for png in pair)
+        assert np.abs(after - before).mean() < 1
+
+
+@pytest.mark.parametrize("fault", ["many colours", "transparent"])
+def test_a_picture_that_a_palette_would_spoil_is_kept(fault):
+    pixels = np.random.default_rng(0).integers(256, size=(200, 200, 4), dtype=np.uint8)
+    png = BytesIO()
+    Image.fromarray(pixels[..., :3] if fault == "many colours" else pixels // 64).save(png, "png")
+    assert with_palette(png.getvalue()) == png.getvalue()
 
 
 def test_a_starter_cell_names_what_the_solution_takes_from_the_chapter(book):

@@ -55,6 +55,25 @@ def test_the_archive_and_a_chapter_download(browser, serve, book, from_disk):
             assert (saved, path.read_text(encoding="utf-8")) == ("coil.ipynb", copy)
 
 
+@pytest.mark.parametrize("from_disk", [True, False])
+def test_a_students_copy_and_the_full_one_download_under_two_names(browser, serve, from_disk):
+    origin = f"{SITE.as_uri()}/" if from_disk else serve(SITE)
+    with browser.new_page() as page:
+        for name, files in {
+            "notebooks/one_page": ["one_page.ipynb", "students/one_page_student.ipynb"],
+            "book/teaching": ["assignments/idea.ipynb", "assignments/idea_solution.ipynb"],
+        }.items():
+            page.goto(f"{origin}{name}.html")
+            for file in (SITE / "_sources" / "notebooks" / each for each in files):
+                saved, path = download(page, f"article a[href$='/{file.name}']")
+                assert (saved, path.read_bytes()) == (file.name, file.read_bytes())
+
+
+def test_no_two_notebooks_to_download_have_one_name():
+    names = [path.name for path in (SITE / "_sources").rglob("*.ipynb")]
+    assert len(set(names)) == len(names) > 50
+
+
 def test_each_chapter_says_how_to_run_it(book):
     for page in book.chapters:
         note = built(page.name).select_one(".run-this").text

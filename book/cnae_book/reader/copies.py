@@ -2,6 +2,7 @@
 
 import ast
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from itertools import groupby
 from textwrap import fill
@@ -14,10 +15,12 @@ from cnae_book.figures.tables import QUOTED
 from cnae_book.reader.archive import ARCHIVE
 from cnae_book.reader.markup import MARKUP, Directive
 from cnae_book.reader.outline import Outline, Page, needs_data
+from cnae_book.reader.pictures import with_palette
 from cnae_book.reader.plain import PlainText
 
 INSTALL = 'pip install -c constraints.txt ".[book]"'
 FETCH = 'python -c "from cnae_lib.datasets import fetch_data; fetch_data()"'
+STUDENT = "_student"  # Ends the name of a student's copy, so that it never replaces the full one.
 
 
 def readers_copy(
@@ -41,7 +44,8 @@ def readers_copy(
     str
         The contents of an ``.ipynb`` file.
     """
-    notebook, plain = nbformat.read(page.path, as_version=4), PlainText(book, page, site)
+    notebook = nbformat.read(page.path, as_version=4)
+    plain = PlainText(book, page, site, "" if solved else STUDENT)
     title, *rest = (copy for cell in notebook.cells for copy in _copies(cell, plain))
     cells = [title, *_setup(page, site, package), *rest]
     notebook.cells = cells if solved else list(_unsolved(cells))
@@ -78,6 +82,8 @@ def _copies(cell: NotebookNode, plain: PlainText) -> Iterator[NotebookNode]:
     for output in outputs:
         if "text/markdown" in output.get("data", {}):
             output.data["text/markdown"] = plain(output.data["text/markdown"])
+        if png := output.get("data", {}).get("image/png"):
+            output.data["image/png"] = b64encode(with_palette(b64decode(png))).decode()
     copy = new_code_cell(cell.source, execution_count=cell.execution_count, outputs=outputs)
     tags = cell.metadata.get("tags", [])
     if "solution" in tags:

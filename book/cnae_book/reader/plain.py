@@ -26,11 +26,13 @@ class PlainText:
 
     Links to other pages lead to `site`, the book's address. Without one, a link to a chapter
     leads to the notebook beside this one, and a link to any other page only names it.
+    `suffix` ends the names of those notebooks, before ``.ipynb``.
     """
 
     book: Outline
     page: Page
     site: str = ""
+    suffix: str = ""
 
     def __call__(self, text: str) -> str:
         """Return `text` as plain Markdown. Markup that cannot be resolved stays, with a warning."""
@@ -135,7 +137,8 @@ class PlainText:
             return _with_tip(text, f"In the book: {page.title}")
         # JupyterLab's anchors keep a heading's capitals and punctuation.
         anchor = f"#{quote(page.headings[section].replace(' ', '-'), safe=':,')}" if section else ""
-        return f"[{text}]({'' if page is self.page and anchor else page.path.name}{anchor})"
+        name = "" if page is self.page and anchor else f"{page.path.stem}{self.suffix}.ipynb"
+        return f"[{text}]({name}{anchor})"
 
 
 def _with_tip(text: str, tip: str) -> str:

@@ -7,6 +7,7 @@ which the book will be published, and the downloaded chapters link to it.
 import html
 import json
 import os
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from sphinx.application import Sphinx
 
 from cnae_book.course import assignments
 from cnae_book.reader.archive import ARCHIVE, COPIES, write_archive
-from cnae_book.reader.copies import FETCH, INSTALL, readers_copy
+from cnae_book.reader.copies import FETCH, INSTALL, STUDENT, readers_copy
 from cnae_book.reader.outline import Outline, needs_data
 
 
@@ -25,12 +26,13 @@ def add_note(app: Sphinx, name: str, _: str, context: dict[str, Any], doctree: o
     if context.get("page_source_suffix") != ".ipynb":
         return
     path, address = Path(app.env.doc2path(name)), context["pathto"]
+    students = address(f"_sources/notebooks/students/{path.stem}{STUDENT}.ipynb", 1)
     steps = [
         f'Unpack <a href="{address(ARCHIVE, 1)}" download>the source</a>, and in its folder '
         f"run {_code(INSTALL)}, then {_code(f'jupyter lab {COPIES}/{path.name}')}.",
         f'After that one install, <a href="{address(f"_sources/{name}.ipynb", 1)}" download>'
         "this notebook</a> runs from any folder.",
-        f'<a href="{address(f"_sources/notebooks/students/{path.name}", 1)}" download>'
+        f'<a href="{students}" download>'
         "The student's copy</a> has no solutions, and nor does this page in print."
         if b"dropdown solution" in path.read_bytes()
         else "",
@@ -59,20 +61,34 @@ def write_downloads(app: Sphinx, error: Exception | None) -> None:
 
     def notebooks(address: str) -> dict[str, str]:
         chapters = {
-            folder + page.path.name: readers_copy(book, page, address, solved=not folder)
+            name.format(page.path.stem): readers_copy(book, page, address, solved=solved)
             for page in book.chapters
-            for folder in ("", "students/")
+            for name, solved in [("{}.ipynb", True), (f"students/{{}}{STUDENT}.ipynb", False)]
         }
         return chapters | {f"assignments/{k}": v for k, v in assignments.notebooks(root).items()}
 
     write_archive(root, notebooks(""), site / ARCHIVE)
+    twins: dict[str, dict[str, str]] = defaultdict(dict)
     for name, text in notebooks(os.environ.get("SITE_URL", "")).items():
         path = site / "_sources" / "notebooks" / name
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
-        # A page opened from disk cannot download a notebook, but it can run this: see downloads.js.
-        script = f"saveNotebook({json.dumps(path.name)}, {json.dumps(text)});\n"
-        path.with_suffix(".ipynb.js").write_text(script, encoding="utf-8")
+        twins[name.removeprefix("students/").replace(f"{STUDENT}.", ".")][path.name] = text
+    for name, texts in twins.items():
+        (site / "_sources" / "notebooks" / f"{name}.js").write_text(_twin(texts), encoding="utf-8")
+
+
+def _twin(texts: dict[str, str]) -> str:
+    """Return the script from which a page opened from disk saves these notebooks: see downloads.js.
+
+    Each is a list of indices into their distinct lines, so a figure that they share is stored once.
+    """
+    index: dict[str, int] = {}
+    notebooks = {
+        name: [index.setdefault(line, len(index)) for line in text.split("\n")]
+        for name, text in texts.items()
+    }
+    return f"saveNotebook({json.dumps(list(index))}, {json.dumps(notebooks)});\n"
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

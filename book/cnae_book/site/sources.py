@@ -126,6 +126,8 @@ def pages(app: Sphinx) -> Iterator[tuple[str, dict[str, str], str]]:
         html = PygmentsBridge("html").highlight_block(code, "python", linespans="line")
         # Pygments gives this class to the module of an import.
         html = re.sub(r'(?<=<span class="nn">)[\w.]+', lambda name: anchor(page, name[0]), html)
+        # Names, punctuation and spaces have the plain text's colour. Their tags weigh megabytes.
+        html = re.sub(r'<span class="[npw]">([^<]*)</span>', r"\1", html)
         index = app.builder.get_relative_uri(page, INDEX)
         return f'<h1>{module}</h1><p><a href="{index}">All modules</a></p>{html}'
 
