@@ -26,6 +26,7 @@ sphinx:
     - sphinx-mathjax-offline
     - sphinx_proof
     - cnae_book.site.downloads
+    - cnae_book.site.folds
     - cnae_book.site.launch
     - cnae_book.site.moving
     - cnae_book.site.slides
@@ -33,6 +34,7 @@ sphinx:
     - cnae_book.site.numbered
     - cnae_book.site.scripts
     - cnae_book.site.sources
+    - cnae_book.site.weight
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
@@ -42,7 +44,7 @@ sphinx:
     html_css_files: [book.css]
     # Without an icon, browsers ask for /favicon.ico and log its absence.
     html_favicon: book/static/icon.svg
-    html_js_files: [book.js]
+    html_js_files: [book.js, tables.js]
     # Without a mode, the theme logs an error on every page.
     html_context: {default_mode: auto}
     html_theme_options:

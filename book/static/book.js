@@ -38,20 +38,26 @@
     });
   }
 
-  // A table that scrolls keeps its first column in view, and further row labels while they take
-  // under half of the view. Cells are picked by position, since a label may span several rows.
-  function pinLabels(table) {
-    const cells = [...table.querySelectorAll("th, td")];
-    cells.forEach((cell) => cell.classList.remove("pinned"));
-    const view = table.closest(".pst-scrollable-table-container, .output");
-    const row = table.tBodies[0]?.rows[0];
-    if (!view || !row || view.scrollWidth <= view.clientWidth) return;
-    const right = (cell) => cell.offsetLeft + cell.offsetWidth;
-    const labels = [...row.querySelectorAll("th")].filter((th) => right(th) < view.clientWidth / 2);
-    const edge = right(labels.at(-1) ?? row.cells[0]);
-    const pinned = cells.filter((cell) => right(cell) <= edge + 1);
-    pinned.forEach((cell) => cell.style.setProperty("--left", `${cell.offsetLeft}px`));
-    pinned.forEach((cell) => cell.classList.add("pinned"));
+  // A browser would break a line inside 1.2e-4, or between ± and its number.
+  function keepNumbersWhole(article) {
+    const number = /((?:±\s)?[-−]?\d[\d.]*e[-+]\d+|±\s\d[\d.,]*)/;
+    const walker = document.createTreeWalker(article, NodeFilter.SHOW_TEXT);
+    const texts = [];
+    while (walker.nextNode()) if (number.test(walker.currentNode.data)) texts.push(walker.currentNode);
+    const whole = (textContent) => Object.assign(document.createElement("span"), { className: "whole", textContent });
+    for (const text of texts) {
+      if (text.parentElement.closest(".math, script, style, svg, #trainer")) continue;
+      text.replaceWith(...text.data.split(number).map((part, i) => (i % 2 ? whole(part) : part)));
+    }
+  }
+
+  // Paper cannot be unfolded, so folded results are opened for it. book.css leaves out their code.
+  function unfold(printing) {
+    const selector = printing ? "details.hide:not([open]):has(.cell_output > *)" : "details.for-print";
+    for (const fold of document.querySelectorAll(selector)) {
+      fold.open = printing;
+      fold.classList.toggle("for-print", printing);
+    }
   }
 
   // Browsers print no background, which would leave the dark theme's pale text on white paper.
@@ -61,20 +67,20 @@
     page.theme = printing ? "light" : page.mode === "auto" ? preferred : page.mode;
   }
 
+  function prepare(printing) {
+    setTheme(printing);
+    unfold(printing);
+  }
+
   const paper = matchMedia("print");
-  paper.addEventListener("change", () => setTheme(paper.matches));
-  addEventListener("beforeprint", () => setTheme(true));
-  addEventListener("afterprint", () => setTheme(false));
-  addEventListener("load", () => paper.matches && setTheme(true));
+  paper.addEventListener("change", () => prepare(paper.matches));
+  addEventListener("beforeprint", () => prepare(true));
+  addEventListener("afterprint", () => prepare(false));
+  addEventListener("load", () => paper.matches && prepare(true));
 
   addEventListener("DOMContentLoaded", () => {
     document.querySelectorAll(".bd-article :is(figure, .cell_output) img").forEach(makeEnlargeable);
-
-    for (const table of document.querySelectorAll(".bd-article table")) {
-      const observer = new ResizeObserver(() => pinLabels(table));
-      observer.observe(table);
-      observer.observe(table.parentElement);
-    }
+    document.querySelectorAll(".bd-article").forEach(keepNumbersWhole);
 
     for (const drawer of document.querySelectorAll("dialog[id$=-sidebar-modal]")) {
       drawer.addEventListener("click", (event) => event.target.closest("a") && drawer.close());

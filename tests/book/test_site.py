@@ -19,24 +19,36 @@ GENERATED = [
     "_modules/cnae_lib/linearize/cnae/alm",
 ]
 
-FIND_FAULTS = r"""async () => {
+SCROLLING = '<div class="output" style="overflow: auto"><table><tr>{}</table></div>'
+
+# Open every fold, and wait for the layout to settle.
+UNFOLD = """async () => {
   await window.MathJax?.startup?.promise;
+  await document.fonts.ready;
+  document.querySelectorAll("article details").forEach((fold) => (fold.open = true));
+  document.querySelectorAll(".toggle-hidden").forEach((e) => e.classList.remove("toggle-hidden"));
+  for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
+}"""
+FIND_FAULTS = r"""async () => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   await Promise.allSettled(all("img").map((image) => image.decode()));
   const prose = document.body.cloneNode(true);
   prose.querySelectorAll("pre, code, script, style, mjx-container").forEach((e) => e.remove());
-  await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
-  // Scrolled to its end, a table shows its first label, and leaves room for the rest.
+  // Scrolled to its end, a table shows all its row labels, and leaves room for the rest.
   const losesItsLabels = (table) => {
     const view = table.closest(".pst-scrollable-table-container, .output");
-    const label = table.querySelector("tbody :is(th, td)");
-    if (!view || !label || view.scrollWidth <= view.clientWidth + 1) return false;
+    if (!view || view.scrollWidth <= view.clientWidth + 1) return false;
     view.scrollLeft = view.scrollWidth;
-    const [cell, frame] = [label, view].map((e) => e.getBoundingClientRect());
-    return cell.left < frame.left - 1 || cell.width > 0.6 * frame.width;
+    const frame = view.getBoundingClientRect();
+    const labels = table.querySelector("tbody th") ? "tbody th" : "tbody td:first-child";
+    return [...table.querySelectorAll(labels)].some((label) => {
+      const { left, right } = label.getBoundingClientRect();
+      const spills = label.scrollWidth > label.clientWidth + 1;
+      return spills || left < frame.left - 1 || right > frame.left + 0.6 * frame.width;
+    });
   };
   return [
-    ...all("article table").filter(losesItsLabels).map((t) => `first column: ${t.innerText}`),
+    ...all("article table").filter(losesItsLabels).map((t) => `row labels: ${t.innerText}`),
     ...all("article img:not([role=button], a > img)").map((i) => `not enlargeable: ${i.src}`),
     ...all("mjx-merror, merror, [mathcolor=red]").map((e) => `bad TeX: ${e.textContent}`),
     ...(prose.textContent.match(/\\[a-zA-Z(\[]+|\$[^$\n]+\$/g) ?? []).map((t) => `raw TeX: ${t}`),
@@ -44,12 +56,26 @@ FIND_FAULTS = r"""async () => {
     ...(document.documentElement.scrollWidth > innerWidth + 1 ? ["wider than the screen"] : []),
   ];
 }"""
+# A glyph's ink can pass its formula's box by a pixel or two.
+CLIPPED_FORMULAS = """() => [...document.querySelectorAll("article mjx-math")].filter((formula) => {
+  const { top, bottom, height } = formula.getBoundingClientRect();
+  const boxes = [formula.parentElement, formula.closest(".math") ?? formula.parentElement];
+  return height > 0 && boxes.some((box) => {
+    const frame = box.getBoundingClientRect();
+    const clips = getComputedStyle(box).overflowY !== "visible";
+    return clips && (top < frame.top + 2 || bottom > frame.bottom - 2);
+  });
+}).map((formula) => `clipped formula: ${formula.parentElement.textContent}`)"""
+CUT_TABLES = """() => [...document.querySelectorAll("article table")].filter((table) => {
+  const view = table.closest(".pst-scrollable-table-container, .output, article");
+  return table.getBoundingClientRect().width > view.clientWidth + 1;
+}).map((table) => `cut off at 1280 px: ${table.innerText}`)"""
 
 
 def faults(browser, origin, address):
-    """Load a page at a phone's width. Requests to other hosts are stopped and reported."""
+    """Load a page at a phone's width, then a laptop's. Stop and report requests to other hosts."""
     found = []
-    with browser.new_page(viewport={"width": 390, "height": 800}) as page:
+    with browser.new_page(viewport={"width": 360, "height": 800}) as page:
 
         def screen(route):
             if route.request.url.startswith(origin):
@@ -65,12 +91,37 @@ def faults(browser, origin, address):
         # On a busy machine the network can fall idle before a long page is parsed.
         page.goto(origin + address, wait_until="load", timeout=120_000)
         page.wait_for_load_state("networkidle")
-        return found + page.evaluate(FIND_FAULTS)
+        page.evaluate(UNFOLD)
+        found += page.evaluate(FIND_FAULTS) + page.evaluate(CLIPPED_FORMULAS)
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.evaluate(UNFOLD)
+        return found + page.evaluate(CUT_TABLES) + page.evaluate(CLIPPED_FORMULAS)
 
 
 @pytest.mark.parametrize("name", [*PAGES, *GENERATED])
 def test_page_renders_offline(browser, serve, name):
     assert faults(browser, serve(SITE), f"{name}.html") == []
+
+
+def test_the_site_weighs_under_60_megabytes():
+    assert sum(path.stat().st_size for path in SITE.rglob("*") if path.is_file()) < 60e6
+
+
+def test_mathjax_keeps_what_it_loads_on_demand(browser, serve):
+    """Its menu offers speech and another renderer, and a formula can ask for an extension."""
+    with browser.new_page() as page:
+        missing = []
+        page.on("response", lambda r: r.status >= 400 and missing.append(r.url))
+        page.goto(f"{serve(SITE)}book/playground.html")
+        page.evaluate("MathJax.startup.promise")
+        page.evaluate(r"async () => { await MathJax.tex2chtmlPromise('\\cancel{x}') }")
+        choose = "([k, v]) => MathJax.startup.document.menu.menu.pool.lookup(k).setValue(v)"
+        page.evaluate(choose, ["renderer", "SVG"])
+        page.locator("mjx-container[jax=SVG]").first.wait_for()
+        page.evaluate(choose, ["explorer", True])
+        page.reload()  # MathJax 3.2 starts to speak only on the next visit.
+        page.locator("mjx-container [data-semantic-speech]").first.wait_for(state="attached")
+        assert missing == []
 
 
 @pytest.mark.parametrize("address", ["notebooks/noise.html", "search.html?q=Table+3"])
@@ -90,10 +141,9 @@ def test_page_renders_from_disk(browser, address):
         ("<script>noSuchFunction()</script>", "error"),
         ("<script>console.error('logged')</script>", "error"),
         ('<img src="../_images/clouds.png">', "not enlargeable"),
-        (
-            f'<div class="output" style="overflow: auto"><table><td>{"m" * 99}</table></div>',
-            "first",
-        ),
+        (SCROLLING.format(f'<th>a<th style="position: static">b<td>{"m" * 30}'), "row labels"),
+        (SCROLLING.format(f"<td>a<td>{'m' * 49}<td>{'m' * 49}"), "cut off"),
+        (r'<span class="math" style="overflow: hidden">\(R^\top\)</span>', "clipped formula"),
     ],
 )
 def test_a_planted_fault_is_found(browser, serve, tmp_path, markup, fault):

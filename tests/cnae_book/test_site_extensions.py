@@ -1,6 +1,10 @@
+import re
 from io import StringIO
 
+import nbformat
 import pytest
+from bs4 import BeautifulSoup
+from nbformat import v4
 from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace
 
@@ -15,10 +19,10 @@ INDEX = "# Index\n\n## Lyu and Fu\n\n|a|b|\n|-|-|\n|[Theorem 5](#lyu-fu-theorem-
 def build(tmp_path):
     """Build a chapter with the given boxes, and an index. Return the chapter and the warnings."""
 
-    def run(*titles):
+    def run(*titles, more=""):
         (tmp_path / "book").mkdir()
         (tmp_path / "book" / "numbered.md").write_text(INDEX)
-        boxes = "".join(map(BOX.format, titles))
+        boxes = "".join(map(BOX.format, titles)) + more
         (tmp_path / "index.md").write_text(f"# A\n{boxes}```{{toctree}}\nbook/numbered\n```\n")
         settings = {
             "extensions": ["myst_parser", "cnae_book.site.numbered"],
@@ -52,6 +56,51 @@ class TestNumbered:
     def test_a_result_stated_twice_is_a_warning(self, build):
         _, warnings = build("Theorem 5 of Lyu and Fu", "Theorems 4 to 6 of Lyu and Fu")
         assert "two boxes state lyu-fu-theorem-5" in warnings
+
+    @pytest.mark.parametrize(
+        ("text", "links"),
+        [
+            ("By Theorem 105.", {"Theorem 105": "book-theorem-105"}),
+            ("Theorems 5 and\n105", {"Theorems 5": "lyu-fu-theorem-5", "105": "book-theorem-105"}),
+            ("Theorem 1 of Szabó et al.", {"Theorem 1": "szabo-theorem-1"}),
+            ("[As in Theorem 5](#book-theorem-105)", {"As in Theorem 5": "book-theorem-105"}),
+            ("Theorem 1, Theorem 106, Theorem 9 and `Theorem 5`", {}),
+            ("Theorem 5.3, their Theorem 5, and Theorem 5 of Mohri", {}),
+        ],
+    )
+    def test_a_result_named_in_a_box_is_a_link_unless_in_doubt(self, build, text, links):
+        papers = ["Theorems 1 and 5 of Lyu and Fu", "Theorem 1 of Szabó et al.", "Theorem 105"]
+        html, warnings = build(*papers, more=BOX.format("Theorem 106").replace("It holds.", text))
+        body = BeautifulSoup(html, "html.parser").select("#book-theorem-106 p")[-1]
+        assert warnings == ""
+        assert {link.text: link["href"][1:] for link in body("a")} == links
+        assert body.text == re.sub(r"[][`]|\(#.*", "", text)
+
+    def test_in_prose_only_a_result_of_ours_is_a_link(self, build):
+        html, _ = build("Theorem 5 of Lyu and Fu", "Theorem 105", more="Theorem 5, Theorem 105.\n")
+        assert 'Theorem 5, <a class="reference internal" href="#book-theorem-105">' in html
+
+
+def test_a_folded_cell_says_what_it_holds(tmp_path):
+    own = {"mystnb": {"code_prompt_show": "Show every trial"}}
+    cases = [
+        (["hide-cell"], {}, ["the table"]),
+        (["hide-cell"], own, ["every trial"]),
+        (["hide-input"], {}, ["code cell source"]),
+        (["remove-input", "hide-output"], {}, ["the table"]),
+        (["hide-input", "hide-output"], own, ["code cell source", "every trial"]),
+    ]
+    table = v4.new_output("display_data", {"text/html": "<table></table>"})
+    cells = [v4.new_code_cell("t", outputs=[table], metadata=m | {"tags": t}) for t, m, _ in cases]
+    nbformat.write(v4.new_notebook(cells=cells), tmp_path / "index.ipynb")
+    settings = {"extensions": ["myst_nb", "cnae_book.site.folds"], "nb_execution_mode": "off"}
+    out = tmp_path / "out"
+    with docutils_namespace():
+        Sphinx(tmp_path, None, out, out / ".trees", "html", settings, None, StringIO()).build()
+    html = BeautifulSoup((out / "index.html").read_bytes(), "html.parser")
+    for cell, (_, _, contents) in zip(html.select("div.cell"), cases, strict=True):
+        prompts = [prompt.text for prompt in cell.select("summary p")]
+        assert prompts == [f"{verb} {each}" for each in contents for verb in ("Show", "Hide")]
 
 
 @pytest.mark.parametrize(
