@@ -1,6 +1,7 @@
 """A `CNAE` saved by a release opens whole, and gives what it gave then.
 
-Release 114dd6e wrote everything in `cnae_format_1`, from simulated data. Never regenerate it.
+Release 114dd6e wrote everything in `cnae_format_1`, and 2b2df28 `cnae_format_2`, from simulated
+data. Never regenerate them.
 """
 
 import json
@@ -15,14 +16,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cnae_lib import CNAE
 from cnae_lib.linearize import Recipe
 
-FOLDER = Path(__file__).with_name("cnae_format_1")
-EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
+HERE = Path(__file__).parent
+EXPECTED = {
+    f"{folder}/{name}": then
+    for folder in ("cnae_format_1", "cnae_format_2")
+    for name, then in json.loads((HERE / folder / "expected.json").read_bytes()).items()
+}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 @pytest.mark.parametrize("saved_again", [False, True])
 def test_it_opens_whole_and_gives_the_outputs_of_the_release(name, saved_again, tmp_path):
-    model, then = CNAE.load(FOLDER / f"{name}.npz"), EXPECTED[name]
+    model, then = CNAE.load(HERE / f"{name}.npz"), EXPECTED[name]
     if saved_again:
         model.save(tmp_path / "again.npz")
         model = CNAE.load(tmp_path / "again.npz")
@@ -30,12 +35,12 @@ def test_it_opens_whole_and_gives_the_outputs_of_the_release(name, saved_again, 
     if isinstance(settings["preset"], dict):
         settings["preset"] = Recipe(**settings["preset"])
     assert model.get_params().items() >= settings.items()
-    assert asdict(model.recipe_).items() >= then["recipe"].items()
-    assert (model.recipe_.first_multipliers, model.recipe_.keep) == ("zero", "auto")
+    implied_by_format_1 = {"first_multipliers": "zero", "keep": "auto"}
+    assert asdict(model.recipe_).items() >= (implied_by_format_1 | then["recipe"]).items()
     assert {key: getattr(model, key) for key in then["attributes"]} == then["attributes"]
     assert model.ignored_channels_.tolist() == then["ignored_channels"]
 
-    with np.load(FOLDER / f"{name}.outputs.npz") as stored:
+    with np.load(HERE / f"{name}.outputs.npz") as stored:
         outputs = dict(stored)
     X = pd.DataFrame(outputs["X"], columns=then["columns"]) if then["columns"] else outputs["X"]
     close = {"atol": 1e-9 if model.recipe_.dtype == "float64" else 1e-3}

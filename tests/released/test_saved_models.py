@@ -1,7 +1,7 @@
 """Models saved by a release open whole, and give what they gave then.
 
-Release 0f2a481 wrote everything in `format_1`, and 114dd6e everything in `format_2`, from simulated
-data. Never regenerate them.
+Release 0f2a481 wrote everything in `format_1`, 114dd6e `format_2` and 2b2df28 `format_3`, from
+simulated data. Never regenerate them.
 """
 
 import json
@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cnae_lib import Unmixer
 from cnae_lib.app.cli import main
 
-HERE, FORMATS = Path(__file__).parent, ("format_1", "format_2")
+HERE, FORMATS = Path(__file__).parent, ("format_1", "format_2", "format_3")
 EXPECTED = {
     f"{folder}/{name}": then
     for folder in FORMATS
@@ -44,8 +44,10 @@ def test_settings_diagnostics_and_metadata_are_whole(opened, name):
     assert len(model.diagnostics_.concerns) == len(then["concerns"])
     assert model.metadata_ == then["metadata"]
     assert list(getattr(model, "feature_names_in_", [])) == (then["columns"] or [])
-    names = list(model.get_feature_names_out())
-    assert names == then.get("components", names)
+    numbered = [f"unmixer{k}" for k in range(then["diagnostics"]["n_components"])]
+    assert list(model.get_feature_names_out()) == then.get("components", numbered)
+    if "endmember_labels" in then:
+        assert list(model.endmembers.index) == then["endmember_labels"]
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -66,6 +68,8 @@ def test_outputs_are_those_of_the_release(opened, name):
     assert_allclose(model.residuals(X), then["residuals"], rtol=0.05, atol=1e-5)
     if model.diagnostics_.standards:
         assert_array_equal(model.novelty(X) > 1, then["unlike"])
+    if "novelty" in then:
+        assert_allclose(model.novelty(X), then["novelty"], rtol=0.05)
 
 
 @pytest.mark.parametrize("folder", [HERE / name for name in FORMATS], ids=FORMATS)
