@@ -1,11 +1,35 @@
-"""Input checks shared by the estimators. Each error names the cause and the cure."""
+"""Guards shared by the estimators. Each error names the cause and the cure."""
 
+from collections.abc import Callable
+from functools import wraps
 from numbers import Integral, Real
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
+
+Fit = TypeVar("Fit", bound=Callable)
+
+
+def atomic(fit: Fit) -> Fit:
+    """Leave the estimator as it was if `fit` fails or is interrupted.
+
+    `fit` must replace attributes, and never change them in place. This adds one to the `stacklevel`
+    that its warnings need.
+    """
+
+    @wraps(fit)
+    def guarded(self: BaseEstimator, *args: object, **kwargs: object) -> object:
+        before = vars(self).copy()
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
 
 
 def as_samples(X: ArrayLike, name: str = "X") -> np.ndarray:

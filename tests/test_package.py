@@ -23,12 +23,12 @@ MAY_IMPORT = {
     "demix": NUMERICAL,
     "baselines": NUMERICAL | {"linearize", "demix"},
     "isa": NUMERICAL | {"linearize"},
-    "calibration": NUMERICAL | {"_wording"},
+    "calibration": NUMERICAL | {"unmixer.wording"},
     "unmixer": NUMERICAL | {"_wording", "calibration", "linearize", "demix"},
     "datasets": NUMERICAL,
     "io": set(),
     "app": NUMERICAL
-    | {"_wording", "_workers", "calibration", "datasets", "demix", "io", "linearize", "unmixer"},
+    | {"_workers", "calibration", "datasets", "demix", "io", "linearize", "unmixer"},
 }
 
 
@@ -51,8 +51,8 @@ def test_imports_run_one_way(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("cnae_"):
-                imported = f"{node.module}.{node.names[0].name}".split(".")[1]
-                assert imported in MAY_IMPORT[part] | {part}, path
+                _, package, module, *_ = f"{node.module}.{node.names[0].name}.".split(".")
+                assert {package, f"{package}.{module}"} & (MAY_IMPORT[part] | {part}), path
 
 
 def collect_gpu_tests_with_only(packages):

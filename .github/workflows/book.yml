@@ -45,6 +45,7 @@ jobs:
         with:
           name: launch
           path: _build/launch
+          include-hidden-files: true
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from cnae_lib._validation import (
+    atomic,
     check_count,
     check_positive,
     check_size,
@@ -73,6 +74,7 @@ class PlainAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.device = device
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Train the encoder and the decoder.
 

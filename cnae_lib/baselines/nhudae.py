@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from cnae_lib._validation import check_count, check_size, estimator_input, with_columns
+from cnae_lib._validation import atomic, check_count, check_size, estimator_input, with_columns
 from cnae_lib.baselines.training import apply, dense, learn_to_copy
 from cnae_lib.demix import vca
 from cnae_lib.linearize.cnae.devices import find_device
@@ -63,6 +63,7 @@ class NHUDAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Train the bending layers, and then the whole network.
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import (
+    atomic,
     check_count,
     check_positive,
     check_size,
@@ -91,6 +92,7 @@ class NMFR(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.sign_search = sign_search
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn a curve for each channel.
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from cnae_lib._wording import Concern
 from cnae_lib.calibration.ensemble import ENOUGH_MIXTURES
 from cnae_lib.calibration.standards import Labels, Standards, label_of, to_prepare, unlinked
+from cnae_lib.unmixer.wording import Concern
 
 MOST_ERROR = 0.05
 DRIFTED, LEAST_BATCH = 0.75, 5  # A batch has drifted if its median novelty is over this.

@@ -13,8 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib import _archive
-from cnae_lib._validation import check_choice, constant_channels, estimator_input
-from cnae_lib._wording import Concern, refusal
+from cnae_lib._validation import atomic, check_choice, constant_channels, estimator_input
 from cnae_lib.calibration.concerns import about_samples, about_standards, measured_error
 from cnae_lib.calibration.fitted import Calibration, calibrate
 from cnae_lib.calibration.standards import (
@@ -25,6 +24,7 @@ from cnae_lib.calibration.standards import (
     shares_of,
     spans,
 )
+from cnae_lib.unmixer.wording import Concern, refusal
 
 VERSION = 1
 
@@ -68,6 +68,7 @@ class Calibrator(RegressorMixin, BaseEstimator):
         self.curve = curve
         self.normalize = normalize
 
+    @atomic
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the standards.
 
@@ -106,7 +107,7 @@ class Calibrator(RegressorMixin, BaseEstimator):
         raised = about_standards(S, left_out, odd, labels, names)
         self.concerns_ = [Concern(*item) for item in raised.items()]
         for concern in self.concerns_:
-            warnings.warn(concern, stacklevel=2)
+            warnings.warn(concern, stacklevel=3)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -189,8 +190,19 @@ class Calibrator(RegressorMixin, BaseEstimator):
             The file to write, under exactly this name.
         """
         check_is_fitted(self, "concerns_")
-        state = {key: value for key, value in vars(self).items() if key != "_fitted"}
-        state["concerns_"] = {concern.code: concern.fields for concern in self.concerns_}
+        # These keys are format 1's, whatever the attributes are called.
+        state = {
+            "curve": self.curve,
+            "normalize": self.normalize,
+            "n_features_in_": self.n_features_in_,
+            "components_": self.components_,
+            "_shape": self._shape,
+            "_whole": self._whole,
+            "calibration_error_": self.calibration_error_,
+            "concerns_": {concern.code: concern.fields for concern in self.concerns_},
+        }
+        if hasattr(self, "feature_names_in_"):
+            state["feature_names_in_"] = self.feature_names_in_
         header = {"kind": "Calibrator", "version": VERSION, "state": state}
         _archive.write(path, header, self._fitted.arrays())
 
@@ -210,8 +222,11 @@ class Calibrator(RegressorMixin, BaseEstimator):
         """
 
         def build(header: _archive.Header, arrays: _archive.Arrays) -> Any:  # noqa: ANN401
-            model, state = cls(), header["state"]
-            model.__dict__.update(state)
+            state = header["state"]
+            model = cls(curve=state["curve"], normalize=state["normalize"])
+            model.n_features_in_, model.components_ = state["n_features_in_"], state["components_"]
+            model._shape, model._whole = tuple(state["_shape"]), state["_whole"]
+            model.calibration_error_ = state["calibration_error_"]
             model.concerns_ = [Concern(*item) for item in state["concerns_"].items()]
             if "feature_names_in_" in state:
                 model.feature_names_in_ = np.array(state["feature_names_in_"], dtype=object)

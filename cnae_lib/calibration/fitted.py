@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.utils import gen_batches
 
 from cnae_lib._validation import constant_channels
-from cnae_lib._wording import refusal
 from cnae_lib.calibration.ensemble import (
     Ensemble,
     Form,
@@ -20,12 +19,18 @@ from cnae_lib.calibration.ensemble import (
 from cnae_lib.calibration.forms import FILTERS, FINE_TILTS, brightness_of, curves_for, filtered
 from cnae_lib.calibration.standards import Standards, leverage
 from cnae_lib.calibration.uncertainty import Domain, Errors
+from cnae_lib.unmixer.wording import refusal
 
 VALIDATED, FITTED = 100, 1000  # At most so many standards take part in each step.
 ASSUMED_ERROR = 0.05  # If no standard can be left out.
 MOST_LEVERAGE = 25.0  # A composition with more lies far outside the standards' range.
 MOST_BELOW_ZERO = 5.0  # In error bars. Clipping such a share to zero would hide a misfit.
-_PARTS: dict[str, Any] = {"errors": Errors, "domain": Domain, "ensemble": Ensemble}
+# What a saved file calls each part of a calibration, and that part's fields in their order.
+_STORED = {
+    "errors": ("variance", "absorbed", "weights"),
+    "domain": ("curve", "scale", "centre", "axes", "usual", "limit"),
+    "ensemble": ("curves", "slopes", "intercepts", "votes", "brightness"),
+}
 
 
 class Calibration(NamedTuple):
@@ -55,18 +60,23 @@ class Calibration(NamedTuple):
         return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        parts = {name: getattr(self, name)._asdict() for name in _PARTS if getattr(self, name)}
-        named = {f"{name}.{key}": a for name, part in parts.items() for key, a in part.items()}
+        named = {
+            f"{name}.{key}": array
+            for name, part in zip(_STORED, (self.errors, self.domain, self.ensemble), strict=True)
+            if part
+            for key, array in zip(_STORED[name], part, strict=True)
+        }
         return named | {"compositions": self.compositions, "channels": self.channels}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], M: int) -> Self:
-        parts = {
-            name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
-            for name, kind in _PARTS.items()
-            if f"{name}.{kind._fields[0]}" in arrays
-        }
-        whole = cls(C := arrays["compositions"], arrays["channels"], **parts)
+        parts: list[Any] = [
+            kind(*(arrays[f"{name}.{key}"] for key in keys))
+            if f"{name}.{keys[0]}" in arrays
+            else None
+            for kind, (name, keys) in zip((Errors, Domain, Ensemble), _STORED.items(), strict=True)
+        ]
+        whole = cls(C := arrays["compositions"], arrays["channels"], *parts)
         if not np.isfinite(np.column_stack(whole.assess(np.zeros((len(C), M)), C, C))).all():
             raise ValueError("It does not hold a valid model.")
         return whole

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from cnae_lib._validation import as_samples, check_count, constant_channels, estimator_input
+from cnae_lib._validation import as_samples, atomic, check_count, constant_channels, estimator_input
 from cnae_lib.demix._fcls import fcls
 from cnae_lib.demix._plane import fit_plane
 from cnae_lib.demix._shrink import lift, shrink_around
@@ -68,6 +68,7 @@ class MVES(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_init = n_init
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Find the simplex around the samples.
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from cnae_lib._validation import check_count, constant_channels, estimator_input
+from cnae_lib._validation import atomic, check_count, constant_channels, estimator_input
 from cnae_lib.isa.gaussianize import Curve, apply_curves, gaussianizing_curve, untied_scores
 from cnae_lib.isa.grouping import (
     dimension_at_gap,
@@ -131,6 +131,7 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.fit_transform(X)
         return self
 
+    @atomic
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
         """Fit, and return the sources of `X` as :meth:`transform` would."""
         samples = np.asfortranarray(estimator_input(self, X, fitting=True))
@@ -154,7 +155,7 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             F = apply_curves(further, F)
         elif not settled:
             message = f"The grouping did not converge in {n_iter} steps. Give more samples."
-            warnings.warn(ConvergenceWarning(message), stacklevel=3)
+            warnings.warn(ConvergenceWarning(message), stacklevel=4)
 
         self._curves, self._mean = curves, F.mean(axis=0)
         F -= self._mean
@@ -279,4 +280,4 @@ def _warn_if_doubtful(S: np.ndarray, d: int, linked: list[int], cure: str) -> No
         )
     else:
         return
-    warnings.warn(IdentifiabilityWarning(message), stacklevel=4)
+    warnings.warn(IdentifiabilityWarning(message), stacklevel=5)

@@ -23,7 +23,7 @@ from cnae_lib.unmixer.select import Choice, is_white
 from cnae_lib.unmixer.structure import bias_on_few_bands
 
 # A measure on the wrong side of its limit raises a concern.
-MAX_UNEXPLAINED = 0.01  # At twice this, fifty samples of the powders would pass.
+MAX_UNEXPLAINED = 0.01  # Strict, since few samples reveal only part of a model's misfit.
 MIN_PURITY = 0.8
 MAX_ERROR_BAR = 0.03
 MAX_OUTSIDE = 0.03
@@ -142,7 +142,7 @@ def _supported(found: Fit, problem: Problem) -> int:
     F = factors[:counted].T @ model.loadings[:counted] * roots + residuals
     # A fit with too few components distorts the curves and the noise, which can add directions.
     most = max(supported_components(problem.filled, brightness), K + 1)
-    # Only white residuals show that a component is spare. Jasper Ridge's road is faint, but real.
+    # Only white residuals show that a component is spare. Misfit can hide a faint material.
     return max(min(supported_components(F, brightness), most), 0 if is_white(found) else K)
 
 

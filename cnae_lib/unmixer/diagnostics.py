@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cnae_lib._wording import Concern
 from cnae_lib.calibration.standards import TRACE
+from cnae_lib.unmixer.wording import Concern
 
 _CURVES = {
     "linear": "no response curve (linear mixing)",

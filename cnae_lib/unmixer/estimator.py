@@ -13,8 +13,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from cnae_lib._validation import estimator_input, with_columns
-from cnae_lib._wording import Concern
+from cnae_lib._validation import atomic, estimator_input, with_columns
 from cnae_lib.calibration.concerns import about_samples
 from cnae_lib.calibration.standards import checked_fractions, names_of, shares_of
 from cnae_lib.linearize.splines.families import LEAST_SAMPLES
@@ -27,6 +26,7 @@ from cnae_lib.unmixer.infer import assess
 from cnae_lib.unmixer.problem import sample_of
 from cnae_lib.unmixer.request import by_name, checked_request
 from cnae_lib.unmixer.table import Table
+from cnae_lib.unmixer.wording import Concern
 
 BLOCK_VALUES = 2**19
 
@@ -117,6 +117,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.drop_outliers = drop_outliers
         self.random_state = random_state
 
+    @atomic
     def fit(
         self, X: ArrayLike, y: ArrayLike | None = None, *, fractions: ArrayLike | None = None
     ) -> Self:
@@ -161,7 +162,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if self.curve == "per_channel" and len(samples) < LEAST_SAMPLES["per_channel"]:
             grave.append(Concern("few_for_curves", {"n": len(samples)}))
         for concern in grave:
-            warnings.warn(IdentifiabilityWarning(concern), stacklevel=2)
+            warnings.warn(IdentifiabilityWarning(concern), stacklevel=3)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -387,4 +388,4 @@ def _warn_if_fractions(y: ArrayLike | None) -> None:
     with suppress(ValueError, TypeError):
         if (S := np.asarray(y, dtype=float)).ndim == 2 and not np.isin(S, (0, 1)).all():
             shares_of(S, range(len(S)))
-            warnings.warn(Concern("ignored_y"), stacklevel=3)
+            warnings.warn(Concern("ignored_y"), stacklevel=4)

@@ -109,7 +109,7 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
             with np.errstate(all="ignore"):  # An overlong step gives NaN, and is refused.
                 trial, taken, slope = objective(theta + step), step, step @ now.gradient
                 if now.value - trial.value < -0.2 * slope and not objective.fixed.curves:
-                    # Apply a second-order correction in each band. The tissues need it.
+                    # The loss is far from quadratic, so apply a second-order correction per band.
                     taken = step - curvature.band_by_band(trial.gradient)
                     trial = objective(theta + taken)
                 gain = now.value - trial.value

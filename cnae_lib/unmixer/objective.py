@@ -52,7 +52,7 @@ class Linearization(NamedTuple):
     """(n, M): where the curves' tangents are taken."""
     kept: np.ndarray
     floor: float = 0.0
-    """Added to each band's variance, lest a few bands be fitted exactly. The powders need it."""
+    """Added to each band's variance, lest a few bands be fitted exactly."""
 
 
 class Parameters(NamedTuple):

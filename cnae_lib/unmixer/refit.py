@@ -19,7 +19,7 @@ from cnae_lib.unmixer.select import CHOICE_VALUES, Candidate, holds
 from cnae_lib.unmixer.sides import ends_sharply, side_moments
 
 CURVE_VALUES = 120_000  # Curves are fitted to about so many values, for speed.
-# An archetype is an average of 1% of the samples. With fewer it is one sample, as for the doughs.
+# An archetype is an average of 1% of the samples. With fewer it is one sample, noise included.
 ARCHETYPE_SAMPLES = 200
 
 
@@ -58,7 +58,7 @@ def refit(chosen: Candidate, problem: Problem, rng: np.random.RandomState) -> Re
     curved = next((f for f in reversed(fits) if not f.objective.fixed.curves), fits[-1])
     if sides:
         return Refitted(model, "min_volume", fits[-1], curved)
-    # Bands that the plane happens to fit closely deserve no more weight. Jasper Ridge needs this.
+    # The residuals are misfit and not noise, so a band that fits closely deserves no more weight.
     even = replace(model, variance=fits[-1].structure.pooled)
     last = fit(even, problem.with_known(problem.X), Fixed(curves=True, noise=True), ROUGH)
     both = len(problem.X) >= ARCHETYPE_SAMPLES and len(problem.known) < problem.K

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cnae_lib._validation import check_choice, check_count, with_columns
-from cnae_lib._wording import refusal
 from cnae_lib.linearize.splines.families import FAMILIES
+from cnae_lib.unmixer.wording import refusal
 
 VERTICES = ("min_volume", "archetypes")
 

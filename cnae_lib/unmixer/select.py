@@ -39,8 +39,8 @@ WHITE, MOSTLY_NOISE = 0.05, 0.3
 # Without this, well-mixed exact samples would lose their curves.
 MOST_BIAS = 0.007
 # The density counts common misfit once in each band, which overstates any lead. If all misfit is
-# common, a brightness must gain this much in each value, and a curve twice as much. The tissues on
-# a linear scale would otherwise get a false curve, or variable materials lose their brightness.
+# common, a brightness must gain this much in each value, and a curve twice as much. With less, a
+# false curve can absorb the misfit. With more, variable materials lose their brightness.
 LEAST_GAIN = 0.075
 # The sides can add about this much to a sample's log density, so closer leads are checked with
 # them. On five bands at 20 dB, the plane alone prefers a false curve.
@@ -105,7 +105,7 @@ def _clear_lead(best: Candidate, other: Candidate) -> float:
     """Return the lead in score that neither chance, a stray sample nor common misfit explains."""
     gaps, M = best.scores - other.scores, len(best.fit.model.variance)
     gaps = gaps.clip(*np.quantile(gaps, [0.03, 0.97]))
-    # The lower semideviation, which a few very large leads inflate less. The tissues need it.
+    # The lower semideviation, which a few very large leads inflate less.
     deviation = np.sqrt(2 * np.mean(np.minimum(gaps - gaps.mean(), 0) ** 2))
     chance = 2 * deviation / np.sqrt(len(gaps)) if len(gaps) > 7 else 0
     misfit = LEAST_GAIN * (1 + (best.curve != other.curve)) * best.fit.structure.share

@@ -179,7 +179,6 @@ def corners(
         axes = np.vstack([axes, rest_axes])
     else:
         # The smallest simplex encloses every point, so leave out those that are dim or fit badly.
-        # Powders in absorbance need this.
         spread = (inferred.misfit + X.shape[1]) / depth[:n] ** 2
         usable[:n] &= spread < 8 * np.median(spread)
         usable[n:] = True

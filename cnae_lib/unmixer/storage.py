@@ -1,7 +1,7 @@
 """A fitted Unmixer as one .npz file of plain arrays.
 
-Format 3 holds the header, the arrays that `_shapes` lists, and any calibration's. Format 2 lacks
-the last, and the endmembers' labels. A change needs a new version, and a step that upgrades files.
+A file holds the header, the arrays that `_shapes` lists, and any calibration's. A change needs a
+new version, and a step in `_migrated` that brings older files up to it.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,12 +20,10 @@ from cnae_lib.unmixer.format_1 import FirstModel, upgraded
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.sides import LEAST_ALPHA
 
-VERSION = 3
+VERSION = 4
 _UNITS, _CURVES = ("varying", "shift", "scale"), ("knots", "slopes", "starts")
-# The file's names for these fields of `Model`.
-_FIELDS = {"blur": "side_width", "caution": "variance_inflation", "doubt": "parameter_variance"}
-_POSITIVE = ("scale", "slopes", "variance", "weights", "caution")
-_NOT_NEGATIVE = ("level", "blur", "brightness", "doubt")
+_POSITIVE = ("scale", "slopes", "variance", "weights", "variance_inflation")
+_NOT_NEGATIVE = ("level", "side_width", "brightness", "parameter_variance")
 
 
 class Stored(NamedTuple):
@@ -47,8 +45,9 @@ def _shapes(arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
         dict.fromkeys(_UNITS, (len(arrays["varying"]),))
         | {"knots": (C if C == 1 else M, knots), "slopes": (C, knots + 1), "starts": (C,)}
         | {"corners": (K, int(arrays["varying"].sum())), "nuisance": (len(arrays["nuisance"]), M)}
-        | {"variance": (M,), "limits": (2, M), "alpha": (K,), "weights": (K,), "doubt": (K + 1, K)}
-        | dict.fromkeys(("noise_in_data", "blur", "brightness", "level", "caution"), ())
+        | {"variance": (M,), "limits": (2, M), "alpha": (K,), "weights": (K,)}
+        | {"parameter_variance": (K + 1, K), "variance_inflation": ()}
+        | dict.fromkeys(("noise_in_data", "side_width", "brightness", "level"), ())
     )
 
 
@@ -68,7 +67,7 @@ def write(path: str | PathLike, stored: Stored) -> None:
         "endmember_labels": stored.endmember_labels,
     }
     fields = stored.units._asdict() | vars(model) | vars(model.curves)
-    arrays = {name: fields[_FIELDS.get(name, name)] for name in _shapes(fields)}
+    arrays = {name: fields[name] for name in _shapes(fields)}
     _archive.write(
         path, header, arrays | (stored.calibration.arrays() if stored.calibration else {})
     )
@@ -78,11 +77,25 @@ def read(path: str | PathLike, check: Callable[[Stored], object]) -> Stored:
     """Read a file of any version. `check` raises an error if the settings are not an Unmixer's."""
 
     def build(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
-        old = header["version"] == 1
-        check(stored := _checked(*(upgraded(header, arrays) if old else (header, arrays))))
+        check(stored := _checked(*_migrated(header, arrays)))
         return stored
 
     return _archive.read(path, "Unmixer", VERSION, build)
+
+
+def _migrated(
+    header: _archive.Header, arrays: _archive.Arrays
+) -> tuple[_archive.Header, _archive.Arrays]:
+    """Return a file's contents as the present format holds them."""
+    if header["version"] == 1:
+        header, arrays = upgraded(header, arrays)
+    if header["version"] <= 2:
+        header["endmember_labels"] = None
+    if header["version"] <= 3:
+        arrays["side_width"] = arrays.pop("blur")
+        arrays["variance_inflation"] = arrays.pop("caution")
+        arrays["parameter_variance"] = arrays.pop("doubt")
+    return header, arrays
 
 
 def _checked(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
@@ -91,7 +104,7 @@ def _checked(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
         header[k] for k in ("format_1", "channel_names", "component_names")
     )
     sound = [
-        header["version"] in (1, 2, 3),
+        header["version"] in range(1, VERSION + 1),
         all(arrays[name].shape == shape for name, shape in shapes.items()),
         all(np.isfinite(arrays[name]).all() for name in shapes if name != "limits"),
         all((arrays[name] > 0).all() for name in _POSITIVE),
@@ -110,8 +123,7 @@ def _checked(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
     if not all(sound):
         raise ValueError("It does not hold a valid model.")
     values: dict[str, Any] = {
-        _FIELDS.get(name, name): arrays[name] if shape else arrays[name].item()
-        for name, shape in shapes.items()
+        name: arrays[name] if shape else arrays[name].item() for name, shape in shapes.items()
     }
     units = Units(*(values.pop(name) for name in _UNITS))
     model = Model(curves=Curves(*(values.pop(name) for name in _CURVES)), **values)
@@ -120,4 +132,4 @@ def _checked(header: _archive.Header, arrays: _archive.Arrays) -> Stored:
         Calibration.from_arrays(arrays, len(units.varying)) if "channels" in arrays else None
     )
     parts = (diagnostics, channels, components, header["metadata"], calibration)
-    return Stored(header["settings"], units, whole, *parts, header.get("endmember_labels"))
+    return Stored(header["settings"], units, whole, *parts, header["endmember_labels"])

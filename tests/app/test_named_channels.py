@@ -30,10 +30,10 @@ def tissue(ids="symbols", corner="Gene"):
     return SimpleNamespace(pure=pure, S=S, bulk=bulk)
 
 
-def assert_found(S, folder="out"):
+def assert_found(S, folder="out", atol=2e-3):
     found = pd.read_csv(f"{folder}/abundances.csv", index_col=0)
     assert found.index.tolist() == S.index.tolist()
-    assert_allclose(found[S.columns], S, atol=0.01)
+    assert_allclose(found[S.columns], S, atol=atol)
 
 
 @pytest.mark.parametrize("corner", ["", "Gene", "ID", "Name", "feature_id"])
@@ -92,7 +92,11 @@ def test_a_library_orients_the_input_and_names_the_components(unmix):
     data = tissue()
     data.pure[::-1].to_csv("library.csv")
     unmix("bulk.tsv", "--library", "library.csv")
-    assert_found(data.S)
+    # A blind fit to 30 samples puts the simplex's sides a little beyond the outermost of them.
+    assert_found(data.S, atol=6e-3)
+    unmix("bulk.tsv", "--spectra", "columns", "-o", "plain")
+    named, plain = (pd.read_csv(f"{f}/abundances.csv", index_col=0) for f in ("out", "plain"))
+    assert_allclose(np.sort(named), np.sort(plain), atol=1e-8)
 
 
 def test_a_geo_series_matrix(read):

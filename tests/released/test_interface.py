@@ -1,4 +1,8 @@
-"""Programs written against a release keep working. Add to `interface.json`, and never remove."""
+"""Programs that follow the latest release's documentation keep working.
+
+`interface.json` holds the names that release 2b2df28 documents. To remove or change one, give the
+break and its upgrade step in CHANGELOG.md.
+"""
 
 import json
 from functools import cache
@@ -8,19 +12,20 @@ from pkgutil import resolve_name
 
 import pytest
 
-from cnae_lib import CNAE, MVES, PostNonlinearISA, SplineLinearizer, Unmixer
+from cnae_lib import CNAE, MVES, Calibrator, PostNonlinearISA, SplineLinearizer, Unmixer
 from cnae_lib.app.cli import build_parser
+from cnae_lib.baselines import NMFR
 from cnae_lib.datasets import make_demo, make_shapes, mix_sources
 from cnae_lib.linearize import Recipe
+from cnae_lib.theory import check_identifiability
 
 RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text(encoding="utf-8"))
-# A default may change only to correct wrong results, as this one gave on scenes with shade.
-CORRECTED = {("cnae_lib.Unmixer", "*normalize=False"): "*normalize='auto'"}
 COMMON = "-o out --output out --overwrite"
 READING = (
     "--nodata -9999 --spectra rows --spectra columns --band-axis first --band-axis middle "
     "--band-axis last --variable Y --decimal point --decimal comma --column 3 "
-    "--sheet Y --labels 1,pH --labels none --mask mask.tif --white white.hdr --dark dark.hdr"
+    "--sheet Y --labels 1,pH --labels none --mask mask.tif --white white.hdr --dark dark.hdr "
+    "--encoding cp1251"
 )
 MODEL = (
     "-k 3 --components 3 --curve auto --curve linear --curve shared --curve per_channel "
@@ -46,7 +51,6 @@ def test_each_released_call_still_binds_with_its_defaults(name, released):
     if name.endswith("Warning"):
         assert issubclass(thing, UserWarning)
         return
-    released = [CORRECTED.get((name, text), text) for text in released]
     present = [spelled(p) for p in signature(thing).parameters.values() if p.name != "self"]
     positional = [text for text in released if not text.startswith("*")]
     assert present[: len(positional)] == positional
@@ -56,7 +60,13 @@ def test_each_released_call_still_binds_with_its_defaults(name, released):
 
 @cache
 def fitted(name):
-    X = make_demo(300, random_state=0).X
+    X = (data := make_demo(300, random_state=0)).X
+    if name == "Calibrator":
+        return Calibrator(curve="linear").fit(X[:8], data.S[:8])
+    if name == "theory.verdict.Verdict":
+        return check_identifiability(data.A)
+    if name == "unmixer.diagnostics.Diagnostics":
+        return fitted("Unmixer").diagnostics_
     if name == "unmixer.wording.Concern":
         return fitted("Unmixer").diagnostics_.concerns[0]
     if name == "PostNonlinearISA":
@@ -66,6 +76,7 @@ def fitted(name):
         "SplineLinearizer": SplineLinearizer(3),
         "CNAE": CNAE(3, max_updates=1, device="cpu"),
         "MVES": MVES(3),
+        "baselines.NMFR": NMFR(3, width=3, max_iter=2),
         "PostNonlinearISA": PostNonlinearISA(2, n_components=4, refine=False, n_init=1),
     }[name]
     return estimator.set_params(random_state=0).fit(X)
@@ -81,7 +92,7 @@ def test_each_released_attribute_is_there_after_a_fit(name, attributes):
 @pytest.mark.filterwarnings("ignore")
 def test_diagnostics_keep_their_class_and_their_sentences_are_strings():
     diagnostics = fitted("Unmixer").diagnostics_
-    assert isinstance(diagnostics, resolve_name("cnae_lib.models.diagnostics.Diagnostics"))
+    assert isinstance(diagnostics, resolve_name("cnae_lib.unmixer.diagnostics.Diagnostics"))
     assert isinstance(diagnostics.concerns, list)
     assert all(isinstance(text, str) for text in diagnostics.concerns + diagnostics.findings)
 
@@ -92,7 +103,7 @@ def test_diagnostics_keep_their_class_and_their_sentences_are_strings():
         f"unmix in.csv {COMMON} {MODEL} {READING} --jobs 2",
         f"unmix in.csv {COMMON} --no-normalize --scheduler tcp://127.0.0.1:8786",
         f"apply model.npz in.csv {COMMON} {READING} --jobs 2",
-        f"apply model.npz in.csv {COMMON} --scheduler tcp://127.0.0.1:8786",
+        f"apply model.npz in.csv {COMMON} --fractions known.csv --scheduler tcp://127.0.0.1:8786",
         f"demo {COMMON} --seed 1",
     ],
 )

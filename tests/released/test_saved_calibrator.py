@@ -35,3 +35,16 @@ def test_it_opens_whole_and_gives_the_outputs_of_the_release(name, saved_again, 
     X = pd.DataFrame(outputs["X"], columns=then["columns"]) if then["columns"] else outputs["X"]
     for method in ("predict", "error_bars", "novelty"):
         assert_allclose(getattr(model, method)(X), outputs[method], 1e-6, 1e-9, strict=True)
+
+
+def layout(path):
+    with np.load(path) as file:
+        return json.loads(file["header"].item()), {key: file[key].shape for key in file}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_file_has_the_released_layout_whatever_the_attributes(name, tmp_path):
+    model = Calibrator.load(FOLDER / f"{name}.npz")
+    model._added_later = 1
+    model.save(tmp_path / "again.npz")
+    assert layout(tmp_path / "again.npz") == layout(FOLDER / f"{name}.npz")

@@ -54,8 +54,8 @@ def test_other_files_are_refused(tmp_path, shared):
     for name in ("cut.npz", "empty.npz", "text.npz", "other.npz", "array.npy"):
         with pytest.raises(ValueError, match="not a saved Unmixer"):
             Unmixer.load(tmp_path / name)
-    np.savez(tmp_path / "later.npz", header=json.dumps({"version": 4}))
-    with pytest.raises(ValueError, match=r"version 4.*Upgrade"):
+    np.savez(tmp_path / "later.npz", header=json.dumps({"version": 5}))
+    with pytest.raises(ValueError, match=r"version 5.*Upgrade"):
         Unmixer.load(tmp_path / "later.npz")
 
 

@@ -80,7 +80,6 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(EXPERIMENTS)}; default: all")
     parser.add_argument("--method", help="run only the trials of this method")
     parser.add_argument("--missing", action="store_true", help="run only new or changed trials")
-    parser.add_argument("--full", action="store_true", help="no effect: every run is at full size")
     parser.add_argument("--jobs", type=int, default=-1, help="trials at once; default: all cores")
     parser.add_argument("--scheduler", help="run the trials on the Dask cluster at this address")
     options = parser.parse_args(arguments)

@@ -1,4 +1,8 @@
-"""Find the pieces of MyST markup in a page's text."""
+"""Find the pieces of MyST markup in a page's text.
+
+A copy replaces each piece in place, and keeps the rest as it was written. MyST's own parser cannot
+serve: it gives no position for a role or a link, and does not write Markdown.
+"""
 
 import re
 from dataclasses import dataclass

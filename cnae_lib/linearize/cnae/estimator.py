@@ -17,6 +17,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import (
+    atomic,
     check_count,
     check_size,
     constant_channels,
@@ -179,6 +180,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    @atomic
     def fit(
         self, X: ArrayLike, y: None = None, *, callback: Callable[[Self, int], object] | None = None
     ) -> Self:
@@ -226,7 +228,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.stop_reason_ = training.stop_reason
         self.checks_, found = checks.check_fit(training, curves, samples, self.rescale)
         for warning in found:
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(warning, stacklevel=3)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:

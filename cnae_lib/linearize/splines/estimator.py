@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import (
+    atomic,
     check_count,
     check_size,
     constant_channels,
@@ -19,7 +20,7 @@ from cnae_lib.linearize.diagnostics import noise_warning, outlier_rows
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.families import (
     LEAST_SAMPLES,
-    choose_curves,
+    choose_shared,
     distinct_rows,
     knots_for,
     warn_if_few,
@@ -93,6 +94,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.shared = shared
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn the curves.
 
@@ -117,7 +119,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if self.shared:
             shuffled = np.random.default_rng(0).permutation(distinct_rows(Z))
             check_size(shuffled, K, K + 6)
-            self._curves = choose_curves(shuffled, K - 1, ["shared"], False).surface.curves
+            self._curves = choose_shared(shuffled, K - 1)
         else:
             self._curves, kept = _fit_without_outliers(Z, K - 1)
         F = self._curves(Z[kept])
@@ -127,7 +129,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             if distinct >= LEAST_SAMPLES["per_channel"] and (
                 warning := noise_warning(X_kept, F, K - 1)
             ):
-                warnings.warn(warning, stacklevel=2)
+                warnings.warn(warning, stacklevel=3)
         self.outliers_ = np.flatnonzero(~kept)
         F -= F.mean(axis=0)
         axes = leading_axes(F, K - 1)

@@ -57,13 +57,6 @@ class Surface(NamedTuple):
             return cls(curves, np.zeros(X.shape[1]), leading_axes(normalize(F), rank), True)
         return cls(curves, F.mean(axis=0), leading_axes(F - F.mean(axis=0), rank), False)
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
-        """Locate the nearest point of the surface, to first order in the data's own units."""
-        F = self.curves(X) - self.origin
-        if self.curves.straight:
-            return F @ self.axes.T
-        return weighted_scores(F, self.axes, self.curves.slope(X) ** -2.0)
-
     def errors(self, X: np.ndarray) -> np.ndarray:
         """Return each sample's mean squared distance from the surface, in the units of `X`."""
         scores, smallest = (self.curves(X) - self.origin) @ self.axes.T, np.full(len(X), np.inf)
