@@ -1,7 +1,7 @@
 # %% [markdown]
 # # True proportions from a few known mixtures
 #
-# Unmixing gives each material's share of the *signal*, but a laboratory wants its share of the *sample*. How many *standards*, samples of known composition, does it take to convert one into the other?
+# Unmixing gives each material's fraction of the *signal*, but a laboratory wants its fraction of the *sample*. How many *standards*, samples of known composition, does it take to convert one into the other?
 # On six measured data sets, with twice as many known compositions as materials, {class}`~cnae_lib.Calibrator` is on average about as accurate as partial least squares regression (PLS) tuned on the test samples. `Calibrator` needs no tuning, gives error bars, and flags samples that are unlike the standards.
 #
 # It also runs [from the command line](your_data.ipynb#if-you-know-some-compositions).
@@ -30,7 +30,7 @@ percent = "{:.0%}".format
 # ## Why spectra alone are not enough
 #
 # A sample mixes $K$ materials in proportions $s$, which are non-negative and sum to one. Materials differ in how much signal they give: a gram of fine powder intercepts more light than a gram of coarse grains.
-# If a unit of material $k$ gives a signal proportional to $1 / w_k$, the *signal shares* are
+# If a unit of material $k$ gives a signal proportional to $1 / w_k$, the *fractions of the signal* are
 #
 # $$
 # a_k = \frac{s_k / w_k}{\sum_j s_j / w_j}, \qquad \text{and so} \qquad s_k = \frac{w_k\, a_k}{\sum_j w_j\, a_j} .
@@ -71,13 +71,13 @@ plt.show()
 #
 # ### One regression
 #
-# Fix the weights, and a curve $f$ that is meant to undo $g$. Let the rows of $F$ be the standards' spectra $f(x)$, and the rows of $T$ their first $K - 1$ signal shares, both centred. Least squares gives $E$, whose rows are each endmember minus endmember $K$, and residuals $R$:
+# Fix the weights, and a curve $f$ that is meant to undo $g$. Let the rows of $F$ be the standards' spectra $f(x)$, and the rows of $T$ their first $K - 1$ fractions of the signal, both centred. Least squares gives $E$, whose rows are each endmember minus endmember $K$, and residuals $R$:
 #
 # $$
 # E = (T^\top T)^{-1} T^\top F, \qquad R = F - TE .
 # $$ (eq-standards)
 #
-# The rows of $R$ show how spectra vary for reasons other than composition. We therefore model a new centred spectrum as $y = E^\top t$ plus an error with covariance proportional to $C = R^\top R + \delta I$, where the *ridge* $\delta$ represents noise. Generalised least squares gives its centred signal shares:
+# The rows of $R$ show how spectra vary for reasons other than composition. We therefore model a new centred spectrum as $y = E^\top t$ plus an error with covariance proportional to $C = R^\top R + \delta I$, where the *ridge* $\delta$ represents noise. Generalised least squares gives its centred fractions of the signal:
 #
 # $$
 # t = (E\, C^{-1} E^\top)^{-1} E\, C^{-1} y .
@@ -99,7 +99,7 @@ plt.show()
 # | Ridge | six values |
 #
 # Each is cross-validated in up to eight folds, keeping replicates together. The best 96 are averaged, each weighted by $1 / \text{error}^4$.
-# `calibration_error_` is the cross-validated RMSE of that average on the mixtures. To predict a fold, the regressions are weighted using only the other folds' errors.
+# `calibration_error_` is the cross-validated error of that average (RMSE over the mixtures). To predict a fold, the regressions are weighted using only the other folds' errors.
 #
 # ### Novelty and error bars
 #

@@ -1,12 +1,12 @@
 # %% [markdown]
 # # The model, and a first recovery
 #
-# Can we recover mixing proportions when every channel has been bent by a curve that we do not know?
-# Yes, if the proportions sum to one: asking the straightened channels to sum to one as well forces the curves out, and leaves an ordinary linear mixture.
+# Can we recover mixing proportions when each channel is distorted by an unknown nonlinear function, or *curve*?
+# Yes, if the proportions sum to one: transforming the channels so that they also sum to one undoes the curves, and leaves a linear mixture.
 #
-# This chapter is for a reader who knows some linear algebra and has met a neural network.
+# This chapter assumes basic linear algebra and neural networks.
 # The symbols are on the [notation page](../book/notation.md).
-# Throughout the book, cells check the claims beside them with `assert`. Those claims are made for the chapter's own settings, so one may stop the cell if you change them.
+# Throughout the book, `assert` statements check the text's claims, and may fail if you change a chapter's settings.
 
 # %% tags=["hide-input"]
 import warnings
@@ -50,7 +50,7 @@ plt.show()
 #
 # ## A curve on each channel
 #
-# Detectors saturate, and light scatters more than once.
+# Real mixtures are nonlinear: detectors saturate, and light scatters repeatedly.
 # The *post-nonlinear* model allows for this with an unknown, invertible curve $g_m$ on each channel:
 #
 # $$
@@ -60,7 +60,7 @@ plt.show()
 # We see only the samples $x$. The matrix, the curves and the abundances are all hidden.
 #
 # The book's running example is the **demo instance**, with $M = K = 3$.
-# It has the matrix of the authors' own demonstration and the curves of Section 6.1 of {cite:t}`lyu2021`, drawn in {numref}`fig-model`.
+# Its curves ({numref}`fig-model`) come from Section 6.1 of {cite:t}`lyu2021`, and its matrix from their demonstration code.
 
 # %%
 data = make_demo(n_samples=5000, random_state=0)
@@ -83,7 +83,7 @@ plt.show()
 # $$ (eq-constraint)
 #
 # One solution is $f_m = \tau_m g_m^{-1}$.
-# Their Theorem 2 says that there is essentially no other: if $3 \le K \le M \le K(K-1)/2$ and each $f_m$ is smooth and invertible, then for almost every $A$ each $f_m \circ g_m$ is a straight line.
+# Their Theorem 2 says that there is essentially no other: if $3 \le K \le M \le K(K-1)/2$ and each $f_m$ is smooth and invertible, then for almost every $A$ each $f_m \circ g_m$ is a straight line. The channels are then *straightened*: linear in $s$, up to offsets.
 #
 # Invertibility matters, since the constants $f_m = 1/M$ also sum to one.
 # So each encoder $f_m$, a small neural network, is paired with a decoder $q_m$ that must rebuild $x_m$ from it.
@@ -96,12 +96,12 @@ plt.show()
 # \end{gathered}
 # $$ (eq-cnae)
 
-# %% mystnb={"figure": {"caption": "The constrained autoencoder. Channels meet only in the constraint. Compare Fig. 3 of Lyu and Fu.", "name": "fig-autoencoder"}, "image": {"alt": "Three parallel chains of encoder and decoder, whose middle values are joined by a sum-to-one constraint."}} tags=["remove-input"]
+# %% mystnb={"figure": {"caption": "The constrained autoencoder. Only the constraint couples the channels. Compare Fig. 3 of Lyu and Fu.", "name": "fig-autoencoder"}, "image": {"alt": "Three parallel chains of encoder and decoder, whose middle values are joined by a sum-to-one constraint."}} tags=["remove-input"]
 diagrams.autoencoder()
 plt.show()
 
 # %% [markdown]
-# [The next chapter](one_page.ipynb) builds this from nothing, in thirty lines. Here we use the library's default, CNAE (ours).
+# [The next chapter](one_page.ipynb) implements this in thirty lines. Here we use `cnae_lib`'s default settings, labelled CNAE (ours).
 #
 # ## A first recovery
 #
@@ -115,7 +115,7 @@ mves = MVES(n_components=3, random_state=0)
 S = mves.fit_transform(F)
 
 # %% [markdown]
-# We planted the truth, so we can plot each learned $f_m \circ g_m$.
+# The data are simulated, so we can plot each learned $f_m \circ g_m$.
 # All three are straight ({numref}`fig-compositions`). Whether a line rises or falls does not matter, since a change of sign is linear.
 
 # %% mystnb={"figure": {"caption": "Each channel against its hidden linear mixture, before and after CNAE. Our version of the top of Fig. 4 of Lyu and Fu.", "name": "fig-compositions"}, "image": {"alt": "Three panels, each with a curved dashed line and a straight solid line."}}
@@ -123,17 +123,17 @@ recovery.compositions(data, {"CNAE (ours)": F})
 plt.show()
 
 # %% [markdown]
-# {numref}`fig-clouds` shows the same result in space.
+# {numref}`fig-clouds` plots the three channels against each other.
 
 # %% mystnb={"figure": {"caption": "The samples before and after, coloured by their true abundances. The black triangle is the one that MVES found.", "name": "fig-clouds"}, "image": {"alt": "A twisted sheet of points in three dimensions, beside a flat triangle of the same points."}} tags=["cover"]
 recovery.clouds(data, F, mves.endmembers_)
 plt.show()
 
 # %% [markdown]
-# The fit was over in a moment. {numref}`fig-flattening` slows it down, with a trainer that starts from the bent data and takes short steps.
-# Each *multiplier update* presses the samples harder towards a constant sum. On the site, drag the cloud to turn it, and move the slider.
+# {numref}`fig-flattening` follows a deliberately slow fit, starting from the observed data.
+# Each *multiplier update* ends a round of training, and enforces the constraint more closely. On the site, drag the cloud to turn it, and move the slider.
 
-# %% mystnb={"figure": {"caption": "The bent sheet flattens as training goes on. Each channel is standardised, and colours show the true abundances.", "name": "fig-flattening"}, "image": {"alt": "A bent cloud of coloured points that becomes a flat triangle."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Training flattens the samples into a triangle, seen nearly edge-on. Channels are standardised, and colours show the true abundances.", "name": "fig-flattening"}, "image": {"alt": "A bent cloud of coloured points that becomes a flat triangle."}} tags=["hide-input"]
 small = make_demo(1000, random_state=0)
 clouds = frames.flattening(small.X)
 assert subspace_distance(small.S, clouds[-1]) < subspace_distance(small.S, clouds[0]) / 5, (
@@ -145,13 +145,13 @@ plt.show()
 # %% [markdown]
 # ## Two scores
 #
-# **dist** scores the first step. Let $F$ hold the straightened samples $f(x)$ as rows, and $S$ the true abundances.
-# Then dist is the sine of the largest angle between the span of the columns of $S$ and the leading directions of $F$.
-# It is 0 when $F$ is exactly a linear mixture, and 1 when a direction is lost.
+# The subspace distance, **dist**, scores the straightening. Let $F$ hold the straightened samples $f(x)$ as rows, and $S$ the true abundances.
+# Then dist is the sine of the largest angle between the column space of $S$ and the span of $F$'s leading left singular vectors.
+# It is 0 when $F$ is exactly a linear mixture, and 1 at worst.
 # We centre both matrices and compare $K - 1$ directions, so that offsets do not count.
 # The paper compares $K$ directions without centring, and so do we (`center=False`) when we reproduce its tables.
 #
-# **MSE** scores both steps together. It is the paper's mean squared error for the abundances, after scaling each source to unit length and matching their order.
+# **MSE** scores both steps together. It is the paper's mean squared error for the abundances, after scaling each source to unit length and matching their order. CNAE brings both scores close to zero.
 
 # %%
 linear = MVES(n_components=3, random_state=0).fit_transform(data.X)
@@ -171,8 +171,8 @@ if data.noise_std == 0 and len(data.X) >= 5000:  # The claims are for plenty of 
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# The abundances come back, from the samples alone.
-# The matrix $A$ does not: each $f_m \circ g_m$ has an unknown slope and offset.
+# The abundances are recovered from the samples alone.
+# The matrix $A$ is not: each $f_m \circ g_m$ has an unknown slope and offset.
 # The endmembers *as the sensor would see them* are recoverable, by sending the triangle's corners through the decoder: `cnae.inverse_transform(mves.endmembers_)`.
 #
 # These data follow the model exactly and have no noise.
@@ -186,7 +186,7 @@ if data.noise_std == 0 and len(data.X) >= 5000:  # The claims are for plenty of 
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Both grow by orders of magnitude. `residual_` is the variance of the sum over the sum of the variances, and no curves can make noisy samples sum exactly to one.
+# Both grow by orders of magnitude. `residual_` is the variance of $\sum_m f_m$ divided by the sum of its terms' variances. No curves can make noisy samples sum exactly to one.
 # dist grows to far more than 1%, since undoing a curve stretches the noise wherever that curve is flat. [The chapter on noise](noise.ipynb) shows how much of the loss is unavoidable.
 # :::
 
@@ -203,8 +203,8 @@ print(f"residual {refit.residual_:.0e}")
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# With few samples, bent curves can meet the constraint at every one of them, so dist grows.
-# MSE has a second trouble. Few samples fall near the triangle's sides, so even the true linear mixture gives MVES the wrong triangle, as the last column shows.
+# With few samples, wrong curves can meet the constraint at all of them, so dist grows.
+# Also, few samples fall near the triangle's sides, so even the true linear mixture gives MVES the wrong triangle, as the last column shows.
 # :::
 
 # %% tags=["solution"]

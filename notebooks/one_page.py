@@ -1,10 +1,10 @@
 # %% [markdown]
 # # CNAE on one page
 #
-# What is the least code that carries out the method of {cite:t}`lyu2021`?
-# About thirty lines of plain PyTorch, which follow the library step for step when it is given the same settings.
+# What is the least code that implements the constrained neural autoencoder (CNAE) of {cite:t}`lyu2021`?
+# About thirty lines of PyTorch, which match `cnae_lib` step for step, given the same settings.
 #
-# This chapter follows [the first recovery](first_recovery.ipynb), and needs gradient descent and Lagrange multipliers. The symbols are on the [notation page](../book/notation.md).
+# CNAE [undoes an unknown curve on each channel of a mixture](first_recovery.ipynb). We assume gradient descent and Lagrange multipliers. The symbols are on the [notation page](../book/notation.md).
 
 # %% tags=["hide-input"]
 import warnings
@@ -27,8 +27,8 @@ data = make_demo(500, random_state=0)
 # %% [markdown]
 # ## The networks
 #
-# Each curve is a network with one hidden layer of $R$ units, as in Eq. (12) of the paper. We add the biases $o_1$ and $o_2$, or offsets, as its authors' code does.
-# There is one network for each of the $M$ channels, so each array of weights has a row for each channel. They start small and random.
+# Each of the $M$ channels has an encoder $f_m$ and a decoder $q_m$, networks with one hidden layer of $R$ units (the paper's Eq. (12)). Like the authors' code, we add biases $o_1, o_2$ to the weights $w_1, w_2$.
+# Each array has one row per channel, and starts small and random.
 
 
 # %%
@@ -57,7 +57,7 @@ def apply(networks, x):
 # %% [markdown]
 # ## The problem
 #
-# The encoders $f$ must sum to one. The *violation* at sample $\ell$, Eq. (15b), is
+# The encoders' outputs must sum to one. The *violation* at sample $\ell$, Eq. (15b), is
 #
 # $$
 # c_\ell = f_1(x_{\ell 1}) + \dots + f_M(x_{\ell M}) - 1 .
@@ -70,7 +70,7 @@ def violation(f, x):
 
 
 # %% [markdown]
-# The decoders $q$ must rebuild the data, so that no $f_m$ can throw information away. The *reconstruction error*, Eq. (15a), is
+# The decoders $q$ must rebuild the data, so that no $f_m$ can discard information. The *reconstruction error*, Eq. (15a), is
 #
 # $$
 # J_\ell = \big\| q(f(x_\ell)) - x_\ell \big\|^2 .
@@ -83,9 +83,9 @@ def reconstruction(f, q, x):
 
 
 # %% [markdown]
-# We want the least mean of $J_\ell$ with every $c_\ell = 0$.
-# A penalty $\frac\rho2 c_\ell^2$ alone would leave some violation, since it hardly pulls once $c_\ell$ is small.
-# So each sample also gets a *multiplier* $\lambda_\ell$, a pull that does not fade. The sum is the *augmented Lagrangian*:
+# We minimise the mean of $J_\ell$ over $N$ samples, with every $c_\ell = 0$.
+# A penalty $\frac\rho2 c_\ell^2$ alone, with weight $\rho$, would leave some violation, since its slope vanishes as $c_\ell \to 0$.
+# So we add a term of constant slope $\lambda_\ell$, the sample's *multiplier*, to get the *augmented Lagrangian*:
 #
 # $$
 # L = \frac1N \sum_{\ell=1}^N \Big( J_\ell + \lambda_\ell\, c_\ell + \frac\rho2\, c_\ell^2 \Big) .
@@ -101,7 +101,7 @@ def lagrangian(f, q, x, multipliers, rho):
 # %% [markdown]
 # ## The training
 #
-# The augmented Lagrangian method, or ALM, alternates two steps. The first, Eq. (17a), lowers $L$ in the weights $\theta$ of both networks, roughly, with the multipliers held:
+# The augmented Lagrangian method, or ALM, alternates two steps. The first, Eq. (17a), approximately minimises $L$ over all network weights $\theta$, with the multipliers fixed:
 #
 # $$
 # \theta \leftarrow \operatorname*{arg\,min}_\theta L(\theta, \lambda) .
@@ -117,8 +117,8 @@ def descend(adam, loss, steps):
 
 
 # %% [markdown]
-# The pull on sample $\ell$ is now $\partial L / \partial c_\ell$, which is proportional to $\lambda_\ell + \rho\, c_\ell$.
-# The second step, Eq. (17b), hands all of that pull to the multiplier, so that the penalty is free to pull further:
+# The slope $\partial L / \partial c_\ell$ is proportional to $\lambda_\ell + \rho\, c_\ell$.
+# The second step, Eq. (17b), makes that the new multiplier, so the penalty can reduce the violation further:
 #
 # $$
 # \lambda_\ell \leftarrow \lambda_\ell + \rho\, c_\ell .
@@ -138,12 +138,12 @@ def train(X, updates=20, steps=100, rho=100.0, rate=0.01, seed=0):
 
 
 # %% [markdown]
-# That is the whole method. The width, $\rho$ and the number of steps are the paper's.
-# It takes batches of 1,000 samples, and our 500 fit in one. With one step for each pass over the data we get few steps, so we make them ten times as long as the paper does.
+# That is the whole method. $R$, $\rho$ and the number of steps are the paper's.
+# Our 500 simulated samples fit in one of its batches of 1,000. That gives only one step per epoch, so we use ten times its learning rate.
 #
 # ## Against the library
 #
-# CNAE (paper), the library's `preset="paper"`, has the settings in the paper's text. Given our step size and double precision, it starts from the same weights, and it should arrive at the same curves.
+# CNAE (paper), the library's `preset="paper"`, has the settings in the paper's text. With our learning rate, precision and initial weights, it should learn the same curves.
 
 # %%
 same = replace(PRESETS["paper"], learning_rate=0.01, dtype="float64", max_updates=3, epochs=20)
@@ -158,9 +158,9 @@ print("After 60 steps and 3 multiplier updates, the outputs agree to 8 decimal p
 # %% [markdown]
 # ## A full run
 #
-# Twenty updates take some seconds, and remove much of each bend ({numref}`fig-one-page`).
+# Twenty updates take some seconds, and remove much of the nonlinearity ({numref}`fig-one-page`).
 
-# %% mystnb={"figure": {"caption": "The demo instance before and after the thirty lines, on 500 samples.", "name": "fig-one-page"}, "image": {"alt": "Three panels, each with a curved dashed line and a nearly straight solid line."}}
+# %% mystnb={"figure": {"caption": "Each channel against its true linear mixture, before and after training. Straight is ideal.", "name": "fig-one-page"}, "image": {"alt": "Three panels, each with a curved dashed line and a nearly straight solid line."}}
 F = train(data.X)
 assert subspace_distance(data.S, F) < subspace_distance(data.S, data.X) / 2, (
     "With the chapter's own settings, training at least halves dist."
@@ -171,10 +171,10 @@ plt.show()
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# Nothing else is hidden in the method. But these lines are less straight than those of [the first recovery](first_recovery.ipynb), and took longer.
+# The results are less straight than those of [the first recovery](first_recovery.ipynb), and took longer.
 #
-# The next part of the book explains [why a constant sum straightens the curves](identifiability.ipynb), and [how training can cheat](invertibility.ipynb) by shrinking them.
-# [The trainer](trainer.ipynb) then uses both lessons to make the same method fast and accurate.
+# The next part of the book explains [why a constant sum straightens the curves](identifiability.ipynb), and [how training can evade the constraint](invertibility.ipynb) by shrinking the encoders' outputs.
+# [The trainer](trainer.ipynb) uses both results to make CNAE fast and accurate.
 
 # %% [markdown]
 # ## Try this
@@ -184,7 +184,7 @@ plt.show()
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# They drift towards constants that sum to one, which meet the constraint and say nothing about the sources. The decoder is there to prevent that.
+# They drift towards constants that sum to one, which meet the constraint and say nothing about the sources. The *spread* below sums their standard deviations.
 # :::
 
 
@@ -205,7 +205,7 @@ assert lost < kept / 3, "With the chapter's own settings, the outputs shrink wit
 print(f"The outputs' total spread is {kept:.1f} with the decoder, and {lost:.1f} without.")
 
 # %% [markdown]
-# **2.** Run ALM by hand on one number: minimise $\theta^2$ subject to $c = \theta - 1 = 0$, with $\rho = 2$. Where does the penalty alone end, and where do the updates?
+# **2.** Run ALM by hand on one number: minimise $\theta^2$ subject to $c = \theta - 1 = 0$, with $\rho = 2$. Where does $\theta$ end, with and without multiplier updates?
 #
 # :::{admonition} Solution
 # :class: dropdown solution

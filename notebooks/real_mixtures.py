@@ -63,7 +63,7 @@ quote(
 )
 
 # %% [markdown]
-# `Unmixer`'s RMSE is {glue:text}`tissue_rmse`, against {glue:text}`tissue_linear` for linear unmixing of the logarithms. Linear unmixing of $2^x$, which uses the true curve, gives {glue:text}`tissue_told`. Even that curve yields only each tissue's share of the signal, which [can differ from the proportion prepared in the laboratory](calibration.ipynb).
+# `Unmixer`'s RMSE is {glue:text}`tissue_rmse`, against {glue:text}`tissue_linear` for linear unmixing of the logarithms. Linear unmixing of $2^x$, which uses the true curve, gives {glue:text}`tissue_told`. Even that curve yields only each tissue's fraction of the signal, which [can differ from the proportion prepared in the laboratory](calibration.ipynb).
 #
 # ## Powders in the laboratory
 #
@@ -109,7 +109,7 @@ beyond.triangles(S, estimates, lines=True)
 plt.show()
 
 # %% [markdown]
-# `Unmixer` still overestimates basalt ({numref}`fig-clay-triangles`). Spectra depend on each material's share of the grains' cross-sectional area, which need not equal its prepared proportion. No blind method can correct for that.
+# `Unmixer` still overestimates basalt ({numref}`fig-clay-triangles`). Spectra depend on each material's fraction of the grains' cross-sectional area, which need not equal its prepared proportion. No blind method can correct for that.
 #
 # ## Oxide powders: a failure
 #

@@ -94,7 +94,7 @@ for concern in model.diagnostics_.concerns:
 # | `impure` | A component's abundance in its purest samples is below {glue:text}`min_purity`, and uniformly distributed compositions would give ten purer samples |
 # | `uncertain` | The RMS error bar exceeds {glue:text}`max_error_bar`, and `structure` is not raised |
 # | `outside`, `shade` | Samples lie outside the simplex of archetypes or known endmembers. Abundances, if allowed below zero, have an RMS negative part above both {glue:text}`max_outside` and the error bar. The code is `shade` if varying brightness was not tried |
-# | `outliers` | Isolated samples were left out of the fit |
+# | `outliers` | Isolated samples were excluded from the fit |
 # | `unconverged` | The optimiser reached its iteration limit |
 #
 # The command `cnae unmix` also checks the input file, samples with very large residuals, and [any known compositions](../book/commands.md#known-compositions).
@@ -162,7 +162,7 @@ quote(
 # Passing every check does not prove that a fit is right. These errors leave no evidence in the spectra:
 #
 # - **A material is never absent.** If every sample holds at least 20% of it, the samples fill a smaller simplex, which fits them equally well.
-# - **Signal is not proportional to mass.** A strong absorber contributes more than its share of the mass. [Calibrating on a few known mixtures](calibration.ipynb) corrects this.
+# - **Signal is not proportional to mass.** A strong absorber contributes more than its fraction of the mass. [Calibrating on a few known mixtures](calibration.ipynb) corrects this.
 # - **One material's spectrum varies towards another's.** It then looks like a mixture of the two.
 #
 # Machine: {glue:text}`large_machine`. Regenerate with `make reproduce ONLY="trust cost"`.

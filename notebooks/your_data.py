@@ -4,7 +4,7 @@
 # How do I unmix my own spectra?
 # Run `cnae unmix` on an image, a table or a folder: it writes the spectra of the pure components (*endmembers*), their fractions in each sample (*abundances*), and a report with diagnostics.
 #
-# The model is linear mixing followed by an unknown nonlinear response, called the *curve*.
+# The model is linear mixing followed by an unknown nonlinear function, the *curve*, applied to each band, or *channel*.
 # To [install](../book/running.md#installing) the command, run `pip install .` in the repository's folder.
 # In a terminal, omit the `!` before each command. [The command reference](../book/commands.md) lists every option and format.
 
@@ -51,10 +51,9 @@ os.environ["TQDM_DISABLE"] = "1"
 # !cnae demo -o demo
 
 # %% [markdown]
-# Open `demo/report.html` for the diagnostics, maps, endmembers and worst-fitting pixels.
-# The abundances, written as a GeoTIFF with one band per component, match the truth ({numref}`fig-demo-maps`).
+# The abundances, a GeoTIFF with one band per component, match the truth ({numref}`fig-demo-maps`).
 
-# %% mystnb={"figure": {"caption": "True abundances of the simulated scene (top), and those estimated from the image alone (bottom).", "name": "fig-demo-maps"}, "image": {"alt": "Two rows of three patchy maps that look the same."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "True abundances (top), and the estimates of Unmixer, the estimator that the command runs (bottom).", "name": "fig-demo-maps"}, "image": {"alt": "Two rows of three patchy maps that look the same."}} tags=["hide-input"]
 with rasterio.open("demo/true_abundances.tif") as a, rasterio.open("demo/abundances.tif") as b:
     truth, found = (np.moveaxis(image.read(), 0, -1) for image in (a, b))
     beyond.map_pairs(truth, found, b.descriptions)
@@ -69,11 +68,11 @@ plt.show()
 # The folder `powders` holds [laboratory mixtures](real_mixtures.ipynb#powders-in-the-laboratory) of clay, sulfate and basalt, one text file per spectrum. To follow along, [download the data](../book/running.md#real-data) and copy `clay_sulfate_basalt` to `powders`.
 #
 # - `-k 3` asks for three components, and `--range` drops the noisy ends of the spectrum.
-# - `--vertices archetypes` averages the purest samples into endmembers. Some samples here are pure.
-# - `--no-normalize` fits no *brightness*, a factor that scales a whole sample. All were lit alike.
+# - `--vertices archetypes` averages the purest samples into endmembers, which suits data with pure samples.
+# - `--no-normalize` fits no *brightness*, a factor that scales a whole sample, since the lighting was constant.
 # - `--library` names the components after the nearest reference spectra, without changing the fit.
 #
-# The middle two choices make the endmembers easy to recognise, but [the defaults](real_mixtures.ipynb#which-parts-of-the-model-help) give better abundances on these powders.
+# `--vertices archetypes` and `--no-normalize` make the endmembers easy to recognise, but [the defaults](real_mixtures.ipynb#which-parts-of-the-model-help) give better abundances on these powders.
 
 # %%
 Path("pure").mkdir()
@@ -82,13 +81,13 @@ for name, sample in {"clay": "Nau-1", "sulfate": "Hexa", "basalt": "FV7"}.items(
 # !cnae unmix powders -k 3 --range 400 2400 --vertices archetypes --no-normalize --library pure -o blind
 
 # %% [markdown]
-# **Check the first line.** If the samples, bands or wavelengths are not what you expect, the input was misread.
+# **Check the output's first line.** If the samples, bands or wavelengths are unexpected, the input was misread.
 #
-# Next come the *concerns*, which are failed checks. Here the *residuals*, the differences between measured and fitted spectra, are systematic: real powders do not quite follow the model. The true error, measured below, is several times the bias that the concern estimates.
+# Next come the *concerns*, which are failed checks. Here the *residuals*, the differences between measured and fitted spectra, are systematic: real powders do not quite follow the model. The true abundance error, measured below, is several times the bias in this message.
 #
-# Each component is much closer to one library spectrum than to the others, so the names are reliable ({numref}`fig-powder-endmembers`).
+# Each endmember ({numref}`fig-powder-endmembers`) is much closer in angle to one reference spectrum than to the others, so its name is reliable.
 
-# %% mystnb={"figure": {"caption": "The endmembers that the command found in the powders.", "name": "fig-powder-endmembers"}, "image": {"alt": "Three spectra: a flat dark one, and two brighter ones with dips near 1400 and 1900 nm."}}
+# %% mystnb={"figure": {"caption": "The powders' estimated endmembers.", "name": "fig-powder-endmembers"}, "image": {"alt": "Three spectra: a flat dark one, and two brighter ones with dips near 1400 and 1900 nm."}}
 endmembers = pd.read_csv("blind/endmembers.csv", index_col=0)
 assert set(endmembers) == set(prepared), "With the chapter's own settings, all three get a name."
 endmembers.plot(xlabel="wavelength (nm)", ylabel="reflectance")
@@ -103,7 +102,7 @@ plt.show()
 # !cnae unmix powders --endmembers pure --range 400 2400 --no-normalize -o known
 
 # %% [markdown]
-# Tables and folders give CSV files, with a row per sample. This mixture shows the estimates, their error bars (one standard deviation) and the prepared proportions.
+# Tables and folders give CSV files, with a row per sample. Here are one mixture's estimates, error bars (one standard deviation) and true (*prepared*) proportions.
 
 # %% tags=["nbval-ignore-output"]
 known, bars = (pd.read_csv(f"known/{f}.csv", index_col=0) for f in ("abundances", "error_bars"))
@@ -130,12 +129,12 @@ quote(errors)
 
 # %% [markdown]
 # Known endmembers make little difference: over all samples the RMSE is {glue:text}`known_rmse`, against {glue:text}`blind_rmse` with estimated ones.
-# The error exceeds the error bars, because they do not include bias, and basalt is overestimated.
-# Abundances are fractions of the signal, which equal fractions by weight only if the materials' grains are alike.
+# The error exceeds the error bars, which omit bias: basalt is overestimated.
+# Abundances are fractions of the signal, which equal fractions by weight only if each material gives the same signal per gram.
 #
 # ## If you know some compositions
 #
-# A few *standards*, samples of known composition, remove that bias. List them in a table, and give it to `--fractions`. We use the pure samples and three mixtures, each measured three times (shown once below).
+# A few *standards*, samples of known composition, remove that bias. Give `--fractions` a table of them. We use the pure samples and three mixtures, each measured three times (shown once below).
 
 # %%
 standards = prepared[
@@ -157,10 +156,10 @@ assert calibrated_rmse < 0.04, "With the chapter's own settings, three mixtures 
 quote({"calibrated_rmse": calibrated_rmse})
 
 # %% [markdown]
-# The RMSE on the other mixtures falls to {glue:text}`calibrated_rmse`, and the error bars include the calibration error.
+# The *cross-validated error* comes from predicting each mixed standard from the others. On the remaining samples the RMSE falls to {glue:text}`calibrated_rmse`. The error bars include this calibration's error.
 # [The calibration chapter](calibration.ipynb) explains why so few standards suffice. Given only pure samples, the command lists the mixtures to prepare.
 #
-# A calibrated model also reports each sample's *novelty*, its distance from the standards. Above 1, suspect a foreign material or instrument drift. These are the highest values.
+# A calibrated model also reports each sample's *novelty*, its distance from the standards. Above the threshold of 1, suspect a foreign material or instrument drift. The samples below have more sulfate than any mixed standard.
 
 # %% tags=["nbval-ignore-output"]
 pd.read_csv("calibrated/novelty.csv", index_col=0).nlargest(3, "novelty").round(1)
@@ -168,7 +167,7 @@ pd.read_csv("calibrated/novelty.csv", index_col=0).nlargest(3, "novelty").round(
 # %% [markdown]
 # ## Validate before you rely on it
 #
-# Give `cnae apply` samples of known composition that were not used for calibration. This table lists all the powders, and the command skips the standards.
+# Give `cnae apply` other samples of known composition. It skips any standards among them.
 
 # %% tags=["nbval-ignore-output"]
 prepared.to_csv("prepared.csv", index_label="sample")
@@ -183,11 +182,11 @@ assert scores["blanks"]["basalt"] == 0, "With the chapter's own settings, all of
 
 # %% [markdown]
 # RMSEP is the root mean square error of prediction, and bias is the mean error. About 95% of true values should lie within two error bars.
-# A [detection limit](../book/commands.md#validating-a-model) needs *blanks*, samples without that material. Basalt has none here.
+# A [detection limit](../book/commands.md#validating-a-model) needs *blanks*, samples without that material. Every scored sample contains basalt.
 #
 # ## More samples, the same model
 #
-# `cnae apply` unmixes new samples without refitting, so the components stay the same. Two files stand in for the next day's measurements.
+# `cnae apply` unmixes new samples without refitting, so the components stay the same. Two files represent the next day's spectra.
 
 # %% tags=["nbval-ignore-output"]
 Path("later").mkdir()
@@ -223,8 +222,8 @@ shares.round(2)
 # | a warning reports a fill value | `--nodata` with that value |
 # | the image has clouds or unwanted background | `--mask` with a raster that is zero there |
 # | the camera gives raw counts | `--white` and `--dark` with its reference scans |
-# | endmembers are noisy at their ends or in water bands | a narrower `--range`, or several |
-# | a patch has several times the median residual | one more component |
+# | endmembers are noisy at their ends or in water bands | one or more narrower `--range` intervals |
+# | a region has several times the median residual | one more component |
 # | an endmember has impossible values | `--vertices archetypes` |
 # | you doubt that the curve matters | `--curve linear`, to compare |
 #
@@ -233,7 +232,7 @@ shares.round(2)
 # ## Large images
 #
 # Memory hardly grows with file size, and time grows in proportion, because the model is fitted to 5,000 random pixels and applied block by block.
-# The table gives the whole command's elapsed time, on one thread, for simulated ENVI cubes with 200 float32 bands, four components and a saturating detector.
+# The table times the whole command, on one thread, on simulated ENVI images with 200 float32 bands, four components and a saturating detector. *Interleave* is the file's storage order.
 
 # %% tags=["hide-input"]
 cubes = load("cubes").set_index(["interleave", "file_gb"]).sort_index()
@@ -258,7 +257,7 @@ table.rename_axis(["interleave", "file (GB)"])
 #
 # ## Try this
 #
-# **1.** Unmix `demo/scene.tif` with `-k 2`, and with archetypes, no curve and no brightness. How can you tell that a powder is missing, and where it lies?
+# **1.** Unmix `demo/scene.tif` with `-k 2 --curve linear --vertices archetypes --no-normalize`. How can you tell that a powder is missing, and where it lies?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
@@ -277,7 +276,7 @@ assert worst.mean(axis=0).max() > 0.7, "With the chapter's own settings, one pow
 print("Mean true abundances of the 50 worst-fitting pixels:", worst.mean(axis=0).round(1))
 
 # %% [markdown]
-# **2.** Suppose that the next day's spectra were exported in percent. Does `cnae apply` notice?
+# **2.** Does `cnae apply` notice if new spectra are in percent?
 #
 # :::{admonition} Solution
 # :class: dropdown solution

@@ -1,10 +1,10 @@
 # %% [markdown]
 # # Your own method
 #
-# How does your own method compare with those in the paper of {cite:t}`lyu2021`?
-# Write it as a scikit-learn transformer, and {func}`~cnae_book.compare` scores it on the data of our reruns of Tables 1 to 4, or on your own problem.
+# How does your unmixing method compare with those of {cite:t}`lyu2021`?
+# Write it as a scikit-learn transformer, and {func}`~cnae_book.compare` scores it on the simulations of their Tables 1 to 4, or on your own problem.
 #
-# The data are $x = g(As)$: sources $s$ that sum to one, mixed by a matrix $A$, with an unknown curve $g_m$ on each of $M$ channels. A method must undo the curves.
+# The data are $x = g(As)$: sources $s$ that sum to one, mixed by a matrix $A$, with an unknown nonlinear curve $g_m$ on each of $M$ channels. A method must undo the curves.
 
 # %%
 import warnings
@@ -27,7 +27,7 @@ from cnae_lib.linearize import Recipe
 # %% [markdown]
 # ## An idea: polynomials
 #
-# The paper's constrained neural autoencoder (CNAE) trains a network $f_m$ for each channel, so that $\sum_m f_m(x_m)$ is constant. We try polynomials instead.
+# The paper's constrained neural autoencoder (CNAE) trains a network $f_m$ for each channel, so that $\sum_m f_m(x_m)$ is constant, which undoes the curves. We try polynomials instead.
 #
 # Let the columns of $B_m$ be centred, orthonormal polynomials in channel $m$, evaluated at the samples.
 # Then $B_m w_m$ holds the values of a curve $f_m$, and the sum varies least at
@@ -68,8 +68,8 @@ class Polynomials(TransformerMixin, BaseEstimator):
 # %% [markdown]
 # ## Tables 1 and 2
 #
-# On each of ten seeds, the polynomials beat the paper's [three baselines](noise_free.ipynb#the-rivals), MVES, AE and NMFR, and lose to this library's default CNAE.
-# The score is the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst. The data have three sources, three channels and no noise.
+# On each of ten seeds, the polynomials beat the paper's [three baselines](noise_free.ipynb#the-rivals): the minimum-volume enclosing simplex (MVES), a plain autoencoder (AE) and nonlinear matrix factor recovery (NMFR). They lose to this library's default CNAE.
+# The score is the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst. There are $N$ noise-free samples, three sources and three channels.
 
 # %%
 trials = compare({"polynomials": Polynomials()}, table=1, n=5000, verbose=False)
@@ -83,20 +83,19 @@ assert by_seed["polynomials"].between(by_seed["CNAE (ours)"], rivals).all(), (
 )
 
 # %% [markdown]
-# Cells give the mean and standard deviation. The other rows come from stored trials with the same seeds: "CNAE (paper, rerun)" has the settings in the paper's text, and Unmixer is this library's likelihood estimator.
-# The last row is copied from the paper.
+# Cells give mean ± standard deviation. Reruns use the same seeds. "CNAE (paper, rerun)" has the settings in the paper's text, Unmixer is this library's maximum-likelihood estimator, and "printed" values are copied from the paper.
 #
-# `compare` also estimates the sources from each output, by the minimum-volume enclosing simplex (MVES). {numref}`fig-your-method` shows their mean squared error (MSE), the score of Table 2.
+# `compare` then applies MVES to each method's output, to estimate the sources. {numref}`fig-your-method` shows their mean squared error (MSE), the score of Table 2.
 
-# %% mystnb={"figure": {"caption": "MSE of the estimated sources. A dot is a trial and a bar is a mean. The new method is black.", "name": "fig-your-method"}, "image": {"alt": "A row of dots for each method, on a logarithmic axis. The polynomials lie between the default CNAE on the left and MVES, AE and NMFR on the right."}}
+# %% mystnb={"figure": {"caption": "MSE of the estimated sources. Dots are trials, bars are means, and lower is better.", "name": "fig-your-method"}, "image": {"alt": "A row of dots for each method, on a logarithmic axis. The polynomials lie between the default CNAE on the left and MVES, AE and NMFR on the right."}}
 plot_trials(trials, "mse")
 plt.show()
 
 # %% [markdown]
 # ## A problem of your own
 #
-# A generator takes its settings and a `random_state`, and returns the data and the true sources. This one simulates a detector that saturates.
-# The polynomials improve on the raw data, with no curve undone, at every gain. The table is LaTeX, and needs no package.
+# A generator takes its settings and a `random_state`, and returns the data and the true sources. This one simulates a detector that saturates more as `gain` rises.
+# At every gain, the polynomials beat the uncorrected data. The table is plain LaTeX.
 
 
 # %%
@@ -117,8 +116,8 @@ print(latex_table(own, bold=True))
 # %% [markdown]
 # ## A PyTorch module of your own
 #
-# {func}`~cnae_lib.solve_alm` trains any module that returns a loss and a constraint violation for each sample. This one is CNAE with SiLU units and a skip connection.
-# It normalises $f$ on fixed reference samples, so that an output does not depend on its batch.
+# {func}`~cnae_lib.solve_alm` uses the augmented Lagrangian method to train any module that returns a loss and a constraint violation per sample. This one is CNAE with SiLU (smooth ReLU) activations and a skip connection.
+# It normalises $f$ on fixed samples, so that outputs do not depend on the batch.
 
 
 # %%
@@ -148,8 +147,8 @@ class Autoencoder(nn.Module):
 
 
 # %% [markdown]
-# The transformer below trains it on 500 samples, for speed.
-# `solve_alm` can return with the constraint unmet, so we check and warn. In the table, `methods` chooses the rows, and "authors_demo" means the settings of the authors' demonstration code.
+# For speed, we train on 500 samples.
+# `solve_alm` can return with the constraint unmet, so we warn. In the table, bold is best, and "authors_demo" has the settings of the authors' demonstration code.
 
 
 # %%
@@ -189,24 +188,24 @@ assert np.allclose(fitted.transform(X[:1]), fitted.transform(X)[:1]), "One sampl
 # |---|---|
 # | try an edit | Rerun the class's cell, or reload its module. Nothing is cached. |
 # | see why a trial failed | Read its `traceback` and `warnings` columns. |
-# | use random numbers | Take `random_state=None`. Each trial fills in its seed. |
-# | score a method that returns the sources | Pass `abundances=["mine"]`, which skips MVES. |
+# | use random numbers | Give the class a parameter `random_state=None`. Each trial sets it. |
+# | score a method that returns the sources | List its name in `abundances=[...]`, which skips MVES. |
 # | use every core, or [a cluster](../book/running.md#on-a-cluster) | Pass `jobs=-1`, or `scheduler=ADDRESS`. |
 #
 # ## What this shows, and what it does not
 #
 # - The model cannot identify a constant added to an output, so `compare` centres every output before computing dist. The paper does not, and its values are marked "uncentred". The two can differ greatly for a poor method, so compare yours with the reruns.
-# - Table 1 has one matrix and no noise, and these polynomials need not be invertible.
+# - Table 1 tests one mixing matrix, without noise. Nothing keeps our polynomials invertible.
 # - Tuning on the table's seeds, 0 to 9, biases your row. Tune on others, such as `seeds=[100, 101, 102]`.
 #
 # ## Try this
 #
-# **1.** Enter the polynomials in Table 3, at a signal-to-noise ratio of 40 dB. Do they still beat MVES on every seed?
+# **1.** Score the polynomials on Table 3's data, at a signal-to-noise ratio of 40 dB. Do they still beat MVES on every seed?
 #
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# No. Each seed draws its own Gaussian matrix, and with many of these the data are nearly linear already. There is then little to gain, while a polynomial of degree 9 can amplify the noise.
+# No. Each seed draws a Gaussian mixing matrix, and many give nearly linear data. There is then little to gain, while a polynomial of degree 9 can amplify the noise.
 # :::
 
 # %% tags=["solution"]
