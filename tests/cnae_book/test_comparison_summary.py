@@ -83,7 +83,7 @@ def test_rows_are_chosen_by_either_name_and_the_best_is_bold_among_those_that_we
         "| mine | **0.200 ± 0.141** | 2 |",
     ]
     table = latex_table(PAPERS, methods=["CNAE (cnae_lib default)", "mine"], bold=True)
-    assert table == latex_table(PAPERS, methods=["CNAE, default (cnae_lib)", "mine"], bold=True)
+    assert table == latex_table(PAPERS, methods=["CNAE (ours)", "mine"], bold=True)
     assert r"CNAE (cnae\_lib default) & {\boldmath$0.030 \pm 0.014$} & 2" in table
     with pytest.raises(ValueError, match=r"No row is named 'theirs'.*'CNAE \(ours\)'"):
         latex_table(PAPERS, methods=["theirs"])

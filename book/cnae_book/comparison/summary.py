@@ -37,13 +37,6 @@ _WEIGHTED = {f"{name[:-1]}, weighted)": name for name in (PAPER, WIDE, AUTHORS, 
 _WEIGHTED |= {"NMFR (weighted)": "NMFR"}
 _STORED |= {row: f"{_STORED[name]}, rescaled before MVES" for row, name in _WEIGHTED.items()}
 _STORED |= INFORMED
-# Labels of earlier releases, which `methods` still accepts.
-_ALIASES = {
-    "CNAE, text's recipe (rerun)": _STORED[PAPER],
-    "CNAE, text's recipe at width 128 (rerun)": _STORED[WIDE],
-    "CNAE, authors' settings (rerun)": _STORED[AUTHORS],
-    "CNAE, default (cnae_lib)": _STORED[OURS],
-}
 
 
 def plot_trials(
@@ -162,8 +155,7 @@ def chosen_rows(trials: pd.DataFrame, methods: Names, printed: dict[str, str]) -
         own = trials["label"][~trials["stored"]]
         quoted = [label for label, name in printed.items() if name == _MAIN_PRINTED]
         return list(dict.fromkeys([*own, *main, *quoted]))
-    labels = {alias: label for alias, label in _ALIASES.items() if label in names}
-    labels |= {name: label for label, name in names.items()} | {label: label for label in names}
+    labels = {name: label for label, name in names.items()} | {label: label for label in names}
     methods = [methods] if isinstance(methods, str) else methods
     if unknown := [method for method in methods if method not in labels]:
         raise ValueError(f"No row is named {unknown[0]!r}. Choose from {[*names.values()]}.")
