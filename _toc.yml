@@ -1,43 +1,47 @@
 format: jb-book
 root: book/index
 parts:
-  - caption: Start here
+  - caption: What we found
     chapters:
-      - file: book/playground
+      - file: notebooks/findings
+      - file: notebooks/scorecard
+  - caption: Learn the idea
+    chapters:
       - file: notebooks/first_recovery
       - file: notebooks/one_page
-      - file: notebooks/scorecard
+      - file: book/playground
+  - caption: Unmix your own data
+    chapters:
       - file: notebooks/your_data
-      - file: notebooks/your_method
-  - caption: Lyu and Fu, the theory
+      - file: notebooks/trust
+      - file: notebooks/calibration
+      - file: notebooks/real_mixtures
+      - file: notebooks/likelihood
+  - caption: Check the papers' theorems
     chapters:
       - file: notebooks/identifiability
       - file: notebooks/too_many_channels
       - file: notebooks/sample_complexity
       - file: notebooks/invertibility
-  - caption: Lyu and Fu, the experiments
+      - file: notebooks/isa_theory
+  - caption: Check the papers' experiments
     chapters:
-      - file: notebooks/trainer
-      - file: notebooks/pieces
       - file: notebooks/noise_free
       - file: notebooks/noise
       - file: notebooks/moffett
       - file: notebooks/coil
       - file: notebooks/runtime
-  - caption: Szabó et al., independent groups
-    chapters:
-      - file: notebooks/isa_theory
       - file: notebooks/isa_experiments
-      - file: notebooks/two_papers
-  - caption: Beyond the papers
+      - file: book/paper_notes
+  - caption: Build on the papers
     chapters:
+      - file: notebooks/your_method
+      - file: notebooks/trainer
+      - file: notebooks/pieces
       - file: notebooks/direct_solver
       - file: notebooks/theorems
-      - file: notebooks/likelihood
-      - file: notebooks/real_mixtures
-      - file: notebooks/trust
-      - file: notebooks/calibration
-  - caption: Reference
+      - file: notebooks/two_papers
+  - caption: Teach, run and look up
     chapters:
       - file: book/teaching
       - file: book/running
@@ -46,6 +50,5 @@ parts:
       - file: book/contributing
       - file: book/notation
       - file: book/numbered
-      - file: book/paper_notes
       - file: book/citing
       - file: book/bibliography

@@ -1,18 +1,24 @@
 # %% [markdown]
 # # Clustering images: Fig. 7 and Table 6
 #
-# Does CNAE give better features for clustering than PCA, or than the pixels themselves?
-# With ten objects it beats the pixels, by at least the printed lead, but PCA gains most of that too. With five objects we find no lead.
-#
-# This chapter follows Section 6.3 of {cite:t}`lyu2021`.
+# Section 6.3 of {cite:t}`lyu2021` reports that images cluster better after their constrained autoencoder (CNAE) than as raw pixels, or after principal component analysis (PCA). Does that reproduce?
+# With ten objects CNAE beats the raw pixels, but so does PCA, and with equal tuning the two tie. With five objects CNAE's lead is far smaller than printed.
 
 # %% tags=["hide-input", "needs-data"]
 import warnings
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from IPython.display import display
 
-from cnae_book.collected import PAPER, coil_trials, half_interval, printed_value
+from cnae_book.collected import (
+    PAPER,
+    coil_leads,
+    coil_trials,
+    half_interval,
+    printed_lead,
+    printed_value,
+)
 from cnae_book.experiments import coil
 from cnae_book.figures import comparisons
 from cnae_book.figures.style import use_style
@@ -36,18 +42,16 @@ comparisons.objects(images[::72])
 plt.show()
 
 # %% [markdown]
-# We draw 5 or 10 objects, and deal each one's views into 42 for training, 15 for validation and 15 for testing.
-# A method learns features from the training images, k-means clusters those, and the clusters' centres then label the test images.
+# A *draw* picks 5 or 10 objects at random, and splits each one's views into 42 for training, 15 for validation and 15 for testing. Every method gets the same draws.
+# A method learns $K$ features from the training images. k-means clusters those features, and its centres then label the test images.
 #
-# The paper leaves several steps open. These are our choices.
+# The paper leaves several steps open, and these are our choices.
 #
-# - The views are dealt at random, and every method gets the same five draws.
-# - *CNAE (paper)* is the recipe of the text, run to its stopping rule with one constraint on all pixels, as Eq. (15) has it. k-means sees the top $K$ principal directions of its output.
-# - Validation accuracy chooses among the paper's grid: widths of 32, 64, 128 and 256, and $K = 5$, 10, 20, 40, 100 and 200. A tie goes to the smaller. PCA, AE and NMF choose among the same $K$.
-# - MVES and our own two methods stop at $K = 20$, since their cost rises steeply with $K$. Our `CNAE` uses segments of $K$ evenly spaced pixels, and is held to one width and **one multiplier update**, so it is not quite our default.
-# - NMFR is left out, as in the paper.
+# - CNAE (paper) has the settings in the paper's text. It learns a curve for each pixel, such that all the transformed pixels sum to one, and PCA then reduces them to $K$ features.
+# - Accuracy on the validation images chooses $K$ from the paper's list: 5, 10, 20, 40, 100 and 200. For CNAE it also chooses among four widths of network. A tie goes to the smaller.
+# - MVES (linear unmixing) and our own two methods stop at $K = 20$, since their cost rises steeply.
 #
-# Here is one trial on every fourth row and column of pixels, with $K = 5$.
+# Here is one small trial with $K = 5$, on every fourth row and column of pixels. *CNAE (ours, one update)* is the library's default, stopped after one round of training to save time.
 
 # %%
 with warnings.catch_warnings(action="ignore"):  # CNAE may warn that it cannot pin the curves down.
@@ -61,31 +65,26 @@ with warnings.catch_warnings(action="ignore"):  # CNAE may warn that it cannot p
 # %% [markdown]
 # ## Table 6
 #
-# ACC is the accuracy under the best naming of the clusters, NMI the normalised mutual information, and ARI the adjusted Rand index. For each, 1 is perfect.
-# NMF is non-negative matrix factorisation, and AE is the [plain autoencoder](noise_free.ipynb#the-rivals).
-# Each entry is the mean and standard deviation of five draws, and then the printed value in brackets. The paper prints no spread.
-# The *lead* is the accuracy less that of the raw data on the same draw.
-# Two kinds of row are not in the paper: [Unmixer](trust.ipynb) is clustered by its abundances, and *weighted* gives each pixel of CNAE's output its spread in the data.
-# Unmixer is held to archetypes with no curve or brightness, which halves its time at $K = 20$.
+# On the paper's five draws, most methods lie within a standard deviation of one another, because some sets of objects are much easier than others.
+# The paper does not say which objects it drew, so its scores cannot be compared with ours. The leads in the next section can.
+#
+# Accuracy is the share of test images that are labelled correctly. NMI is the normalised mutual information, and ARI the adjusted Rand index. For each, 1 is perfect.
+# AE is a plain autoencoder, NMF is non-negative matrix factorisation, and [Unmixer](trust.ipynb) is our own estimator, used here as a linear one. *Weighted* restores each pixel's standard deviation after CNAE.
 
 # %% tags=["hide-input"]
-trials = coil_trials()
+SCORES = {"acc": "accuracy", "nmi": "NMI", "ari": "ARI"}
+first_five = coil_trials().query(f"seed < {coil.PRINTED_DRAWS}")
 
 
 def table(classes):
     def entry(method, scores):
-        theirs = printed_value("Lyu-Fu 6", method, classes, scores.name.replace("lead", "acc"))
-        if scores.name == "lead":
-            theirs -= printed_value("Lyu-Fu 6", "raw data", classes, "acc")
+        theirs = printed_value("Lyu-Fu 6", method, classes, scores.name)
         return fixed_mean_sd(scores) + ("" if pd.isna(theirs) else f" ({theirs:.3f})")
 
-    groups = trials[trials["classes"] == classes].groupby("method", sort=False)
-    columns = {"acc": "ACC", "lead": "lead", "nmi": "NMI", "ari": "ARI"}
-    rows = {
-        method: {label: entry(method, group[name]) for name, label in columns.items()}
-        for method, group in groups
-    }
-    return pd.DataFrame(rows).T.rename_axis(columns=f"{classes} objects")
+    groups = first_five.xs(classes, level="classes").groupby("method", sort=False)
+    rows = {method: [entry(method, runs[name]) for name in SCORES] for method, runs in groups}
+    heading = f"{classes} objects: here (printed)"
+    return pd.DataFrame(rows, SCORES.values()).T.rename_axis(columns=heading)
 
 
 table(5)
@@ -94,55 +93,82 @@ table(5)
 table(10)
 
 # %% [markdown]
-# The accuracies vary widely because some draws of objects are easier than others.
-# Comparing methods on the *same* draw removes that source of spread ({numref}`fig-coil-leads`).
+# ## The lead over the raw data
+#
+# A method's *lead* is its score minus that of the raw pixels on the same draw, which cancels the draw's difficulty ({numref}`fig-coil-leads`).
+# With ten objects, CNAE's lead in accuracy is {glue:text}`coil_lead_10`, which is at least the printed one. With five it is {glue:text}`coil_lead_5`, where the paper prints {glue:text}`coil_printed_5`. These are means with 95% intervals.
+#
+# With five objects, our first five draws agreed so closely that their interval was misleadingly narrow. So we extended that case to 20 draws, a number fixed before we ran them.
 
-# %% mystnb={"figure": {"caption": "Each method's lead over the raw data: five draws, and their mean with its 95% interval.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for each method. They lie around zero for five objects, and mostly above zero for ten."}} tags=["hide-input"]
-leads = trials.query("method != 'raw data'")
-by_draw = leads.pivot(index=["classes", "seed"], columns="method", values="lead")
-cnae = by_draw[PAPER].groupby("classes")
-over_pca = (by_draw[PAPER] - by_draw["PCA"]).groupby("classes")
-theirs = {
-    classes: printed_value("Lyu-Fu 6", "CNAE", classes, "acc")
-    - printed_value("Lyu-Fu 6", "raw data", classes, "acc")
-    for classes in (5, 10)
-}
-assert cnae.mean()[10] > max(theirs[10], cnae.agg(half_interval)[10]), (
-    "In the chapter's own stored trials, CNAE leads the raw data on ten objects."
+# %% mystnb={"figure": {"caption": "Each method's lead in accuracy over the raw data. A dot is one draw, and a bar is the mean's 95% interval.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for three methods. CNAE and PCA lie near zero for five objects, and above zero for ten."}} tags=["hide-input"]
+over_raw = coil_leads("raw data")
+lead = over_raw.loc[PAPER, "acc"].groupby("classes")
+theirs = {classes: printed_lead("Lyu-Fu 6", "raw data", classes, "acc") for classes in (5, 10)}
+assert lead.mean()[10] > max(theirs[10], lead.agg(half_interval)[10]), (
+    "In the stored trials, CNAE leads the raw data on ten objects."
 )
-assert cnae.mean()[5] + cnae.agg(half_interval)[5] < theirs[5], (
-    "In the chapter's own stored trials, CNAE misses the printed lead on five objects."
+assert lead.mean()[5] + lead.agg(half_interval)[5] < theirs[5], (
+    "In the stored trials, CNAE's lead on five objects is below the printed one."
 )
-assert (over_pca.mean() <= over_pca.agg(half_interval)).all(), (
-    "In the chapter's own stored trials, CNAE's lead over PCA may be chance."
-)
-comparisons.leads(leads)
+comparisons.leads(over_raw.loc[["MVES", "PCA", PAPER], "acc"])
 plt.show()
+
+
+# %% tags=["hide-input"]
+def beside_printed_lead(leads, rival, scores):
+    """Tabulate CNAE's leads as a mean and a standard deviation."""
+    columns = {
+        (f"{classes} objects", SCORES[name]): [
+            f"{printed_lead('Lyu-Fu 6', rival, classes, name):.3f}",
+            fixed_mean_sd(draws[name]),
+        ]
+        for classes, draws in leads.loc[PAPER].groupby("classes")
+        for name in scores
+    }
+    return pd.DataFrame(columns, ["CNAE, printed", PAPER])
+
+
+leads = beside_printed_lead(over_raw, "raw data", SCORES)
+display(*(leads[objects].rename_axis(columns=objects) for objects in ("5 objects", "10 objects")))
+
+# %% [markdown]
+# ## Whose lead is it?
+#
+# The lead is PCA's, and not that of the curves. CNAE's features pass through PCA too, and the comparison above favours CNAE: validation picks the best of 24 settings for it, of 6 for PCA, and of 1 for the raw data.
+#
+# To give CNAE and PCA six settings each, we fix CNAE's width, let validation choose only $K$, and average over the four widths.
+# CNAE's lead over PCA is then {glue:text}`coil_equal_10` with ten objects, and {glue:text}`coil_equal_5` with five. With all 24 settings it is {glue:text}`coil_tuned_10` and {glue:text}`coil_tuned_5`.
+
+# %% tags=["hide-input"]
+over_pca = coil_leads("PCA", tune_width=False)
+equal = over_pca.loc[PAPER, "acc"].groupby("classes")
+assert (equal.mean().abs() < equal.agg(half_interval)).all(), (
+    "In the stored trials, CNAE ties PCA when each has six settings."
+)
+beside_printed_lead(over_pca, "PCA", ["acc"]).droplevel(1, axis=1).rename_axis(
+    columns="lead over PCA"
+)
 
 # %% tags=["remove-cell"]
 fits = load("coil").query("method == @PAPER")
 assert (fits["stop_reason"] == "feasible").all(), "In the stored trials, every fit meets the rule."
 assert fits["warnings"].str.contains("Identifiability").all(), "In the stored trials, all warn."
+tuned = coil_leads("PCA").loc[PAPER, "acc"].groupby("classes")
 quote(
     {
-        f"coil_{name}_{classes}": f"{lead.mean():+.3f} ± {half_interval(lead):.3f}"
-        for name, grouped in [("lead", cnae), ("over_pca", over_pca)]
-        for classes, lead in grouped
+        f"coil_{name}_{classes}": f"{draws.mean():+.3f} ± {half_interval(draws):.3f}"
+        for name, grouped in [("lead", lead), ("equal", equal), ("tuned", tuned)]
+        for classes, draws in grouped
     }
-    | {"coil_fits": str(len(fits)), "coil_updates": f"{fits['updates'].median():.0f}"}
+    | {"coil_printed_5": f"{theirs[5]:.3f}"}
 )
 
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# All {glue:text}`coil_fits` fits of the text's recipe met the stopping rule, after a median of {glue:text}`coil_updates` multiplier updates. The figures here are means with their 95% intervals.
+# We find no sign that the learned curves help to cluster these images. The experiment also lies outside the theory: turning an object is not mixing, and a few hundred images cannot determine 1,024 curves. CNAE warned of that in every fit.
 #
-# With ten objects, its lead over the raw data is {glue:text}`coil_lead_10`, which confirms the paper. But its lead over PCA is {glue:text}`coil_over_pca_10`, so we have not shown that the curves add anything to the reduction that follows them.
-#
-# With five objects, its lead is {glue:text}`coil_lead_5`, below the printed one, and linear MVES has the best mean. Which objects are drawn matters, and the paper does not say which it drew. Its printed lead over the next best method there is about 4 of 75 test images.
-#
-# This experiment lies outside the theory. Turning an object is not mixing, and 210 or 420 images cannot determine 1,024 curves. CNAE warned of that in every fit.
-# The paper does not say how $K$ enters, and another reading, such as segments of $K$ pixels, could give other numbers.
+# The paper does not say how $K$ enters its method. Another reading, such as one constraint for every $K$ pixels, could give other numbers.
 #
 # Regenerate with `make reproduce ONLY=coil`.
 
@@ -173,6 +199,6 @@ print(f"Over six seeds, the accuracy runs from {min(by_seed):.1f} to {max(by_see
 # :::
 
 # %% tags=["solution"]
-deviation = cnae.std()[10]
+deviation = lead.std()[10]
 draws = (2.8 * deviation / 0.05) ** 2
 print(f"With ten objects the deviation is {deviation:.2f}, so about {draws:.0f} draws.")

@@ -1,10 +1,11 @@
 # %% [markdown]
 # # With noise: Tables 3 and 4
 #
-# How well does CNAE cope with noise?
-# On standard Gaussian matrices, less well than printed. But even an oracle that knows the curves and the matrix averages a larger dist than printed there, and no family of matrices that we tried gives the printed baselines. So the paper's data must differ from ours, and we have not found how.
+# {cite:t}`lyu2021` report that their constrained autoencoder (CNAE) tolerates noise. Does that reproduce?
+# With the paper's formula for the signal-to-noise ratio (SNR) it does not: our errors are several times the printed ones. If the SNR is set by each channel's variance instead, CNAE's printed subspace distances come back, though its errors in the sources stay too high.
 #
-# This chapter uses the rivals of [the last one](noise_free.ipynb).
+# The subspace distance, *dist*, is 0 if the unknown curves are undone exactly and 1 at worst. {numref}`fig-noise` shows it for two set-ups: CNAE (paper) has the settings in the paper's text, and CNAE (authors_demo) those of the authors' demonstration code.
+# MVES ignores the curves, so its dist is that of the raw data. The Bayes oracle is told the true model, and no method can beat it on average.
 
 # %% tags=["hide-input"]
 import warnings
@@ -12,17 +13,11 @@ import warnings
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from IPython.display import display
 
-from cnae_book.collected import (
-    AUTHORS,
-    OURS,
-    PAPER,
-    WIDE,
-    family_ratios,
-    noisy_trials,
-    printed_value,
-)
-from cnae_book.experiments.synthetic import KIND_A, ORACLE, SNRS
+from cnae_book import collected
+from cnae_book.collected import AUTHORS, BY_VARIANCE, NOISE_SCORES, NOISE_TABLES, OURS, PAPER, WIDE
+from cnae_book.experiments.synthetic import KIND_A, ORACLE
 from cnae_book.figures import comparisons
 from cnae_book.figures.style import use_style
 from cnae_book.figures.tables import beside_printed, quote
@@ -33,10 +28,26 @@ from cnae_lib.metrics import subspace_distance
 
 use_style()
 
+# %% mystnb={"figure": {"caption": "Mean dist over ten Gaussian mixing matrices. Top: with the paper's formula for the SNR, the printed values lie below even the oracle. Bottom: with the SNR set by each channel's variance, CNAE follows them.", "name": "fig-noise"}, "image": {"alt": "Four plots of dist against SNR. In the top two the dotted printed line is the lowest. In the bottom two the lines for CNAE lie close to it."}} tags=["hide-input"]
+stated, inferred = collected.snr_trials("power"), collected.snr_trials("variance")
+definitions = {"SNR as stated": stated, "SNR by variance": inferred}
+ratios = {name: collected.over_printed(trials) for name, trials in definitions.items()}
+as_oracle = stated[stated["method"] == ORACLE].assign(method="CNAE")
+assert (collected.over_printed(as_oracle)["dist"] > 1).all(), (
+    "In the stored trials, the printed dist is below the oracle's mean at every level."
+)
+assert ratios["SNR as stated"].loc[[PAPER, WIDE, AUTHORS], "dist"].min() > 1.5, (
+    "In the stored trials, no set-up of the paper's matches a printed dist under its own formula."
+)
+shown = [PAPER, AUTHORS, "MVES", ORACLE]
+comparisons.against_noise({name: t[t["method"].isin(shown)] for name, t in definitions.items()})
+plt.show()
+
 # %% [markdown]
 # ## Two kinds of noise
 #
-# White Gaussian noise $v$ can enter after the curves, as a sensor's does, or before them:
+# Four sources $s$, which sum to one, are mixed into five channels by a matrix $A$, and each channel is bent by a curve $g$. There are 5,000 samples.
+# Gaussian noise $v$ can enter after the curves, as a sensor's does, or before them:
 #
 # $$
 # \begin{gathered}
@@ -45,12 +56,11 @@ use_style()
 # \end{gathered}
 # $$ (eq-noise)
 #
-# Its level is the signal-to-noise ratio (SNR) in decibels: each 10 dB more divides the noise's variance by ten.
+# The paper defines the SNR as the mean square of the signal, over all channels, divided by the variance of the noise. Each 10 dB more divides that variance by ten.
 #
-# There are five channels, four sources and 5,000 samples.
-# The paper's fifth curve, $5 \tanh y - 0.3 y$, turns back and so is not invertible. We use $+0.3 y$.
+# Its fifth curve, $5 \tanh y - 0.3 y$, is not invertible, so we use $+0.3 y$.
 
-# %%
+# %% mystnb={"code_prompt_show": "Show a check that the printed curve is not invertible"} tags=["hide-cell"]
 y = np.linspace(0, 4, 100)
 assert np.diff(5 * np.tanh(y) - 0.3 * y).min() < 0, (
     "With the chapter's own settings, the fifth curve turns back."
@@ -61,9 +71,9 @@ assert np.diff(5 * np.tanh(y) - 0.3 * y).min() < 0, (
 #
 # Suppose that we were told $A$, $g$, the noise level, and that $s$ is uniform on the simplex.
 # The estimate with the least expected squared error would then be the posterior mean, $\mathbb E[s \mid x]$.
-# It is also the function of $x$ that correlates best with each direction of $s$, so on average no method has a lower dist.
+# No function of $x$ correlates better with any combination of the sources, so on average no method has a lower dist.
 #
-# We call it the **Bayes oracle**, and compute it by importance sampling. Here is one small trial, with the [well-conditioned matrix](#a-kind-matrix) of a later section.
+# This estimate is the **Bayes oracle**, which we compute by importance sampling. In this small trial it is far ahead of CNAE (ours), the library's default, which gains almost nothing over the raw data.
 
 # %%
 data = make_mixture(1000, A=KIND_A, snr_db=30, random_state=0)
@@ -72,198 +82,163 @@ with warnings.catch_warnings(record=True, action="always") as caught:
 for warning in caught:
     print(f"CNAE warns: {str(warning.message).partition('. ')[0]}.")
 estimates = {
-    "untouched data": data.X,
-    "CNAE (ours)": learned,
-    "Bayes oracle": posterior_mean(data.X, data.A, data.g, data.noise_std, seed=0)[0],
+    "raw data": data.X,
+    OURS: learned,
+    ORACLE: posterior_mean(data.X, data.A, data.g, data.noise_std, seed=0)[0],
 }
 dist = {name: subspace_distance(data.S, F) for name, F in estimates.items()}
-assert min(dist, key=dist.get) == "Bayes oracle", (
+assert min(dist, key=dist.get) == ORACLE, (
     "With the chapter's own settings, the oracle has the lowest dist. It is best on average, and can lose one trial."
 )
-assert dist["CNAE (ours)"] > 0.8 * dist["untouched data"], (
+assert dist[OURS] > 0.8 * dist["raw data"], (
     "With the chapter's own settings, CNAE gains almost nothing."
 )
 pd.Series(dist, name="dist").round(2).to_frame()
 
-# %% [markdown]
-# In this trial CNAE gains almost nothing over the untouched data.
-#
-# ## Which matrices?
-#
-# The paper says only that the other settings are as before, and its noise-free tables [seem to use a large matrix](noise_free.ipynb#with-the-matrix-redrawn) and not a standard Gaussian one.
-# So before judging CNAE, we look for data on which the three *baselines* score as printed.
-#
-# The authors' code scales the rows of a Gaussian matrix by up to 5, but not the row of the exponential curve. Its sources are uniform numbers over their sum, which we call *normalised*.
-# We cross scales of 1, 5 and 10 with those sources and with ones uniform on the simplex, and run five seeds of each at 40 dB, with noise after the curves.
-# Each entry is a baseline's mean score over the one in Table 3. A family fits if all six lie within a factor of 1.5 of one. dist is in the form of the authors' code, which the next section explains.
-
-# %% tags=["hide-input"]
-ratios = family_ratios()
-misfit = np.abs(np.log(ratios))
-assert misfit.max(axis=1).min() > np.log(1.5), "In the stored trials, no family fits."
-assert ratios["dist", "MVES"].max() < 1 / 1.5, "In the stored trials, none gives MVES's dist."
-ratios.rename(columns={"mse": "MSE"}).rename_axis(columns=[None, None]).map("{:.2f}".format)
-
-# %% [markdown]
-# **No family fits.** Unscaled matrices give about the printed dist for AE, but leave the untouched data far too good. Scaled ones spoil the untouched data, though not enough, and then AE and NMFR do too badly.
-# The scorecard therefore calls these tables *not comparable*. We go on with standard Gaussian matrices, which are what the text describes.
-#
-# ## Gaussian matrices
-#
-# Each of ten trials draws its own $A$, and every method meets the same ten. The oracle, [SplineLinearizer](direct_solver.ipynb) and [Unmixer](likelihood.ipynb) are not in the paper.
-#
-# With five channels and four sources, dist needs a choice. Taken literally, the paper's formula gives 1 for any output of rank five.
-# The authors' code measures the angle from the sources to the span of **all columns** of $F$, so that is the form that we set beside the printed values.
-# Elsewhere we take the **top $K$ directions** of $F$, which are what MVES goes on to use. That is stricter, and we show it too.
-
-# %% mystnb={"figure": {"caption": "Mean dist over Gaussian matrices, in the form of the authors' code. The printed values lie below the oracle's mean.", "name": "fig-noise"}, "image": {"alt": "Two plots of dist against SNR. The dotted printed line is the lowest in both."}} tags=["hide-input"]
-trials = noisy_trials()
-gaussian = trials.query("matrix == 'gaussian'")
-# Weighting the columns leaves their span as it is.
-plain = gaussian[~gaussian["method"].str.contains("weighted")]
-theirs = {
-    noise: pd.Series({snr_db: printed_value(table, "CNAE", snr_db, "dist") for snr_db in SNRS})
-    for noise, table in comparisons.NOISE_TABLES.items()
-}
-oracle = plain.query("method == @ORACLE").pivot_table("dist_authors", ["noise", "seed"], "snr_db")
-assert all((oracle.loc[noise].mean() > theirs[noise]).all() for noise in theirs), (
-    "In the chapter's own stored trials, the printed dist is below the oracle's mean at every level."
-)
-kind_draws = {noise: (oracle.loc[noise] < theirs[noise]).all(axis=1).sum() for noise in theirs}
-assert kind_draws == {"after": 0, "before": 1}, (
-    "In the chapter's own stored trials, one draw's oracle beats all of Table 4, and none Table 3."
-)
-least_mse = plain.query("method == @ORACLE and snr_db == 40").groupby("noise")["mse"].mean()
-for noise, table in comparisons.NOISE_TABLES.items():
-    assert least_mse[noise] < printed_value(table, "CNAE", 40, "mse"), (
-        "In the chapter's own stored trials, the oracle beats the printed MSE at 40 dB."
-    )
-comparisons.against_noise(plain.query("method not in [@WIDE, 'SplineLinearizer']"))
-plt.show()
-
-# %% [markdown]
-# At every noise level the printed dist is below the oracle's mean ({numref}`fig-noise`).
-# A Gaussian matrix usually has one direction of the simplex that it barely sees, and dist reports the worst direction.
-#
-# That is a statement about the mean. On one of our ten matrices the oracle beats Table 4 at every level, though on none does it beat the whole of Table 3.
-# If the paper kept one good matrix, its values need not be out of reach. Nor are its MSEs at 40 dB, which the oracle beats on average.
-#
-# ### Table 3: noise after the curves
-#
-# First dist from all columns, and then MSE. Entries are the mean and standard deviation; the paper prints no spread.
-#
-# The *weighted* rows give each channel of the output [its spread in the data](moffett.ipynb#a-small-run) before MVES. That step is ours, and both CNAE and NMFR get it.
-# NMFR lacks the [sign search and the fixed scale](noise_free.ipynb#fig-4-why-nmfr-fails) here, since five channels would take 16 fits a trial.
-
-# %% tags=["hide-input"]
-beside_printed(plain.query("noise == 'after'"), "snr_db", "dist_authors", "Lyu-Fu 3", "dist")
-
-# %% tags=["hide-input"]
-beside_printed(gaussian.query("noise == 'after'"), "snr_db", "mse", "Lyu-Fu 3", "mse")
-
-# %% [markdown]
-# ### Table 4: noise before the curves
-
-# %% tags=["hide-input"]
-beside_printed(plain.query("noise == 'before'"), "snr_db", "dist_authors", "Lyu-Fu 4", "dist")
-
-# %% tags=["hide-input"]
-beside_printed(gaussian.query("noise == 'before'"), "snr_db", "mse", "Lyu-Fu 4", "mse")
-
-# %% [markdown]
-# ### The paper's set-ups
-
 # %% tags=["remove-cell"]
-means = plain.pivot_table("dist_authors", ["noise", "snr_db"], "method")
-set_ups = means[[PAPER, WIDE, AUTHORS]]
-assert (set_ups.min(axis=1) > means[ORACLE]).all(), "In the stored trials, the oracle is best."
-gains = set_ups.rsub(means["MVES"], axis=0)
+means = stated.pivot_table("dist_authors", ["noise", "snr_db"], "method")
+gains = means[[PAPER, WIDE, AUTHORS]].rsub(means["MVES"], axis=0)
 assert gains.xs(10, level="snr_db").abs().max(axis=None) < 0.04, (
-    "In the chapter's own stored trials, at 10 dB the paper's set-ups are level with the data."
+    "In the stored trials, at 10 dB the paper's set-ups are level with the raw data."
 )
 assert gains.xs(40, level="snr_db").min(axis=None) > 0.05, (
-    "In the chapter's own stored trials, at 40 dB the paper's set-ups beat the untouched data."
+    "In the stored trials, at 40 dB the paper's set-ups beat the raw data."
 )
-assert all((set_ups.loc[noise].min(axis=1) > 1.5 * theirs[noise]).all() for noise in theirs), (
-    "In the chapter's own stored trials, no set-up of the paper's comes near the printed dist."
-)
-text = plain.query("method in [@PAPER, @WIDE]")
-updates, variance = (text.groupby("snr_db")[name].median() for name in ("updates", "variance"))
+variance = stated[stated["method"].isin([PAPER, WIDE])].groupby("snr_db")["variance"].median()
 assert variance[10] < variance[40] / 10, "In the stored trials, more noise means more shrinking."
+quote({"variance_40": variance[40], "variance_10": variance[10]})
+
+# %% [markdown]
+# ## Gaussian matrices
+#
+# With the standard Gaussian matrices and the SNR that the paper describes, its printed dist is out of reach: at every noise level it is below the oracle's mean.
+# A Gaussian matrix usually has one combination of the sources that barely changes the data, and dist reports the worst combination. One lucky matrix, kept for all trials, could do better than the mean.
+#
+# CNAE still improves on the raw data at 40 dB, but gains next to nothing at 10 dB.
+# No curves can make noisy channels sum exactly to one, so it meets its stopping rule by [shrinking its output](invertibility.ipynb#shrinking-passes-both-tests), whose median variance falls from {glue:text}`variance_40` at 40 dB to {glue:text}`variance_10` at 10 dB.
+#
+# :::{admonition} How dist is measured here
+# :class: dropdown
+#
+# With five channels and four sources, the paper's formula gives 1 for any output of rank five. The authors' code measures the angle from the sources to the span of *all* the output's columns, and this chapter does the same.
+# Using only the output's four leading directions is stricter.
+# :::
+
+# %% mystnb={"code_prompt_show": "Show dist from the four leading directions"} tags=["hide-cell"]
+leading = stated.pivot_table("dist_uncentred", ["noise", "method"], "snr_db")
+leading.map("{:.3f}".format).rename(columns="{:g} dB".format).rename_axis(columns=None)
+
+# %% [markdown]
+# ## Another definition of SNR
+#
+# The paper's formula counts each channel's mean as signal, though a mean says nothing about the sources. It also gives a weak channel as much noise as a strong one.
+# Suppose instead that each channel's noise is set against that channel's own *variance*. The same SNR then means much less noise.
+#
+# This was the best of four definitions that we tried on five seeds, so it needed a test that it could fail. We fixed the test first: ten fresh seeds, every noise level, both tables, and the baselines' printed rows as well as CNAE's.
+# The table counts how many of a method's eight printed values (two tables, four levels) lie within a factor of 1.5 of our mean. MSE is the mean squared error of the recovered sources, and AE and NMFR are [the paper's baselines](noise_free.ipynb#the-rivals).
+
+# %% tags=["hide-input"]
+matches = pd.concat(ratios, axis=1).map(lambda ratio: 1 / 1.5 <= ratio <= 1.5)
+counts = matches.groupby("method").sum().loc[[PAPER, AUTHORS, "AE", "NMFR", "MVES"]]
+assert (counts.loc[[PAPER, AUTHORS], ("SNR by variance", "dist")] > 4).all(), (
+    "In the stored trials, the SNR by variance gives most of CNAE's printed distances."
+)
+assert (counts.loc[[PAPER, AUTHORS], ("SNR by variance", "MSE")] < 4).all(), (
+    "In the stored trials, it does not give most of CNAE's printed MSEs."
+)
+assert counts.loc["MVES", ("SNR by variance", "dist")] == 0, (
+    "In the stored trials, it does not give MVES's printed distances."
+)
+counts.map("{} of 8".format).rename_axis(None)
+
+# %% tags=["remove-cell"]
+control = collected.noisy_trials("channel_snr").query("definition == 'power'")
+control = collected.over_printed(control)["dist"]
+by_variance = ratios["SNR by variance"]
 quote(
     {
-        "noisy_met": f"{(text['stop_reason'] == 'feasible').sum()} of {len(text)}",
-        "updates_40": f"{updates[40]:.0f}",
-        "updates_10": f"{updates[10]:.0f}",
-        "variance_40": variance[40],
-        "variance_10": variance[10],
+        "snr_control": f"{control.min():.1f} to {control.max():.1f}",
+        "snr_mse": "{:.1f} to {:.1f}".format(*by_variance.loc[PAPER, "MSE"].agg(["min", "max"])),
     }
 )
 
 # %% [markdown]
-# The text's recipe met its stopping rule in {glue:text}`noisy_met` runs, after a median of {glue:text}`updates_40` multiplier updates at 40 dB and {glue:text}`updates_10` at 10 dB.
-# No curves make noisy channels sum to one, so it does that by [shrinking](invertibility.ipynb#shrinking-passes-both-tests): the median variance of its output is {glue:text}`variance_40` at 40 dB, and {glue:text}`variance_10` at 10 dB.
+# The definition passes for CNAE's dist, and for most of the dist of AE and NMFR. That is not because the fresh matrices are easier: on the same ones, the paper's formula gives CNAE (authors_demo) {glue:text}`snr_control` times the printed dist.
 #
-# At 40 dB each of the paper's set-ups improves on the untouched data (MVES). At 10 dB they gain next to nothing. None comes near the printed dist at any level.
+# It does not explain everything. The MSE of CNAE (paper) is {glue:text}`snr_mse` times the printed one, and the raw data are far better than the printed row for MVES.
 #
-# ### The top $K$ directions
+# So we infer that the paper's experiments had less noise than its formula implies, and that its distances are about right for that noise. We have not seen the authors' code for these tables, and another difference in the data could have the same effect.
 #
-# These are the mean dist in the stricter form. It differs only for the methods that return five columns.
+# ## Table 3: noise after the curves
+#
+# These are the numbers behind {numref}`fig-noise`, as the mean and standard deviation of ten trials. A row uses the paper's formula unless it is marked *SNR by variance*.
 
 
 # %% tags=["hide-input"]
-def by_noise(means):
-    table = means.map("{:.3f}".format)
-    table = table.rename(index="noise {}".format, level="noise").rename(columns="{:g} dB".format)
-    return table.rename_axis(index=[None, None], columns="dist")
+def table(trials, noise):
+    chosen = trials[trials["noise"] == noise]
+    for column, score in NOISE_SCORES.items():
+        # Weighting the channels does not change their span.
+        rows = chosen if score == "MSE" else chosen[~chosen["method"].str.contains("weighted")]
+        display(beside_printed(rows, "snr_db", column, NOISE_TABLES[noise], score.lower()))
 
 
-wide = gaussian[gaussian["method"].str.startswith(("CNAE", "NMFR", "MVES", "Spline"))]
-by_noise(wide.pivot_table("dist_uncentred", ["noise", "method"], "snr_db"))
+both = pd.concat([stated, inferred.assign(method=inferred["method"] + BY_VARIANCE)])
+main = both["method"].str.startswith("CNAE") & ~both["method"].str.contains("weighted")
+table(both[main], "after")
+
+# %% mystnb={"code_prompt_show": "Show the other methods"} tags=["hide-cell"]
+table(both[~main], "after")
 
 # %% [markdown]
-# ## A kind matrix
+# Among the other methods, [SplineLinearizer](direct_solver.ipynb) and [Unmixer](likelihood.ipynb) are our own. In the rows marked *weighted*, we give each transformed channel the standard deviation that it has in the data before unmixing.
 #
-# Would a better-conditioned matrix explain the printed tables?
-# To test that, we built one that sees every direction of the simplex equally, before running any trial on it ({numref}`fig-noise-kind`).
-
-# %% mystnb={"figure": {"caption": "Mean dist from all columns over 10 trials, with one well-conditioned matrix. MVES stands for the untouched data.", "name": "fig-noise-kind"}, "image": {"alt": "Two plots of dist against SNR, in which the printed line is near the oracle on the left, and above CNAE on the right."}} tags=["hide-input"]
-fixed = trials.query("matrix == 'fixed' and not method.str.contains('weighted')")
-means = fixed.pivot_table("dist_authors", ["noise", "method"], "snr_db")
-assert (means.loc["before", OURS] < theirs["before"]).all(), (
-    "In the chapter's own stored trials, our CNAE beats Table 4 with this matrix."
-)
-assert (means.loc["after", OURS] > theirs["after"]).all(), (
-    "In the chapter's own stored trials, our CNAE misses Table 3 with this matrix."
-)
-assert (means.loc["after", ORACLE] > theirs["after"]).tolist() == [True, True, True, False], (
-    "In the chapter's own stored trials, the oracle misses Table 3 up to 30 dB with this matrix."
-)
-assert means.loc[("after", "MVES"), 40] < 0.3, (
-    "In the chapter's own stored trials, the untouched data score far below the printed 0.998."
-)
-comparisons.against_noise(fixed)
-plt.show()
+# ## Table 4: noise before the curves
 
 # %% tags=["hide-input"]
-by_noise(means)
+table(both[main], "before")
 
-# %% tags=["remove-cell"]
-quote({"kind_untouched": means.loc[("after", "MVES"), 40]})
+# %% mystnb={"code_prompt_show": "Show the other methods"} tags=["hide-cell"]
+table(both[~main], "before")
 
 # %% [markdown]
-# It explains only part. With noise before the curves, our CNAE now beats the printed dist of Table 4 at every level.
-# But with noise after them, even the oracle misses Table 3 up to 30 dB.
-# And the untouched data score {glue:text}`kind_untouched` at 40 dB, where the paper prints 0.998, so its matrix cannot have been like this one.
+# ## Two explanations that fail
 #
+# **A larger matrix.** The paper's noise-free tables [seem to use one](noise_free.ipynb#with-the-matrix-redrawn). We scaled Gaussian matrices by 1, 5 and 10, with sources either uniform on the simplex or uniform numbers divided by their sum.
+# None of the six combinations gives the baselines' printed scores at 40 dB.
+
+# %% mystnb={"code_prompt_show": "Show the baselines' scores, over those of Table 3"} tags=["hide-cell"]
+families = collected.family_ratios()
+assert np.abs(np.log(families)).max(axis=1).min() > np.log(1.5), (
+    "In the stored trials, no combination fits."
+)
+families.rename(columns={"mse": "MSE"}).rename_axis(columns=[None, None]).map("{:.2f}".format)
+
+# %% [markdown]
+# **A well-conditioned matrix.** We built one, `KIND_A`, that is equally sensitive to every combination of the sources.
+# With it CNAE (ours) beats Table 4, but even the oracle misses Table 3 up to 30 dB.
+
+# %% mystnb={"code_prompt_show": "Show dist with that matrix, over CNAE's printed dist"} tags=["hide-cell"]
+fixed = collected.noisy_trials().query("matrix == 'fixed'").groupby("method")
+over = {
+    method: collected.over_printed(fixed.get_group(method).assign(method="CNAE")).loc[
+        "CNAE", "dist"
+    ]
+    for method in (OURS, ORACLE)
+}
+assert (over[OURS]["before"] < 1).all(), "In the stored trials, CNAE (ours) beats Table 4."
+assert (over[ORACLE]["after"] > 1).tolist() == [True, True, True, False], (
+    "In the stored trials, the oracle misses Table 3 up to 30 dB."
+)
+pd.DataFrame(over).map("{:.2f}".format).rename_axis(["noise", "SNR (dB)"])
+
+# %% [markdown]
 # ## What this shows, and what it does not
 #
-# The printed numbers do not describe a typical Gaussian matrix with uniform sources. Neither the paper's matrix nor its sources are given, so we can neither confirm nor refute them.
+# CNAE tolerates mild noise, but it does not remove noise. Each of its curves sees one noisy channel, while the oracle pools all five.
+# The paper gives neither its matrix nor its sources, so our comparison rests on the Gaussian matrices that its text describes.
 #
-# CNAE is no denoiser. Its $f_m$ sees one noisy channel, while the oracle pools all five and knows where the simplex ends.
-# The constraint also scales each channel by $\tau_m$, whether or not that channel is a reliable one.
-#
-# Regenerate with `make reproduce ONLY="families noisy"`.
+# Regenerate with `make reproduce ONLY="noisy channel_snr families"`.
 
 # %% [markdown]
 # ## Try this

@@ -2,7 +2,7 @@
 # # Time against size: Fig. 8
 #
 # The constrained autoencoder (CNAE) undoes each channel's unknown curve with a network. How does its training time grow with the channels and the *width*, or number of hidden units?
-# It rises with both, as Appendix 18 of {cite:t}`lyu2021` reports. The paper also finds CNAE six times faster than its main baseline, which we do not reproduce.
+# From ten channels on it rises, most steeply for the widest networks, as Appendix 18 of {cite:t}`lyu2021` reports. The paper also finds CNAE six times faster than its main baseline, which we do not reproduce.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -62,7 +62,7 @@ print(f"dist falls from {row['dist_untouched']:.2f} on the raw data to {row['dis
 # The paper trains with PyTorch. We count the Adam optimiser's steps in our faster, equivalent [piecewise-linear engine](pieces.ipynb), and multiply by PyTorch's median time per step.
 # That time includes checks between steps, so the estimate is high.
 
-# %% mystnb={"figure": {"caption": "Means over five seeds for CNAE (paper). Each tick gives K above M. The middle panel is our version of the paper's Fig. 8.", "name": "fig-runtime"}, "image": {"alt": "Three panels. The steps and the seconds fall from five channels to ten and then rise, and dist is above that of the raw data at the smallest size."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Means over five seeds for CNAE (paper). The middle panel is our version of the paper's Fig. 8.", "name": "fig-runtime"}, "image": {"alt": "Three panels. The steps and the seconds fall from five channels to ten and then rise, and dist is above that of the raw data at the smallest size."}} tags=["hide-input"]
 paper = fig_8_trials()
 means = paper.pivot_table(["steps", "torch_seconds", "dist", "dist_untouched"], "M", "width")
 rise = means["torch_seconds"].loc[30] - means["torch_seconds"].loc[5]

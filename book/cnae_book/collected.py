@@ -7,6 +7,9 @@ from cnae_book.stored import load, printed
 
 OURS, PAPER, WIDE = "CNAE (ours)", "CNAE (paper)", "CNAE (paper, width 128)"
 AUTHORS = "CNAE (authors_demo)"
+NOISE_TABLES = {"after": "Lyu-Fu 3", "before": "Lyu-Fu 4"}
+NOISE_SCORES = {"dist_authors": "dist", "mse": "MSE"}
+BY_VARIANCE = ", SNR by variance"
 
 
 def noise_free_trials() -> pd.DataFrame:
@@ -82,7 +85,7 @@ def family_ratios() -> pd.DataFrame:
 
 
 def fig_8_trials() -> pd.DataFrame:
-    """Return the runs of the text's recipe, with the time that their steps take in torch."""
+    """Return the runs of CNAE (paper), with the time that their steps take in PyTorch."""
     trials = load("runtime").query("method == @PAPER")
     # The median leaves out a process's first steps, which also load torch's modules.
     step = trials.groupby(["M", "width"])["torch_step_seconds"].transform("median")
@@ -108,6 +111,26 @@ def noisy_trials(experiment: str = "noisy") -> pd.DataFrame:
     trials = with_weighted_rows(load(experiment))
     # The two forms of dist differ only for a method that returns more than K columns.
     return trials.fillna({"dist_authors": trials["dist_uncentred"]})
+
+
+def snr_trials(definition: str) -> pd.DataFrame:
+    """Return the trials on Gaussian matrices, with the SNR set by "power" or by "variance"."""
+    if definition == "power":
+        return noisy_trials().query("matrix == 'gaussian'")
+    return noisy_trials("channel_snr").query("definition == 'variance'")
+
+
+def over_printed(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return each mean score over its value in Table 3 or 4, for the methods that those print."""
+    means = trials.groupby(["method", "noise", "snr_db"], sort=False)[list(NOISE_SCORES)].mean()
+    theirs = [
+        [
+            printed_value(NOISE_TABLES[noise], method, snr_db, m.lower())
+            for m in NOISE_SCORES.values()
+        ]
+        for method, noise, snr_db in means.index
+    ]
+    return (means / theirs).dropna().rename(columns=NOISE_SCORES)
 
 
 def with_weighted_rows(trials: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """Each printed result beside ours, with a verdict by the rules of `verdicts`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import product
 
 import pandas as pd
 
@@ -14,6 +16,7 @@ from cnae_book.verdicts import (
     NOT_COMPARABLE,
     NOT_REPRODUCED,
     SET_UPS,
+    VERDICTS,
     Entry,
     Finding,
     Target,
@@ -22,6 +25,7 @@ from cnae_book.verdicts import (
     exponents,
     judge,
     judge_cnae,
+    judge_inferred,
     judge_lead,
     judge_power_law,
     score_of,
@@ -105,16 +109,22 @@ def four_channels() -> Iterator[Entry]:
     yield Entry("Fig. 5: dist with all four", LYU_FU["Fig. 5"], "bent", four)
 
 
+def by_snr(definition: str) -> Iterator[Entry]:
+    """Judge Tables 3 and 4 under one definition of SNR, the paper's "power" or our "variance"."""
+    cells = collected.snr_trials(definition).groupby(["noise", "snr_db"])
+    for noise, source in collected.NOISE_TABLES.items():
+        table = source.replace("Lyu-Fu", "Table")
+        for (column, metric), snr_db in product(collected.NOISE_SCORES.items(), (20, 40)):
+            value = printed_value(source, "CNAE", snr_db, metric.lower())
+            found = judge_cnae(error_of(value), _set_ups(cells.get_group((noise, snr_db)), column))
+            yield Entry(f"{table}: CNAE's {metric}, {snr_db} dB", LYU_FU[table], value, found)
+
+
 def with_noise() -> Iterator[Entry]:
-    gaussian = collected.noisy_trials().query("matrix == 'gaussian'")
-    for table, noise in [(3, "after"), (4, "before")]:
-        for column, metric in [("dist_authors", "dist"), ("mse", "MSE")]:
-            for snr_db in (20, 40):
-                cell = gaussian[(gaussian["noise"] == noise) & (gaussian["snr_db"] == snr_db)]
-                value = printed_value(f"Lyu-Fu {table}", "CNAE", snr_db, metric.lower())
-                found = judge_cnae(error_of(value), _set_ups(cell, column))
-                name = f"Table {table}: CNAE's {metric}, {snr_db} dB"
-                yield Entry(name, LYU_FU[f"Table {table}"], value, found)
+    for stated, (*_, inferred) in zip(by_snr("power"), by_snr("variance"), strict=True):
+        trials = inferred.trials.rename(inferred.trials.name + collected.BY_VARIANCE)
+        found = judge_inferred(stated.finding, inferred._replace(trials=trials))
+        yield stated._replace(finding=found)
 
 
 def moffett() -> Iterator[Entry]:
@@ -225,3 +235,9 @@ PAPERS: dict[str, tuple[Section, ...]] = {
 
 def entries(paper: str) -> list[Entry]:
     return [entry for section in PAPERS[paper] for entry in section()]
+
+
+def tally() -> pd.DataFrame:
+    """Count the rows of each verdict, with a column for each paper."""
+    given = {paper: Counter(entry.finding.verdict for entry in entries(paper)) for paper in PAPERS}
+    return pd.DataFrame({paper: [given[paper][v] for v in VERDICTS] for paper in PAPERS}, VERDICTS)

@@ -12,7 +12,16 @@ from cnae_book.collected import AUTHORS, OURS, PAPER, WIDE, half_interval
 AS_DESCRIBED, AS_CODED = "reproduced as described", "reproduced with the authors' demo settings"
 WITH_CHANGES, NOT_REPRODUCED = "reached only with our changes", "not reproduced"
 INCONCLUSIVE, NOT_COMPARABLE = "inconclusive", "not comparable"
-VERDICTS = (AS_DESCRIBED, AS_CODED, WITH_CHANGES, NOT_REPRODUCED, INCONCLUSIVE, NOT_COMPARABLE)
+AS_INFERRED = "reproduced with an inferred SNR"
+VERDICTS = (
+    AS_DESCRIBED,
+    AS_CODED,
+    AS_INFERRED,
+    WITH_CHANGES,
+    NOT_REPRODUCED,
+    INCONCLUSIVE,
+    NOT_COMPARABLE,
+)
 # An error matches within this factor of the printed one, and a score within this distance.
 FACTOR, DISTANCE = 1.5, 0.03
 FEWEST_TRIALS = 3
@@ -140,6 +149,16 @@ def judge(target: Target, trials: pd.Series, printed: float | None = None) -> Fi
     if target.missed_by(trials):
         return Finding(trials, NOT_REPRODUCED, side)
     return Finding(trials, INCONCLUSIVE, target.why_undecided(trials))
+
+
+def judge_inferred(stated: Finding, inferred: Finding) -> Finding:
+    """Let a definition that we inferred count only where the paper's own definition has missed."""
+    if stated.verdict != NOT_REPRODUCED:
+        return stated
+    if inferred.verdict == NOT_REPRODUCED:
+        return stated._replace(others=(inferred.trials,))
+    verdict = INCONCLUSIVE if inferred.verdict == INCONCLUSIVE else AS_INFERRED
+    return inferred._replace(verdict=verdict, others=(stated.trials,))
 
 
 def judge_lead(printed: float, set_ups: Mapping[str, pd.Series]) -> Finding:

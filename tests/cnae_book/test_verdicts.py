@@ -69,6 +69,22 @@ def test_a_lead_far_below_the_printed_one_is_not_reproduced_even_if_it_may_be_ze
     assert judge_lead(0.02, {PAPER: about_zero}).verdict == verdicts.INCONCLUSIVE
 
 
+@pytest.mark.parametrize(
+    ("stated", "inferred", "verdict", "shown"),
+    [
+        (GOOD, GOOD / 2, verdicts.AS_DESCRIBED, GOOD),
+        (SCATTERED, GOOD, verdicts.INCONCLUSIVE, SCATTERED),
+        (BAD, GOOD, verdicts.AS_INFERRED, GOOD),
+        (BAD, SCATTERED, verdicts.INCONCLUSIVE, SCATTERED),
+        (BAD, BAD / 2, verdicts.NOT_REPRODUCED, BAD),
+    ],
+)
+def test_an_inferred_definition_never_counts_as_the_papers_own(stated, inferred, verdict, shown):
+    found = verdicts.judge_inferred(*(judge(error_of(1), runs) for runs in (stated, inferred)))
+    assert found.verdict == verdict
+    assert found.trials.equals(shown)
+
+
 def runs_of(error):
     rng = np.random.default_rng(0)
     rows = [

@@ -114,7 +114,7 @@ def worst_ratio(Y, p):
     return np.sqrt(max(ratios))
 
 
-def test_theorem_109_needs_a_constant_between_1_and_16_on_gaussian_matrices():
+def test_theorem_109_has_a_constant_above_one_that_settles_as_the_basis_grows():
     rows = []
     for K in (3, 4):
         S = np.random.default_rng(K).dirichlet(np.ones(K), 8000)

@@ -18,7 +18,7 @@ from cnae_lib.linearize.cnae.recipes import PRESETS
 from cnae_lib.metrics import source_mse, subspace_distance
 
 DEFAULT = PRESETS["default"]
-# The text's recipe at both of its widths, and the settings of the authors' code.
+# The settings in the paper's text, at both of its widths, and those of the authors' demo code.
 THEIRS = {
     PAPER: PRESETS["paper"],
     WIDE: replace(PRESETS["paper"], width=128),

@@ -1,4 +1,4 @@
-"""Beyond the papers: proportions from a few known mixtures, by Calibrator and by its rivals."""
+"""Proportions from a few known mixtures, by Calibrator and by its rivals."""
 
 from collections.abc import Callable
 from typing import Any

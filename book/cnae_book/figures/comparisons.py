@@ -1,30 +1,32 @@
 """Figures that compare methods over many trials."""
 
+from collections.abc import Mapping
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cnae_book.collected import half_interval, printed_value
+from cnae_book.collected import NOISE_TABLES, half_interval, printed_lead, printed_value
 from cnae_book.figures.style import method_color, top_legend
-from cnae_lib.app.style import BLUE, GREEN, GREY, ORANGE, PURPLE
-
-NOISE_TABLES = {"after": "Lyu-Fu 3", "before": "Lyu-Fu 4"}
+from cnae_lib.app.style import GREEN, GREY, ORANGE, PURPLE
 
 
-def against_noise(trials: pd.DataFrame) -> Figure:
-    """Plot the authors' dist against SNR for each noise model, with the paper's CNAE."""
-    figure, axes = plt.subplots(1, 2, sharey=True, figsize=(7.5, 3.4))
-    snrs = np.unique(trials["snr_db"])
-    for ax, (noise, table) in zip(axes, NOISE_TABLES.items(), strict=True):
-        for method, group in trials[trials["noise"] == noise].groupby("method", sort=False):
-            means = group.groupby("snr_db")["dist_authors"].mean()
-            ax.semilogy(means, marker=".", color=method_color(method), label=method)
-        theirs = [printed_value(table, "CNAE", snr_db, "dist") for snr_db in snrs]
-        ax.plot(snrs, theirs, ":*", color=BLUE, label="CNAE, printed")
-        ax.set(title=f"Noise {noise} the curves", xlabel="SNR (dB)", xticks=snrs)
-    axes[0].set_ylabel("dist, from all columns")
-    top_legend(axes[0])
+def against_noise(definitions: Mapping[str, pd.DataFrame]) -> Figure:
+    """Plot mean dist against SNR, with a row for each set of trials and a column for each table."""
+    size = (7.5, 0.8 + 2.5 * len(definitions))
+    figure, axes = plt.subplots(len(definitions), 2, sharey=True, figsize=size, squeeze=False)
+    for row, (definition, trials) in zip(axes, definitions.items(), strict=True):
+        snrs = np.unique(trials["snr_db"])
+        for ax, (noise, table) in zip(row, NOISE_TABLES.items(), strict=True):
+            theirs = [printed_value(table, "CNAE", snr_db, "dist") for snr_db in snrs]
+            ax.semilogy(snrs, theirs, ":*", color=PURPLE, ms=9, label="CNAE, printed", zorder=3)
+            for method, group in trials[trials["noise"] == noise].groupby("method"):
+                means = group.groupby("snr_db")["dist_authors"].mean()
+                ax.plot(means, marker=".", color=method_color(method), label=method)
+            ax.set(title=f"{definition}, noise {noise} the curves", xlabel="SNR (dB)", xticks=snrs)
+        row[0].set_ylabel("dist (lower is better)")
+    top_legend(axes[0, 0])
     return figure
 
 
@@ -36,18 +38,19 @@ def objects(images: np.ndarray) -> Figure:
     return figure
 
 
-def leads(gains: pd.DataFrame) -> Figure:
-    """Plot each method's accuracy minus that of the raw data, draw by draw."""
-    figure, axes = plt.subplots(1, 2, sharex=True, sharey=True, figsize=(7.5, 3.2))
+def leads(gains: pd.Series) -> Figure:
+    """Plot leads over the raw data, indexed by method, number of objects and draw."""
+    figure, axes = plt.subplots(1, 2, sharex=True, sharey=True, figsize=(7.5, 2.6))
     for ax, (classes, part) in zip(axes, gains.groupby("classes"), strict=True):
-        for method, gain in part.groupby("method", sort=False)["lead"]:
+        for method, gain in part.groupby("method", sort=False):
             color = method_color(method)
-            ax.plot(gain, [method] * len(gain), ".", color=color, alpha=0.4)
+            ax.plot(gain.to_numpy(), [method] * len(gain), ".", color=color, alpha=0.4)
             ax.errorbar(gain.mean(), method, xerr=half_interval(gain), fmt="o", color=color)
-        raw, cnae = (printed_value("Lyu-Fu 6", m, classes, "acc") for m in ("raw data", "CNAE"))
-        ax.axvline(cnae - raw, color=BLUE, linestyle=":", label="CNAE's printed lead")
+        theirs = printed_lead("Lyu-Fu 6", "raw data", classes, "acc")
+        ax.axvline(theirs, color=PURPLE, linestyle=":", label="CNAE, printed")
         ax.axvline(0, color=GREY, linewidth=1)
-        ax.set(title=f"{classes} objects", xlabel="lead in test accuracy")
+        ax.set(title=f"{classes} objects", xlabel="accuracy minus that of the raw data")
+        ax.margins(y=0.2)
     top_legend(axes[0])
     return figure
 
@@ -61,7 +64,7 @@ def runtime(trials: pd.DataFrame, labels: dict[str, str]) -> Figure:
         sizes = [f"{K}\n{M}" for K, M in means.index]
         for ax, (name, label) in zip(axes, labels.items(), strict=True):
             ax.semilogy(sizes, means[name], marker=marker, color=color, label=f"width {width}")
-            ax.set(xlabel="sources, above channels", ylabel=label)
+            ax.set(xlabel="sources (top), channels (bottom)", ylabel=label)
     axes[-1].plot(sizes, means["dist_untouched"], ":", color=GREY, label="raw data")
     top_legend(axes[-1])
     return figure

@@ -98,7 +98,7 @@ def beside_printed(
         return style(mean, sd) if metric == "mse" else f"{mean:,g}"
 
     rows = {}
-    for family, related in trials.groupby(trials["method"].str.split(" \\(").str[0], sort=False):
+    for family, related in trials.groupby(trials["method"].str.split(r" \(|, ").str[0], sort=False):
         if set(cells := [theirs(family, value) for value in values]) != {"not printed"}:
             rows[f"{family}, printed"] = cells
         for method, runs in related.groupby("method", sort=False):

@@ -120,7 +120,7 @@ def reach() -> MovingFigure:
         chart.add_scatter(name=name, mode="lines+markers", line_color=color, marker_size=[0, 9])
     chart.update_traces(line_dash="dash", selector=1)  # It nearly covers the first.
     chart.add_scatter(name="measured at this width", mode="markers", marker_color=BLUE)
-    chart.add_scatter(x=[1, 1e99], y=[untouched] * 2, name="untouched data", mode="lines")
+    chart.add_scatter(x=[1, 1e99], y=[untouched] * 2, name="raw data", mode="lines")
     chart.update_traces(line={"color": GREY, "dash": "dot"}, selector=-1)
     chart.update_xaxes(title="samples N", type="log", exponentformat="power")
     chart.update_yaxes(title="curvature", type="log", exponentformat="power", range=[-10, 20])
