@@ -15,7 +15,6 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import caching, event, serialize
-from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable)
 # Sums may be reordered, but NaN and infinity keep their meaning. No kernel allocates, so Numba's
@@ -46,7 +45,7 @@ def cached(function: Function) -> Function:
     sources = b"".join(map(Path.read_bytes, files))
     function.__qualname__ += f"_{zlib.crc32(sources):x}"
     kernel: Any = njit(nogil=True, **_OPTIONS)(function)
-    if is_jitted(kernel):  # Not under NUMBA_DISABLE_JIT.
+    if kernel is not function:  # It is the same under NUMBA_DISABLE_JIT.
         kernel.compile = _interruptible()(kernel.compile)
         with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
             kernel._cache = _Cache(function)

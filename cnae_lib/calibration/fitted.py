@@ -60,9 +60,10 @@ class Calibration(NamedTuple):
         return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
     def arrays(self) -> dict[str, np.ndarray]:
+        parts: list[Any] = [self.errors, self.domain, self.ensemble]
         named = {
             f"{name}.{key}": array
-            for name, part in zip(_STORED, (self.errors, self.domain, self.ensemble), strict=True)
+            for name, part in zip(_STORED, parts, strict=True)
             if part
             for key, array in zip(_STORED[name], part, strict=True)
         }
