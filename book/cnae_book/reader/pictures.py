@@ -3,10 +3,12 @@
 from functools import cache
 from io import BytesIO
 
-from PIL import Image, ImageChops
+import numpy as np
+from PIL import Image
 
-# The most that any pixel's red, green or blue may change, out of 255.
-TOLERANCE = 24
+# How much a pixel's red, green or blue may change, out of 255.
+LARGEST_ERROR = 24
+MEAN_ERROR = 1
 
 
 @cache
@@ -21,7 +23,8 @@ def with_palette(png: bytes) -> bytes:
     colours = original.convert("RGB")
     # This method bounds the largest error. The others shift the colours of thin lines.
     reduced = colours.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    if max(ImageChops.difference(colours, reduced.convert("RGB")).tobytes()) > TOLERANCE:
+    errors = np.abs(np.asarray(reduced.convert("RGB"), int) - np.asarray(colours))
+    if errors.max() > LARGEST_ERROR or errors.mean() >= MEAN_ERROR:
         return png
     saved = BytesIO()
     reduced.save(saved, "png", optimize=True)

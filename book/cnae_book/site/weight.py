@@ -1,5 +1,6 @@
-"""Keep the built site small: delete the files that no page can load, and shrink the figures."""
+"""Keep the built site small: delete the files that no page can load, and shrink the others."""
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,9 @@ def lighten(app: Sphinx, error: Exception | None) -> None:
             path.unlink()
     for path in Path(app.outdir, "_images").glob("*.png"):
         path.write_bytes(with_palette(path.read_bytes()))
+    # The theme's indentation, on hundreds of pages. Each line of their code starts with a tag.
+    for path in Path(app.outdir, "_modules").rglob("*.html"):
+        path.write_bytes(re.sub(rb"\n\s+", b"\n", path.read_bytes()))
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
