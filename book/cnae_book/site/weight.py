@@ -1,6 +1,5 @@
-"""Keep the built site small: delete the files that no page can load, and shrink the others."""
+"""Keep the built site small: delete the files that no page can load, and shrink the figures."""
 
-import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -41,9 +40,6 @@ def lighten(app: Sphinx, error: Exception | None) -> None:
             path.unlink()
     for path in Path(app.outdir, "_images").glob("*.png"):
         path.write_bytes(with_palette(path.read_bytes()))
-    # The theme's indentation, on hundreds of pages. Each line of their code starts with a tag.
-    for path in Path(app.outdir, "_modules").rglob("*.html"):
-        path.write_bytes(re.sub(rb"\n\s+", b"\n", path.read_bytes()))
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
