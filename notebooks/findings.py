@@ -26,8 +26,8 @@ def verdicts_of(*words):
 
 
 assert set(verdicts_of("Table 1: CNAE's dist, N")) == {AS_CODED}, "Claim 3 needs the demo settings."
-assert {e.finding.verdict for e in scorecard.by_snr("power")} == {NOT_REPRODUCED}, (
-    "Claim 4 fails with the paper's formula."
+assert all(e.finding.trials.mean() > 2 * e.printed for e in scorecard.by_snr("power")), (
+    "With the paper's formula for the SNR, the errors are several times the printed ones."
 )
 assert verdicts_of("CNAE's dist", "dB").count(AS_INFERRED) > 2, "Most of its distances come back."
 assert verdicts_of("lead over MVES") == [NOT_REPRODUCED], "Claim 5 fails on Moffett Field."

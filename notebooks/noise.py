@@ -2,7 +2,7 @@
 # # With noise: Tables 3 and 4
 #
 # {cite:t}`lyu2021` report that their constrained autoencoder (CNAE) tolerates noise. Does that reproduce?
-# With the paper's formula for the signal-to-noise ratio (SNR) it does not: our errors are several times the printed ones. If the SNR is set by each channel's variance instead, CNAE's printed subspace distances come back, though its errors in the sources stay too high.
+# With the paper's formula for the signal-to-noise ratio (SNR) it does not: our errors are several times the printed ones. If the SNR is set by each channel's variance instead, most of CNAE's printed subspace distances come back, though most of its errors in the sources stay too high.
 #
 # The subspace distance, *dist*, is 0 if the unknown curves are undone exactly and 1 at worst. {numref}`fig-noise` shows it for two set-ups: CNAE (paper) has the settings in the paper's text, and CNAE (authors_demo) those of the authors' demonstration code.
 # MVES ignores the curves, so its dist is that of the raw data. The Bayes oracle is told the true model, and no method can beat it on average.
@@ -154,6 +154,9 @@ counts.map("{} of 8".format).rename_axis(None)
 # %% tags=["remove-cell"]
 control = collected.noisy_trials("channel_snr").query("definition == 'power'")
 control = collected.over_printed(control)["dist"]
+assert 1.5 < control.mean() < ratios["SNR as stated"].loc[AUTHORS, "dist"].mean(), (
+    "In the stored trials, the fresh matrices are easier, and still miss with the paper's formula."
+)
 by_variance = ratios["SNR by variance"]
 quote(
     {
@@ -163,11 +166,11 @@ quote(
 )
 
 # %% [markdown]
-# The definition passes for CNAE's dist, and for most of the dist of AE and NMFR. That is not because the fresh matrices are easier: on the same ones, the paper's formula gives CNAE (authors_demo) {glue:text}`snr_control` times the printed dist.
+# The definition passes for CNAE's dist, and for most of the dist of AE and NMFR. The fresh matrices are somewhat easier than the first ten, but not enough to explain that: on them, the paper's formula still gives CNAE (authors_demo) {glue:text}`snr_control` times the printed dist.
 #
 # It does not explain everything. The MSE of CNAE (paper) is {glue:text}`snr_mse` times the printed one, and the raw data are far better than the printed row for MVES.
 #
-# So we infer that the paper's experiments had less noise than its formula implies, and that its distances are about right for that noise. We have not seen the authors' code for these tables, and another difference in the data could have the same effect.
+# So we infer that the paper's experiments probably had less noise than its formula implies, and that its distances are about right for that noise. We have not seen the authors' code for these tables, and another difference in the data could have the same effect.
 #
 # ## Table 3: noise after the curves
 #

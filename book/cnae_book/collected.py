@@ -1,5 +1,6 @@
 """Trials from several experiments, gathered into the tables that the book prints."""
 
+import numpy as np
 import pandas as pd
 from scipy.stats import sem, t
 
@@ -130,7 +131,7 @@ def over_printed(trials: pd.DataFrame) -> pd.DataFrame:
         ]
         for method, noise, snr_db in means.index
     ]
-    return (means / theirs).dropna().rename(columns=NOISE_SCORES)
+    return (means / np.array(theirs)).dropna().rename(columns=NOISE_SCORES)
 
 
 def with_weighted_rows(trials: pd.DataFrame) -> pd.DataFrame:

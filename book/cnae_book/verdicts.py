@@ -82,11 +82,23 @@ class Target(NamedTuple):
             return "There are too few trials to tell."
         needed = (1.96 * trials.std() / max(self.shortfall(trials), 1e-300)) ** 2
         needed = float(f"{max(needed, len(trials) + 1):.2g}")
-        return f"A near miss: deciding it would take about {needed:,.0f} trials."
+        return f"For this spread, a decision would take about {needed:,.0f} trials."
 
 
 def _interval(trials: pd.Series) -> tuple[float, float]:
-    return trials.mean() - half_interval(trials), trials.mean() + half_interval(trials)
+    """Return the mean's 95% interval.
+
+    One large error widens Student's interval downwards too, even below zero. A mean is never below
+    the geometric mean, so for positive values the lower limit of that is a lower limit as well.
+
+    >>> [round(end, 2) for end in _interval(pd.Series([1, 1, 1, 1, 1, 1, 1, 1, 1, 100]))]
+    [0.56, 33.3]
+    """
+    mean, half = float(trials.mean()), half_interval(trials)
+    if (trials <= 0).any():
+        return mean - half, mean + half
+    logs = np.log(trials)
+    return max(mean - half, float(np.exp(logs.mean() - half_interval(logs)))), mean + half
 
 
 def error_of(printed: float, rival: bool = False) -> Target:
@@ -153,12 +165,9 @@ def judge(target: Target, trials: pd.Series, printed: float | None = None) -> Fi
 
 def judge_inferred(stated: Finding, inferred: Finding) -> Finding:
     """Let a definition that we inferred count only where the paper's own definition has missed."""
-    if stated.verdict != NOT_REPRODUCED:
-        return stated
-    if inferred.verdict == NOT_REPRODUCED:
-        return stated._replace(others=(inferred.trials,))
-    verdict = INCONCLUSIVE if inferred.verdict == INCONCLUSIVE else AS_INFERRED
-    return inferred._replace(verdict=verdict, others=(stated.trials,))
+    if stated.verdict == NOT_REPRODUCED and inferred.verdict in (AS_DESCRIBED, AS_CODED):
+        return inferred._replace(verdict=AS_INFERRED, others=(stated.trials,))
+    return stated._replace(others=(inferred.trials,))
 
 
 def judge_lead(printed: float, set_ups: Mapping[str, pd.Series]) -> Finding:

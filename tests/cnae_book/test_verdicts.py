@@ -46,6 +46,11 @@ def test_an_inconclusive_row_says_how_many_trials_would_tell():
     assert "about 400 trials" in judge(error_of(1), pd.Series([0.598, 1.598, 2.598]), 1).reason
 
 
+def test_one_outlier_does_not_rescue_errors_that_are_all_far_too_large():
+    errors = pd.Series([10.0] * 9 + [1000])
+    assert judge(error_of(1), errors).verdict == verdicts.NOT_REPRODUCED
+
+
 def test_a_rival_must_be_about_as_bad_as_printed():
     assert judge(error_of(10), GOOD, 10).verdict == verdicts.AS_DESCRIBED
     assert judge(error_of(10, rival=True), GOOD, 10).verdict == verdicts.NOT_REPRODUCED
@@ -75,7 +80,7 @@ def test_a_lead_far_below_the_printed_one_is_not_reproduced_even_if_it_may_be_ze
         (GOOD, GOOD / 2, verdicts.AS_DESCRIBED, GOOD),
         (SCATTERED, GOOD, verdicts.INCONCLUSIVE, SCATTERED),
         (BAD, GOOD, verdicts.AS_INFERRED, GOOD),
-        (BAD, SCATTERED, verdicts.INCONCLUSIVE, SCATTERED),
+        (BAD, SCATTERED, verdicts.NOT_REPRODUCED, BAD),
         (BAD, BAD / 2, verdicts.NOT_REPRODUCED, BAD),
     ],
 )
