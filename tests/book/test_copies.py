@@ -156,7 +156,9 @@ def test_a_copys_figures_look_the_same_in_half_the_space(book):
     assert sum(map(len, copies)) < sum(map(len, originals)) / 2
     for pair in zip(originals, copies, strict=True):
         before, after = (np.array(Image.open(BytesIO(png)).convert("RGB"), int) for png in pair)
-        assert np.abs(after - before).mean() < 1
+        assert np.abs(after - before).mean() < 2
+        on_the_page = Image.open(BytesIO(with_palette(pair[0]))).convert("RGB")
+        assert np.abs(np.array(on_the_page) - before).mean() < 1
 
 
 @pytest.mark.parametrize("fault", ["many colours", "transparent"])

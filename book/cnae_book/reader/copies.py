@@ -83,7 +83,9 @@ def _copies(cell: NotebookNode, plain: PlainText) -> Iterator[NotebookNode]:
         if "text/markdown" in output.get("data", {}):
             output.data["text/markdown"] = plain(output.data["text/markdown"])
         if png := output.get("data", {}).get("image/png"):
-            output.data["image/png"] = b64encode(with_palette(b64decode(png))).decode()
+            # Looser than on the pages: the site holds five of these, and a run redraws them.
+            smaller = with_palette(b64decode(png), mean_error=2)
+            output.data["image/png"] = b64encode(smaller).decode()
     copy = new_code_cell(cell.source, execution_count=cell.execution_count, outputs=outputs)
     tags = cell.metadata.get("tags", [])
     if "solution" in tags:

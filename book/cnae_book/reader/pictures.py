@@ -8,14 +8,14 @@ from PIL import Image
 
 # How much a pixel's red, green or blue may change, out of 255.
 LARGEST_ERROR = 24
-MEAN_ERROR = 1
 
 
 @cache
-def with_palette(png: bytes) -> bytes:
+def with_palette(png: bytes, mean_error: float = 1) -> bytes:
     """Return a PNG redrawn in 256 colours, which takes about a third of the space.
 
-    A picture is returned as it is if it has transparent parts or needs more colours.
+    A picture is returned as it is if it has transparent parts or needs more colours. From a
+    `mean_error` of about 1, smooth gradients show faint bands.
     """
     original = Image.open(BytesIO(png))
     if original.convert("RGBA").getchannel("A").getextrema() != (255, 255):
@@ -24,7 +24,7 @@ def with_palette(png: bytes) -> bytes:
     # This method bounds the largest error. The others shift the colours of thin lines.
     reduced = colours.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     errors = np.abs(np.asarray(reduced.convert("RGB"), int) - np.asarray(colours))
-    if errors.max() > LARGEST_ERROR or errors.mean() >= MEAN_ERROR:
+    if errors.max() > LARGEST_ERROR or errors.mean() >= mean_error:
         return png
     saved = BytesIO()
     reduced.save(saved, "png", optimize=True)
