@@ -262,25 +262,35 @@ quote(
 #
 # ## Do the weights stay bounded?
 #
-# The paper's theorems on sample size assume bounded weights. Its training imposes no bound, and Section 5.3 says that unbounded solutions are rarely seen. WEIGHTS
+# The paper's theorems on sample size assume bounded weights. Its training imposes no bound, and Section 5.3 says that unbounded solutions are rarely seen.
+# Without noise we agree: in most runs the weights level off. With noise they are usually still growing when we stop.
 #
-# We trained CNAE (paper) for {glue:text}`weight_updates` multiplier updates, ignoring its stopping rule, on ten seeds of three problems.
-# The table gives the largest norm of any layer's weights, and its *growth*, which is the final norm over the norm after a quarter of the updates. Weights that grew in proportion to training time would have a growth near 4.
+# We trained CNAE (paper) for {glue:text}`weight_updates` multiplier updates, ignoring its stopping rule, on ten seeds of three problems: the demo instance, Gaussian matrices, and Gaussian matrices with noise at 20 dB.
+# The table gives the largest norm of any layer's weights, and its *growth*, which is the final norm over the norm after a quarter of the updates. A growth of 1 means that the weights have stopped growing.
 
 # %% tags=["hide-input"]
 weights = weight_growth()
-assert weights["growth"].max() < 1.5, "In the stored trials, no norm grows by half."
-kinds = weights["instance"].map({"demo": "demo instance", "random": "Gaussian matrices"})
-kinds += np.where(weights["snr_db"].notna(), ", with noise at 20 dB", "")
-both = pd.concat([weights.assign(kind=kinds), weights.assign(kind=f"{PAPER}, all problems")])
-norms = both.groupby("kind", sort=False)[["start", "quarter", "end", "growth"]]
-norms.agg(lambda v: decimal_mean_sd(v.mean(), v.std())).rename_axis(None)
+runs = weights.groupby("noise", sort=False)
+assert (
+    runs["growth"].median()["without noise"] < 1.1 < 1.5 < runs["growth"].median()["with noise"]
+), "In the stored trials, the weights typically level off without noise, and grow with it."
+columns = {"start": "norm at the start", "end": "norm at the end", "growth": "growth"}
+norms = runs[list(columns)].agg(lambda v: decimal_mean_sd(v.mean(), v.std()))
+norms.rename(index=lambda noise: f"{PAPER}, {noise}", columns=columns).rename_axis(None)
 
 # %% tags=["remove-cell"]
-quote({"weight_updates": str(UPDATES), "weight_largest": weights["largest"].max()})
+growing = runs["growth"].agg(lambda growth: f"{(growth > 1.5).sum()} of {len(growth)}")
+quote(
+    {
+        "weight_updates": str(UPDATES),
+        "weight_largest": weights["largest"].max(),
+        "growing_clean": growing["without noise"],
+        "growing_noisy": growing["with noise"],
+    }
+)
 
 # %% [markdown]
-# The largest norm in any run is {glue:text}`weight_largest`. A finite run cannot prove a bound, so this supports the remark and no more.
+# The growth exceeds 1.5 in {glue:text}`growing_clean` runs without noise, and in {glue:text}`growing_noisy` with it. None blows up: the largest norm is {glue:text}`weight_largest`. A finite run cannot prove or refute a bound.
 #
 # ## What this shows, and what it does not
 #

@@ -67,7 +67,7 @@ scorecard_table(scorecard.coil())
 # %% [markdown]
 # ### Training
 #
-# Time grows with the problem as printed, and the weights do not run away. The advantage in time over NMFR does not appear with our implementations.
+# Time grows with the problem as printed, and without noise the weights level off. The advantage in time over NMFR does not appear with our implementations.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.training())
@@ -106,4 +106,4 @@ scorecard_table(scorecard.isa_figures())
 # | not comparable | It rests on data that we do not have. |
 #
 # **Numbers of trials.** We use the paper's number where it gives one. Three experiments were extended after we had seen a result: [Moffett Field](moffett.ipynb#all-bands-all-methods) from 5 seeds to 40, [Gaussian matrices](noise_free.ipynb#with-the-matrix-redrawn) from 10 to 20, and [five objects](coil.ipynb#the-lead-over-the-raw-data) from 5 draws to 20.
-# A fourth extension, of [two letters](isa_experiments.ipynb#error-against-the-number-of-samples) from 50 runs to 200, made a slight fall in the error significant, and is not counted. The test of the power law, and the use of the geometric mean, were chosen with results in view. Without the latter, three more rows at 40 dB would be inconclusive.
+# A fourth extension, of [two letters](isa_experiments.ipynb#error-against-the-number-of-samples) from 50 runs to 200, made a slight fall in the error significant, and is not counted. Three choices were made with results in view: the test of the power law, judging the weights separately with and without noise, and the use of the geometric mean. Without the last, three more rows at 40 dB would be inconclusive.

@@ -84,6 +84,14 @@ print("The squares cancel with the weights", (iota / iota[0]).round(2))
 # {func}`~cnae_lib.theory.counterexample` builds these parabolas, whose slopes vary up to tenfold along a curve ({numref}`fig-parabolas`).
 # We score curves by *dist*, the subspace distance between outputs and sources: 0 if they are undone exactly, 1 at worst.
 # On the site, a slider scales $\iota$: dist grows, while the sum along the simplex's sides stays at one.
+#
+# :::{admonition} The code that builds them
+# :class: dropdown
+#
+# ```{literalinclude} ../cnae_lib/theory/false_solutions.py
+# :start-at: "# Along each curve"
+# ```
+# :::
 
 # %% mystnb={"figure": {"caption": "Four invertible curves that sum to one on the whole simplex, beside dashed straight lines.", "name": "fig-parabolas"}, "image": {"alt": "Four monotone parabolas, each beside a dashed straight line. On the site, a second panel shows their values along the simplex's sides, and their constant sum."}}
 h = counterexample(data.A)

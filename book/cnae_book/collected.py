@@ -74,7 +74,8 @@ def time_over_nmfr() -> pd.DataFrame:
 
 def weight_growth() -> pd.DataFrame:
     """Return the trials of Section 5.3, with the `growth` of the weights' norm after a quarter."""
-    return load("weights").eval("growth = end / quarter")
+    trials = load("weights").eval("growth = end / quarter")
+    return trials.assign(noise=np.where(trials["snr_db"].isna(), "without noise", "with noise"))
 
 
 def family_ratios() -> pd.DataFrame:

@@ -176,9 +176,10 @@ def training() -> Iterator[Entry]:
     found = found.adding("Both methods are our implementations, and neither has a GPU.")
     yield Entry("Table 1: CNAE's time over NMFR's", LYU_FU["time"], "1/6", found)
 
-    growth = collected.weight_growth()["growth"].rename(f"{PAPER}, all problems")
-    found = judge(Target(high=FACTOR), growth)
-    yield Entry("Section 5.3: growth of the weights", LYU_FU["weights"], "bounded", found)
+    for noise, runs in collected.weight_growth().groupby("noise", sort=False):
+        found = judge(Target(high=FACTOR), runs["growth"].rename(f"{PAPER}, {noise}"))
+        name = f"Section 5.3: growth of the weights, {noise}"
+        yield Entry(name, LYU_FU["weights"], "bounded", found)
 
 
 def _unrefined() -> pd.DataFrame:

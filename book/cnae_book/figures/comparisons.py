@@ -26,7 +26,7 @@ def against_noise(definitions: Mapping[str, pd.DataFrame]) -> Figure:
                 ax.plot(means, marker=".", color=method_color(method), label=method)
             ax.set(title=f"{definition}, noise {noise} the curves", xlabel="SNR (dB)", xticks=snrs)
         row[0].set_ylabel("dist (lower is better)")
-    top_legend(axes[0, 0])
+    top_legend(axes[0, 0], 5)
     return figure
 
 
