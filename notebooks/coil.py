@@ -134,10 +134,11 @@ display(*(leads[objects].rename_axis(columns=objects) for objects in ("5 objects
 # %% [markdown]
 # ## Whose lead is it?
 #
-# The lead is PCA's, and not that of the curves. CNAE's features pass through PCA too, and the comparison above favours CNAE: validation picks the best of 24 settings for it, of 6 for PCA, and of 1 for the raw data.
+# As far as we can measure, the lead comes from PCA, and not from the curves. CNAE's features pass through PCA too, and the comparison above favours CNAE: validation picks the best of 24 settings for it, of 6 for PCA, and of 1 for the raw data.
 #
 # To give CNAE and PCA six settings each, we fix CNAE's width, let validation choose only $K$, and average over the four widths.
 # CNAE's lead over PCA is then {glue:text}`coil_equal_10` with ten objects, and {glue:text}`coil_equal_5` with five. With all 24 settings it is {glue:text}`coil_tuned_10` and {glue:text}`coil_tuned_5`.
+# The interval for ten objects is wide: it shows no lead over PCA, but cannot rule out the small one that the paper prints.
 
 # %% tags=["hide-input"]
 over_pca = coil_leads("PCA", tune_width=False)

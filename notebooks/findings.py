@@ -97,7 +97,7 @@ quote({f"found_{name}": text for name, text in texts.items()})
 #
 # 1. *Independence undoes the curves, and identifies the groups* (Theorem 1). **Holds with one more assumption:** [no group may split into independent parts](isa_theory.ipynb).
 # 2. *The algorithm separates the groups.* **Reproduces.** For ten groups, [its error](isa_experiments.ipynb#tables-1-and-2) is {glue:text}`found_ten`%, against a printed {glue:text}`found_ten_printed`%.
-# 3. *The error falls as a power of the number of samples.* **Reproduces with many sources.** With four groups or fewer [it levels off](isa_experiments.ipynb#error-against-the-number-of-samples), and the paper expects trouble there.
+# 3. *The error falls as a power of the number of samples.* **Reproduces with many sources.** With four groups or fewer [it falls slowly or not at all](isa_experiments.ipynb#error-against-the-number-of-samples), and the paper expects trouble there.
 # 4. *The number of sources can be read from the data.* **Reproduces,** in [{glue:text}`found_counted` runs](isa_experiments.ipynb#how-many-sources-are-there).
 #
 # ## Printed against measured

@@ -2,7 +2,7 @@
 # # Separating shapes: the experiments of Szabó et al.
 #
 # {cite:t}`szabo2007` separate independent groups of sources that have been mixed and then bent by a curve on each channel. Do their results hold?
-# Yes: their algorithm comes close to the printed errors, or beats them. With few groups its error stops falling as samples are added, and our refinement cures that.
+# Yes: their algorithm comes close to the printed errors, or beats them. With few groups its error falls only slowly as samples are added, and our refinement cures that.
 #
 # This chapter repeats the paper's Figs. 1 to 4 and Tables 1 and 2, with [two methods](isa_theory.ipynb) of post-nonlinear independent subspace analysis.
 # **PNL-ISA (paper)** transforms each channel to be Gaussian, and then separates the groups linearly. **PNL-ISA (ours)** goes on to refine both steps by maximum likelihood.
@@ -168,7 +168,7 @@ quote(
 # ## Error against the number of samples
 #
 # The paper reports that the error follows a power law, $r \propto T^{-c}$ with $c > 0$, which is a straight line on logarithmic axes.
-# That holds from 18 to 40 sources, with $c$ near the $1/2$ that an unbiased estimator usually has. It does not hold for two to four letters, where the paper itself expects worse results ({numref}`fig-isa-power-law`).
+# That holds from 18 to 40 sources, with $c$ near the $1/2$ that an unbiased estimator usually has. With two to four letters the error falls far more slowly, and there the paper itself expects worse results ({numref}`fig-isa-power-law`).
 
 # %% mystnb={"figure": {"caption": "Mean Amari index against T, with fitted power laws. Our version of Fig. 2 of Szabó et al.", "name": "fig-isa-power-law"}, "image": {"alt": "Nine logarithmic plots of falling lines. The refined method lies lower, and PNL-ISA (paper) is nearly flat for two and three letters."}} tags=["hide-input"]
 laws = trials.groupby(["method", "problem"])[["n", "amari_percent"]]
@@ -206,15 +206,13 @@ assert (
     .between(1 / 1.5, 1.5)
     .all()
 ), "In the stored trials, the exponent is steady from D = 18 to 40."
-assert slowing[["letters, M = 3", "letters, M = 4"]].max() < 0.5, (
-    "In the stored trials, the error levels off for three and four letters."
-)
+assert slowing["letters, M = 4"] < 0.5, "In the stored trials, it levels off for four letters."
 spans = {"overall": "all T", "first": "T from 1,000 to 5,000", "last": "T from 20,000 to 100,000"}
 table = by_problem.agg(fixed_mean_sd).loc[trials["problem"].unique()]
 table.rename(columns=spans).rename_axis(index=None, columns="c")
 
 # %% [markdown]
-# - **With three or four letters** the error levels off. A mixture of so few sources is far from Gaussian, which leaves the bias of {eq}`eq-isa-bias` at any $T$. PNL-ISA (ours) has no such limit.
+# - **With four letters** the error levels off. With three it falls slowly, and the runs vary too much to tell whether $c$ is steady. A mixture of so few sources is far from Gaussian, which leaves the bias of {eq}`eq-isa-bias` at any $T$. PNL-ISA (ours) has no such limit.
 # - **With two letters** the paper's 50 runs do not show that the error falls at all. When we extended this problem alone to 200 runs, a slight fall became significant. That extension was made after seeing the result, so the book does not count it.
 # - **With 50 letters** no one exponent applies. The separation fails outright up to 5,000 samples, and then succeeds. The paper reports the same, and asks for at least 10,000.
 

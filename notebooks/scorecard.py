@@ -92,13 +92,13 @@ scorecard_table(scorecard.isa_figures())
 #
 # The rules are ours. A mean over at least three trials **matches** if it is at most 1.5 times a printed error, or at most 0.03 below a printed score.
 # It **misses** only if its whole 95% interval fails that test. The interval is Student's, but for positive values its lower end is at least that of the geometric mean, which a mean cannot be below.
-# A baseline must match from both sides, since a comparison depends on its being no better than printed. So must the exponent of a power law.
+# A baseline must match from both sides, since a comparison depends on its being no better than printed. For a power law, the whole interval of the last exponent must lie within a factor of 1.5 of the first.
 # Where a figure shows curves, *straight* means a dist of at most 0.03, and weights are *bounded* if training four times as long multiplies their norm by at most 1.5.
 #
 # | Verdict | Rule |
 # |---|---|
 # | reproduced as described | It matches with the settings in the paper's text. For CNAE these allow 64 or 128 hidden units, except in Fig. 4, whose caption says 64. |
-# | reproduced with the authors' demo settings | Those settings do not match, and CNAE (authors_demo) does. |
+# | reproduced with the authors' demo settings | The settings in the text do not match, and CNAE (authors_demo) does. |
 # | reproduced with an inferred SNR | The paper's set-ups miss under its own formula for the SNR, and one matches under ours. |
 # | reached only with our changes | The paper's set-ups miss, and CNAE (ours) matches. |
 # | not reproduced | The paper's set-ups miss, and nothing above applies. |

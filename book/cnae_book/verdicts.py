@@ -196,5 +196,7 @@ def judge_power_law(runs: pd.DataFrame, name: str) -> Finding:
     last, first = runs["last"].rename(name), runs["first"].mean()
     if not Target(low=0).holds_interval_of(runs["overall"]):
         return Finding(last, INCONCLUSIVE, "The runs do not show that the error falls at all.")
-    finding = judge(error_of(first, rival=True), last)
-    return finding.adding(f"At the smallest sizes the exponent is {decimal(first)}.")
+    steady, reason = error_of(first, rival=True), f"At the smallest sizes it is {decimal(first)}."
+    if steady.holds_interval_of(last):
+        return Finding(last, AS_DESCRIBED, reason)
+    return Finding(last, NOT_REPRODUCED if steady.missed_by(last) else INCONCLUSIVE, reason)

@@ -114,8 +114,9 @@ def test_each_run_gets_its_planted_exponent():
         (lambda n, _: 1 + 90 / n**0.5, verdicts.NOT_REPRODUCED),
         (lambda n, _: np.exp(-n / 10_000), verdicts.NOT_REPRODUCED),
         (lambda n, seed: n ** (0.1 * (-1) ** seed), verdicts.INCONCLUSIVE),
+        (lambda n, seed: (1 + 0.8 * (-1) ** seed * (n > 20_000)) / n**0.5, verdicts.INCONCLUSIVE),
     ],
-    ids=["power law", "levels off", "steepens", "no trend"],
+    ids=["power law", "levels off", "steepens", "no trend", "too scattered"],
 )
 def test_a_falling_error_is_a_power_law_only_if_its_exponent_is_steady(error, verdict):
     assert verdicts.judge_power_law(runs_of(error), "letters").verdict == verdict
