@@ -2,7 +2,7 @@
 # # Clustering images: Fig. 7 and Table 6
 #
 # Section 6.3 of {cite:t}`lyu2021` reports that images cluster better after their constrained autoencoder (CNAE) than as raw pixels, or after principal component analysis (PCA). Does that reproduce?
-# With ten objects CNAE beats the raw pixels, but so does PCA, and with equal tuning the two tie. With five objects CNAE's lead is far smaller than printed.
+# With ten objects CNAE beats the raw pixels, but so does PCA, and with equal tuning we detect no difference. With five objects CNAE's lead is far smaller than printed.
 
 # %% tags=["hide-input", "needs-data"]
 import warnings
@@ -45,7 +45,7 @@ plt.show()
 # A *draw* picks 5 or 10 objects at random, and splits each one's views into 42 for training, 15 for validation and 15 for testing. Every method gets the same draws.
 # A method learns $K$ features from the training images. k-means clusters those features, and its centres then label the test images.
 #
-# The paper leaves several steps open, and these are our choices.
+# Where the paper leaves steps open, we chose these.
 #
 # - CNAE (paper) has the settings in the paper's text. It learns a curve for each pixel, such that all the transformed pixels sum to one, and PCA then reduces them to $K$ features.
 # - Accuracy on the validation images chooses $K$ from the paper's list: 5, 10, 20, 40, 100 and 200. For CNAE it also chooses among four widths of network. A tie goes to the smaller.
@@ -65,8 +65,8 @@ with warnings.catch_warnings(action="ignore"):  # CNAE may warn that it cannot p
 # %% [markdown]
 # ## Table 6
 #
-# On the paper's five draws, most methods lie within a standard deviation of one another, because some sets of objects are much easier than others.
-# The paper does not say which objects it drew, so its scores cannot be compared with ours. The leads in the next section can.
+# Over five draws, the paper's number, most methods lie within a standard deviation of one another, because some sets of objects are much easier than others.
+# The paper does not say which objects it drew, so its scores cannot be compared with ours. Differences between methods can.
 #
 # Accuracy is the share of test images that are labelled correctly. NMI is the normalised mutual information, and ARI the adjusted Rand index. For each, 1 is perfect.
 # AE is a plain autoencoder, NMF is non-negative matrix factorisation, and [Unmixer](trust.ipynb) is our own estimator, used here as a linear one. *Weighted* restores each pixel's standard deviation after CNAE.
@@ -96,11 +96,11 @@ table(10)
 # ## The lead over the raw data
 #
 # A method's *lead* is its score minus that of the raw pixels on the same draw, which cancels the draw's difficulty ({numref}`fig-coil-leads`).
-# With ten objects, CNAE's lead in accuracy is {glue:text}`coil_lead_10`, which is at least the printed one. With five it is {glue:text}`coil_lead_5`, where the paper prints {glue:text}`coil_printed_5`. These are means with 95% intervals.
+# With ten objects, CNAE's lead in accuracy is {glue:text}`coil_lead_10`, consistent with the printed one. With five it is {glue:text}`coil_lead_5`, where the paper prints {glue:text}`coil_printed_5`. The text gives 95% intervals, and the tables standard deviations.
 #
 # With five objects, our first five draws agreed so closely that their interval was misleadingly narrow. So we extended that case to 20 draws, a number fixed before we ran them.
 
-# %% mystnb={"figure": {"caption": "Each method's lead in accuracy over the raw data. A dot is one draw, and a bar is the mean's 95% interval.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for three methods. CNAE and PCA lie near zero for five objects, and above zero for ten."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Each method's lead in accuracy over the raw data. Small dots are draws, large dots means, and bars 95% intervals.", "name": "fig-coil-leads"}, "image": {"alt": "Intervals for three methods. CNAE and PCA lie near zero for five objects, and above zero for ten."}} tags=["hide-input"]
 over_raw = coil_leads("raw data")
 lead = over_raw.loc[PAPER, "acc"].groupby("classes")
 theirs = {classes: printed_lead("Lyu-Fu 6", "raw data", classes, "acc") for classes in (5, 10)}
@@ -167,7 +167,7 @@ quote(
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# We find no sign that the learned curves help to cluster these images. The experiment also lies outside the theory: turning an object is not mixing, and a few hundred images cannot determine 1,024 curves. CNAE warned of that in every fit.
+# We find no sign that the learned curves help to cluster these images. Nor does this test the theory: turning an object is not mixing, and a few hundred images cannot determine 1,024 curves, as our CNAE warned in every fit.
 #
 # The paper does not say how $K$ enters its method. Another reading, such as one constraint for every $K$ pixels, could give other numbers.
 #
@@ -181,7 +181,7 @@ quote(
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Further than any method's mean lead. The seed chooses the objects, and some sets of five are much more alike than others. That is why we compare methods on the same draw.
+# Further than any mean lead. The seed chooses the objects, and some sets of five are much more alike than others. That is why we compare methods on the same draw.
 # :::
 
 # %% tags=["solution"]

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Findings
 #
-# Two papers claim that hidden sources can be recovered after they have been mixed, and each measured channel has been distorted by an unknown curve. Do the claims hold?
-# **The theory of both holds, after small repairs. Their simulations mostly reproduce. The first paper's gains on real data do not.**
+# Two papers claim that hidden sources can be recovered after mixing, even if an unknown curve distorts each measured channel. Do the claims hold?
+# **The theory of both holds, after small repairs. Their simulations mostly reproduce. We could not reproduce the first paper's gains on real data.**
 
 # %% tags=["remove-cell"]
 import matplotlib.pyplot as plt
@@ -82,13 +82,13 @@ quote({f"found_{name}": text for name, text in texts.items()})
 # ## Lyu and Fu (2021)
 #
 # *Identifiability-Guaranteed Simplex-Structured Post-Nonlinear Mixture Learning via Autoencoder* {cite:p}`lyu2021`.
-# The sources are proportions, such as the materials in a pixel. The paper's method, a constrained autoencoder called **CNAE**, learns a correction for each channel such that the corrected channels sum to one.
+# The sources are proportions, such as the materials in a pixel. The paper's method, a constrained autoencoder called **CNAE**, learns to correct each channel so that the channels sum to one.
 #
-# 1. *That constraint undoes the curves, unless there are too many channels* (Theorems 2 and 3). **Holds.** [We check both proofs](identifiability.ipynb), and one formula needs an extra offset.
+# 1. *That constraint undoes the curves, unless there are too many channels for the sources* (Theorems 2 and 3). **Holds.** [We check both proofs](identifiability.ipynb), and one formula needs an extra offset.
 # 2. *A finite sample is enough* (Theorems 4 to 6). **Holds after repairs,** but [the bounds are too loose](sample_complexity.ipynb) to say anything at a practical sample size.
-# 3. *Without noise, CNAE recovers the sources almost exactly.* **Reproduces with the settings and the mixing matrix of the authors' demo code.** On a scale from 0 (exact) to 1, [its error](noise_free.ipynb) is then {glue:text}`found_authors`, against a printed {glue:text}`found_printed`. With the settings in the paper's text it is {glue:text}`found_paper`.
-# 4. *CNAE tolerates noise.* **Partly reproduces.** With the paper's definition of the noise level, our errors are several times the printed ones. With [another definition](noise.ipynb), which we inferred, one of its two error measures matches.
-# 5. *CNAE beats linear methods on real data.* **Does not reproduce.** In [an image of a lake](moffett.ipynb), which should be all water, CNAE finds {glue:text}`found_water` water and linear unmixing {glue:text}`found_water_linear`. The paper's low linear score looks like a stalled solver. In [clustering photographs](coil.ipynb), CNAE ties with principal component analysis.
+# 3. *Without noise, CNAE recovers the sources almost exactly.* **Reproduces with the settings and the mixing matrix of the authors' demo code.** On a scale from 0 (exact) to 1, [its error](noise_free.ipynb) is then {glue:text}`found_authors`, where the paper prints {glue:text}`found_printed`. With the settings in the paper's text it is {glue:text}`found_paper`.
+# 4. *CNAE tolerates noise.* **Partly reproduces.** With the paper's definition of the noise level, our errors are several times the printed ones. With [another definition](noise.ipynb), which we inferred, one of the two error measures mostly matches.
+# 5. *CNAE beats linear methods on real data.* **Does not reproduce.** In [an image of a lake](moffett.ipynb), which should be all water, CNAE finds {glue:text}`found_water` water and linear unmixing {glue:text}`found_water_linear`. We infer that a stalled solver may explain the paper's low linear score. In [clustering photographs](coil.ipynb), we detect no gain over principal component analysis.
 #
 # ## Szabó, Póczos, Szirtes and Lőrincz (2007)
 #
@@ -104,7 +104,7 @@ quote({f"found_{name}": text for name, text in texts.items()})
 #
 # {numref}`fig-findings` plots the papers' numbers against ours. The [scorecard](scorecard.ipynb) judges them one by one: {glue:text}`found_lyu_fu` results of Lyu and Fu reproduce in some form, and {glue:text}`found_szabo` of Szabó et al.
 
-# %% mystnb={"figure": {"caption": "Each point is a printed result, for the paper's method or one of its baselines, against our mean with its 95% interval. Points in the grey band agree. CNAE is shown with the best of the paper's own set-ups, and with noise as the paper defines it.", "name": "fig-findings"}, "image": {"alt": "Two scatter plots. The noise-free errors and those of Szabó et al. lie mostly on the diagonal, the errors with noise lie above it, and the real-data scores are scattered."}} tags=["remove-input"]
+# %% mystnb={"figure": {"caption": "Printed results, including baselines, against our mean with its 95% interval. Points in the grey band agree. A lead is CNAE's score minus a baseline's. CNAE uses the authors' best settings and their definition of noise.", "name": "fig-findings"}, "image": {"alt": "Two scatter plots. The noise-free errors and those of Szabó et al. lie mostly on the diagonal, the errors with noise lie above it, and the real-data scores are scattered."}} tags=["remove-input"]
 errors = {
     "Lyu and Fu, without noise": scorecard.without_noise(),
     "Lyu and Fu, with noise": scorecard.by_snr("power"),
@@ -125,10 +125,10 @@ plt.show()
 # - **[Unmixer](your_data.ipynb)** unmixes real spectra, with error bars. On [mixed tissues](real_mixtures.ipynb) its proportions are off by {glue:text}`found_tissue`, against {glue:text}`found_tissue_rival` for the best linear method that we ran.
 # - **[Calibrator](calibration.ipynb)** learns true proportions from a few known mixtures. On powders they are off by {glue:text}`found_powders`, against {glue:text}`found_powders_rival` for the best standard regression. On the tissues a standard regression wins.
 #
-# Unmixer and Calibrator were developed on those data, which are therefore no independent test.
+# Unmixer and Calibrator were developed on those data, so these tests are not independent.
 #
 # ## When not to use these methods
 #
-# - **Few sources, few samples or much noise.** A separate curve on each channel needs at least three proportions, and thousands of samples with little noise.
+# - **Few sources, few samples or much noise.** A separate curve on each channel needs at least three sources, and thousands of samples with little noise.
 # - **Another kind of nonlinearity.** A curve on each channel cannot undo light that bounces between materials. On our airborne images, curves did not beat linear unmixing.
 # - **Nearly identical materials, or one that is never absent.** No method can then find the proportions from the spectra alone, and in the second case [there may be no warning](trust.ipynb). Measure some known mixtures, and use Calibrator.

@@ -2,7 +2,7 @@
 # # Separating shapes: the experiments of Szabó et al.
 #
 # {cite:t}`szabo2007` separate independent groups of sources that have been mixed and then bent by a curve on each channel. Do their results hold?
-# Yes: their algorithm comes close to the printed errors, or beats them. With few groups its error falls only slowly as samples are added, and our refinement cures that.
+# Yes: their algorithm comes close to the printed errors, or beats them. With few groups its error falls only slowly as samples are added, and our refinement makes it fall faster.
 #
 # This chapter repeats the paper's Figs. 1 to 4 and Tables 1 and 2, with [two methods](isa_theory.ipynb) of post-nonlinear independent subspace analysis.
 # **PNL-ISA (paper)** transforms each channel to be Gaussian, and then separates the groups linearly. **PNL-ISA (ours)** goes on to refine both steps by maximum likelihood.
@@ -118,7 +118,7 @@ print(f"Amari index: {errors[False]:.0%} with {PAPER}, and under half of that wi
 # PNL-ISA (paper) is never much worse than printed, and PNL-ISA (ours) beats every printed error where it applies. Past $D = 20$ it does not refine by default, so the two are then the same.
 #
 # The table gives the Amari index in percent at $T = 100{,}000$, as a mean and a standard deviation.
-# PNL-ISA (paper) has the paper's 50 runs, and PNL-ISA (ours) has 10. Our settings were chosen on other seeds.
+# We ran PNL-ISA (paper) 50 times, like the paper, and PNL-ISA (ours) 10. Our settings were chosen on other seeds.
 
 # %% tags=["hide-input"]
 scores = largest.groupby(["problem", "method"], sort=False)["amari_percent"]
@@ -159,11 +159,11 @@ quote(
 # %% [markdown]
 # The mean of PNL-ISA (paper) is at most {glue:text}`isa_worst_ratio` times the printed error.
 #
-# With two letters it does far better than printed. There the printed deviation exceeds the mean, which suggests that some of the paper's runs failed outright.
+# With two letters it does far better than printed. There the printed deviation exceeds the mean, so we infer that some of the paper's runs had much larger errors.
 # Our worst run is {glue:text}`isa_two_worst`%.
 #
 # Refinement takes the median for two letters to {glue:text}`isa_two_median`%, and the worst run to {glue:text}`isa_two_refined_worst`%.
-# It gains most on the wire frames, which are infinitely thin, so that the slightest leak from another group shows as blur.
+# It gains most on the wire frames, probably because they are infinitely thin, so that any leak from another group shows as blur.
 #
 # ## Error against the number of samples
 #
@@ -194,7 +194,7 @@ figures.error_curves(trials, theirs["value"].to_dict())
 plt.show()
 
 # %% [markdown]
-# A falling line does not show a power law, since a line can be fitted to any falling curve. A power law has the *same* exponent everywhere.
+# A line can be fitted to any falling curve, but a power law has the *same* exponent everywhere.
 # So for each run of PNL-ISA (paper) we also measure $c$ at both ends of the range. The table gives means and standard deviations over the 50 runs.
 
 # %% tags=["hide-input"]
@@ -212,8 +212,8 @@ table = by_problem.agg(fixed_mean_sd).loc[trials["problem"].unique()]
 table.rename(columns=spans).rename_axis(index=None, columns="c")
 
 # %% [markdown]
-# - **With four letters** the error levels off. With three it falls slowly, and the runs vary too much to tell whether $c$ is steady. A mixture of so few sources is far from Gaussian, which leaves the bias of {eq}`eq-isa-bias` at any $T$. PNL-ISA (ours) has no such limit.
-# - **With two letters** the paper's 50 runs do not show that the error falls at all. When we extended this problem alone to 200 runs, a slight fall became significant. That extension was made after seeing the result, so the book does not count it.
+# - **With four letters** the error levels off. With three it falls slowly, and the runs vary too much to tell whether $c$ is steady. A mixture of so few sources is far from Gaussian, so making it Gaussian leaves a bias, {eq}`eq-isa-bias`, at any $T$. PNL-ISA (ours) keeps improving over this range.
+# - **With two letters** our 50 runs show no significant fall. When we extended this problem alone to 200 runs, a slight fall became significant. That extension was made after seeing the result, so the book does not count it.
 # - **With 50 letters** no one exponent applies. The separation fails outright up to 5,000 samples, and then succeeds. The paper reports the same, and asks for at least 10,000.
 
 # %% tags=["hide-input"]
@@ -224,7 +224,7 @@ fifty.rename("T = {:,}".format).to_frame("letters, M = 50").rename_axis("Amari i
 # ## What the estimates look like
 #
 # A *Hinton diagram* draws each entry of $G$ as a square whose area is its size.
-# In {numref}`fig-isa-hinton`, each row and column of blocks has a single full one.
+# In {numref}`fig-isa-hinton`, each row and column of blocks has one large block, so the groups are separated.
 
 # %% mystnb={"figure": {"caption": "G for PNL-ISA (paper) at T = 100,000 and the first seed. Blue is positive and orange negative. Compare Fig. 3(c) of Szabó et al.", "name": "fig-isa-hinton"}, "image": {"alt": "Three grids, each with one block of large squares in every row and column."}} tags=["hide-input"]
 kept = {
@@ -303,7 +303,7 @@ quote(
 # ## Time and memory
 #
 # At $D = 100$ and $T = 100{,}000$, PNL-ISA (paper) takes {glue:text}`isa_over_fastica` times as long as scikit-learn's FastICA, which does only the linear step.
-# FastICA runs to its limit of steps, because its axes can turn freely within a group. Held to our number of steps and our single precision, it makes the ratio {glue:text}`isa_over_matched`.
+# FastICA runs to its limit of steps, because its axes can turn freely within a group. With FastICA held to our step count and single precision, the ratio is {glue:text}`isa_over_matched`.
 
 # %% mystnb={"code_prompt_show": "Show the CPU seconds and peak memory"} tags=["hide-cell"]
 assert race["fit_seconds"] <= 2 * race["fastica_seconds"], (
@@ -328,7 +328,7 @@ by_size[list(labels)].rename(columns=labels).T.map(number).rename_axis(columns="
 #
 # ## What this shows, and what it does not
 #
-# The paper's claims stand, even on fractals whose samples are dependent.
+# The paper's main claims stand, even on fractals whose samples are dependent.
 #
 # The experiments do not test the strength of the distortion. The algorithm uses only the ranks of each channel's values, so any $a$, $b$ and $d$ in {eq}`eq-isa-curves` give the same result.
 # That would change with noise after the curves, and these data have none.

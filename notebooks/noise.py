@@ -2,10 +2,10 @@
 # # With noise: Tables 3 and 4
 #
 # {cite:t}`lyu2021` report that their constrained autoencoder (CNAE) tolerates noise. Does that reproduce?
-# With the paper's formula for the signal-to-noise ratio (SNR) it does not: our errors are several times the printed ones. If the SNR is set by each channel's variance instead, most of CNAE's printed subspace distances come back, though most of its errors in the sources stay too high.
+# With the paper's formula for the signal-to-noise ratio (SNR) it does not: our errors are several times the printed ones. If we set the SNR by each channel's variance instead, most of CNAE's subspace distances match, though most of its errors in the sources stay too high.
 #
 # The subspace distance, *dist*, is 0 if the unknown curves are undone exactly and 1 at worst. {numref}`fig-noise` shows it for two set-ups: CNAE (paper) has the settings in the paper's text, and CNAE (authors_demo) those of the authors' demonstration code.
-# MVES ignores the curves, so its dist is that of the raw data. The Bayes oracle is told the true model, and no method can beat it on average.
+# MVES, linear unmixing, ignores the curves, so its dist is that of the raw data. The Bayes oracle is told the true model, and no method can beat it on average.
 
 # %% tags=["hide-input"]
 import warnings
@@ -28,7 +28,7 @@ from cnae_lib.metrics import subspace_distance
 
 use_style()
 
-# %% mystnb={"figure": {"caption": "Mean dist over ten Gaussian mixing matrices. Top: with the paper's formula for the SNR, the printed values lie below even the oracle. Bottom: with the SNR set by each channel's variance, CNAE follows them.", "name": "fig-noise"}, "image": {"alt": "Four plots of dist against SNR. In the top two the dotted printed line is the lowest. In the bottom two the lines for CNAE lie close to it."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Mean dist over ten Gaussian mixing matrices. Top: with the paper's formula for the SNR, the printed values lie below our oracle's mean. Bottom: with the SNR set by each channel's variance, CNAE mostly follows them.", "name": "fig-noise"}, "image": {"alt": "Four plots of dist against SNR. In the top two the dotted printed line is the lowest. In the bottom two the lines for CNAE lie close to it."}} tags=["hide-input"]
 stated, inferred = collected.snr_trials("power"), collected.snr_trials("variance")
 definitions = {"SNR as stated": stated, "SNR by variance": inferred}
 ratios = {name: collected.over_printed(trials) for name, trials in definitions.items()}
@@ -58,7 +58,7 @@ plt.show()
 #
 # The paper defines the SNR as the mean square of the signal, over all channels, divided by the variance of the noise. Each 10 dB more divides that variance by ten.
 #
-# Its fifth curve, $5 \tanh y - 0.3 y$, is not invertible, so we use $+0.3 y$.
+# As printed, the fifth curve, $5 \tanh y - 0.3 y$, is not invertible, so we use $+0.3 y$.
 
 # %% mystnb={"code_prompt_show": "Show a check that the printed curve is not invertible"} tags=["hide-cell"]
 y = np.linspace(0, 4, 100)
@@ -73,7 +73,7 @@ assert np.diff(5 * np.tanh(y) - 0.3 * y).min() < 0, (
 # The estimate with the least expected squared error would then be the posterior mean, $\mathbb E[s \mid x]$.
 # No function of $x$ correlates better with any combination of the sources, so on average no method has a lower dist.
 #
-# This estimate is the **Bayes oracle**, which we compute by importance sampling. In this small trial it is far ahead of CNAE (ours), the library's default, which gains almost nothing over the raw data.
+# This estimate is the **Bayes oracle**, which we compute by importance sampling. In this small trial, with the well-conditioned matrix `KIND_A`, it is far ahead of CNAE (ours), the library's default, which gains almost nothing over the raw data.
 
 # %%
 data = make_mixture(1000, A=KIND_A, snr_db=30, random_state=0)
@@ -111,11 +111,11 @@ quote({"variance_40": variance[40], "variance_10": variance[10]})
 # %% [markdown]
 # ## Gaussian matrices
 #
-# With the standard Gaussian matrices and the SNR that the paper describes, its printed dist is out of reach: at every noise level it is below the oracle's mean.
-# A Gaussian matrix usually has one combination of the sources that barely changes the data, and dist reports the worst combination. One lucky matrix, kept for all trials, could do better than the mean.
+# With the standard Gaussian matrices and the SNR that the paper describes, even the oracle's mean dist is above the printed one at every noise level.
+# A Gaussian matrix usually has one combination of the sources that barely changes the data, and dist reports the worst combination. One favourable matrix, kept for all trials, could do better than the mean.
 #
 # CNAE still improves on the raw data at 40 dB, but gains next to nothing at 10 dB.
-# No curves can make noisy channels sum exactly to one, so it meets its stopping rule by [shrinking its output](invertibility.ipynb#shrinking-passes-both-tests), whose median variance falls from {glue:text}`variance_40` at 40 dB to {glue:text}`variance_10` at 10 dB.
+# No curves can make noisy channels sum exactly to one, so CNAE meets its tolerance on that sum by [shrinking its output](invertibility.ipynb#shrinking-passes-both-tests), whose median variance falls from {glue:text}`variance_40` at 40 dB to {glue:text}`variance_10` at 10 dB.
 #
 # :::{admonition} How dist is measured here
 # :class: dropdown
@@ -134,7 +134,7 @@ leading.map("{:.3f}".format).rename(columns="{:g} dB".format).rename_axis(column
 # The paper's formula counts each channel's mean as signal, though a mean says nothing about the sources. It also gives a weak channel as much noise as a strong one.
 # Suppose instead that each channel's noise is set against that channel's own *variance*. The same SNR then means much less noise.
 #
-# This was the best of four definitions that we tried on five seeds, so it needed a test that it could fail. We fixed the test first: ten fresh seeds, every noise level, both tables, and the baselines' printed rows as well as CNAE's.
+# This was the best of four definitions that we tried on five seeds, so we fixed a new test in advance: ten fresh seeds, every noise level, both tables, and the baselines' printed rows as well as CNAE's.
 # The table counts how many of a method's eight printed values (two tables, four levels) lie within a factor of 1.5 of our mean. MSE is the mean squared error of the recovered sources, and AE and NMFR are [the paper's baselines](noise_free.ipynb#the-rivals).
 
 # %% tags=["hide-input"]
@@ -168,7 +168,7 @@ quote(
 # %% [markdown]
 # The definition passes for CNAE's dist, and for most of the dist of AE and NMFR. The fresh matrices are somewhat easier than the first ten, but not enough to explain that: on them, the paper's formula still gives CNAE (authors_demo) {glue:text}`snr_control` times the printed dist.
 #
-# It does not explain everything. The MSE of CNAE (paper) is {glue:text}`snr_mse` times the printed one, and the raw data are far better than the printed row for MVES.
+# It does not explain everything. The MSE of CNAE (paper) is {glue:text}`snr_mse` times the printed one, and our dist for MVES is far below the printed one.
 #
 # So we infer that the paper's experiments probably had less noise than its formula implies, and that its distances are about right for that noise. We have not seen the authors' code for these tables, and another difference in the data could have the same effect.
 #
@@ -207,7 +207,7 @@ table(both[~main], "before")
 # %% [markdown]
 # ## Two explanations that fail
 #
-# **A larger matrix.** The paper's noise-free tables [seem to use one](noise_free.ipynb#with-the-matrix-redrawn). We scaled Gaussian matrices by 1, 5 and 10, with sources either uniform on the simplex or uniform numbers divided by their sum.
+# **A larger matrix.** We infer that the noise-free tables [use one](noise_free.ipynb#with-the-matrix-redrawn). We scaled Gaussian matrices by 1, 5 and 10, with sources either uniform on the simplex or uniform numbers divided by their sum.
 # None of the six combinations gives the baselines' printed scores at 40 dB.
 
 # %% mystnb={"code_prompt_show": "Show the baselines' scores, over those of Table 3"} tags=["hide-cell"]
@@ -219,7 +219,7 @@ families.rename(columns={"mse": "MSE"}).rename_axis(columns=[None, None]).map("{
 
 # %% [markdown]
 # **A well-conditioned matrix.** We built one, `KIND_A`, that is equally sensitive to every combination of the sources.
-# With it CNAE (ours) beats Table 4, but even the oracle misses Table 3 up to 30 dB.
+# With it CNAE (ours) beats Table 4's dist, but even the oracle misses Table 3's up to 30 dB.
 
 # %% mystnb={"code_prompt_show": "Show dist with that matrix, over CNAE's printed dist"} tags=["hide-cell"]
 fixed = collected.noisy_trials().query("matrix == 'fixed'").groupby("method")
@@ -251,7 +251,7 @@ pd.DataFrame(over).map("{:.2f}".format).rename_axis(["noise", "SNR (dB)"])
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# Even the oracle does worse, and its dist varies widely from one matrix to the next. It follows how thin the mixed simplex is: the ratio of its shortest axis to its longest.
+# Even the oracle does worse, and its dist varies widely from one matrix to the next. It tends to rise as the mixed simplex thins, measured by its shortest axis over its longest.
 # :::
 
 

@@ -53,12 +53,12 @@ use_style()
 #
 # **NHUDAE** {cite:p}`wang2019`, a deep autoencoder for spectra, appears only on [Moffett Field](moffett.ipynb). It has its authors' layer sizes, starts from the purest pixels, and trains for 4,000 steps.
 #
-# Each rival gets standardised inputs, and is tested on a problem that it ought to solve. None gets the tuning of CNAE (ours), so the fair comparison is with the paper's two set-ups.
+# Each rival gets standardised inputs, and we check it separately on a problem that it should solve. None gets the tuning of CNAE (ours), so the fair comparison is with the paper's two set-ups.
 # The tables also show two methods of our own, [SplineLinearizer](direct_solver.ipynb) and [Unmixer](likelihood.ipynb).
 #
 # ## Fig. 4: why NMFR fails
 #
-# NMFR fails as the paper shows. The paper suspects that networks with positive weights lack capacity. We find two other causes: its curves cannot decrease, and nothing stops them from shrinking to constants.
+# NMFR fails as the paper shows. The paper suspects that networks with positive weights lack capacity. In our implementation we find two other causes: NMFR's curves cannot decrease, and nothing stops them from shrinking to constants.
 #
 # To make the channels sum to one, $f_m$ must be $\tau_m g_m^{-1}$ up to a common factor and offsets, where the weights $\tau$ solve $A^\top \tau = \mathbf 1$. So the slope of $f_m$ must have the sign of $\tau_m g_m'$.
 # These are the signs for the demo instance, with the first made positive:
@@ -74,7 +74,7 @@ needed * needed[0]
 # Our variant, *NMFR (sign search)*, tries each pattern of signs, and holds the variance of $f$ fixed.
 # The same positive networks then succeed ({numref}`fig-nmfr`).
 
-# %% mystnb={"figure": {"caption": "Each learned curve applied after the true one, at N = 1,000. Straight is right. The first two rows are our version of Fig. 4 of Lyu and Fu, with its 64 units. The third is our variant of NMFR, with 20.", "name": "fig-nmfr"}, "image": {"alt": "Three rows of three curves. The first row is nearly straight, the last is straight, and the middle one is bent."}}
+# %% mystnb={"figure": {"caption": "Each learned curve applied after the true one, at N = 1,000. A straight line means the curve is undone. The first two rows are our version of Fig. 4 of Lyu and Fu, with its 64 units. The third is our variant of NMFR, with 20.", "name": "fig-nmfr"}, "image": {"alt": "Three rows of three curves. The first row is nearly straight, the last is straight, and the middle one is bent."}}
 models = {
     PAPER: CNAE(3, preset="paper", device="cpu", random_state=0),
     "NMFR": NMFR(3, width=64, random_state=0),
@@ -93,7 +93,7 @@ recovery.compositions(data, features)
 plt.show()
 
 # %% [markdown]
-# A figure shows one run. Over ten runs at the paper's $N = 5{,}000$, CNAE with Fig. 4's 64 units does not reliably give straight curves: its mean dist is above the 0.03 at which we call a curve straight.
+# Over ten runs at the paper's $N = 5{,}000$, CNAE (paper) does not reliably give straight curves: its mean dist exceeds 0.03, our limit for straight.
 
 # %% tags=["hide-input"]
 trials = noise_free_trials()
@@ -154,7 +154,7 @@ quote(
 # Plain NMFR meets its tolerance by collapsing: the total variance of its output ends at {glue:text}`nmfr_variance`.
 # Told to negate the third channel, as *NMFR (right signs)*, it reaches a dist of {glue:text}`nmfr_right_signs`. With its variance fixed as well it reaches {glue:text}`nmfr_sign_search`, about what the paper prints for CNAE.
 #
-# For MVES we score the raw data, which matches the printed row. Its estimate of the sources scores {glue:text}`mves_abundances`.
+# For MVES we score the raw data, which matches the printed row. MVES's estimated sources have a dist of {glue:text}`mves_abundances`.
 #
 # Table 1 also prints times, which [have their own section](runtime.ipynb#table-1-time-against-nmfr).
 #
@@ -186,7 +186,7 @@ beside_printed(demo, "n", "mse", "Lyu-Fu 2", "mse")
 # | first multipliers | not stated, so we take zero | standard normal |
 # | kept iterate | the last | the one that best meets the constraint |
 #
-# Each row of the next table changes one setting to that of the other set-up. The left column starts from CNAE (paper), and the right from CNAE (authors_demo).
+# Each column below starts from one set-up, and each row changes one setting to the other's. Medians are in brackets.
 # The last two rows try settings that neither has here, though the authors' code does use double precision. All use the same ten seeds at $N = 5{,}000$.
 
 # %% tags=["hide-input"]
@@ -223,13 +223,13 @@ quote(
 )
 
 # %% [markdown]
-# With three layers, the paper's stopping rule is met after about {glue:text}`deep_stops_after` updates, while dist is still falling. So that rule stops too early to give the printed values.
+# With three layers, the paper's stopping rule is met after about {glue:text}`deep_stops_after` updates, while dist is still falling. So in our runs that rule stops before reaching the printed values.
 #
 # Standardising the inputs nearly halves the median of CNAE (paper). But {glue:text}`standardised_failures` standardised trials, including ten at width 128, fail with a dist above 0.3, so the means show no clear gain.
 #
 # ## With the matrix redrawn
 #
-# The paper says that $A$ is standard Gaussian. If each trial draws its own, both of the paper's set-ups fall far short of Table 1, and only CNAE (ours) reaches it.
+# The paper says that $A$ is standard Gaussian. If each trial draws its own, both of the paper's set-ups fall far short of Table 1, while CNAE (ours) reaches it.
 # These are 20 trials at $N = 5{,}000$, with sources uniform on the simplex. We began with ten, which were too few for a verdict.
 
 # %% tags=["hide-input"]
@@ -258,7 +258,7 @@ quote(
 
 # %% [markdown]
 # The baselines no longer match their printed rows either. A standard Gaussian $A$ is smaller than the demo's, so the data cover less of each curve, and ignoring the curves costs less.
-# We infer that the paper's trials kept one large matrix, like the demo's.
+# We infer, but cannot confirm, that the paper's trials kept one large matrix, like the demo's.
 #
 # ## Do the weights stay bounded?
 #
@@ -294,7 +294,7 @@ quote(
 #
 # ## What this shows, and what it does not
 #
-# The printed results hold for one matrix and the settings of the authors' code. They do not hold for a typical Gaussian matrix.
+# We reproduce the printed results with the matrix and settings of the authors' code, but not with typical Gaussian matrices.
 # The comparison with NMFR does not show that monotone networks are too weak.
 #
 # Regenerate CNAE's rows with `make reproduce ONLY="presets accuracy"`, and the rest with `ONLY="noise_free fig_4 gap weights"`.
@@ -324,7 +324,7 @@ print("Negating the channel more than halves dist.")
 # :class: dropdown solution
 #
 # A quarter. Negating a row of $A$ negates that entry of $\tau$, and leaves the law of $A$ unchanged. So all eight patterns of signs are equally likely.
-# Two of them work: the one that makes every $\tau_m g_m'$ positive, and its opposite. With $M = K$ channels the share is $2^{1 - M}$.
+# Two of them work: the one that makes every $\tau_m g_m'$ positive, and its opposite. With $M$ channels and $M$ sources the share is $2^{1 - M}$.
 # :::
 
 # %% tags=["solution"]

@@ -18,8 +18,8 @@ quote({f"tally_{name}": str(count) for name, count in totals.items()})
 tally
 
 # %% [markdown]
-# The rows differ in importance, so the tally is no grade. In the tables below, *Printed* is the paper's value and *Here* is our mean ± standard deviation.
-# Each result links to the chapter with its details, and [the rules](#the-rules) come last.
+# Results differ in importance, so the tally is no grade. Below, *Printed* is the paper's value and *Here* is our mean ± standard deviation.
+# Each result links to its chapter, and [the rules](#the-rules) come last.
 #
 # ## Lyu and Fu
 #
@@ -28,13 +28,13 @@ tally
 #
 # ### Without noise
 #
-# The results reproduce with the settings and the mixing matrix of the demonstration code, but not with the settings in the text. $N$ is the number of samples.
+# Most of CNAE's results reproduce with the settings and the mixing matrix of the demonstration code, but not with the settings in the text. $N$ is the number of samples.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.without_noise())
 
 # %% [markdown]
-# As the paper's Theorem 3 predicts, one constraint can straighten three channels of three sources, and not four.
+# As the paper's Theorem 3 predicts, with three sources the sum-to-one constraint straightens three channels, but not four.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.four_channels())
@@ -42,7 +42,7 @@ scorecard_table(scorecard.four_channels())
 # %% [markdown]
 # ### With noise
 #
-# No row reproduces with the paper's formula for the signal-to-noise ratio (SNR). Most distances do if the SNR is [set by each channel's variance](noise.ipynb#another-definition-of-snr).
+# No row reproduces with the paper's formula for the signal-to-noise ratio (SNR). Most distances do if, as we infer, the SNR is [set by each channel's variance](noise.ipynb#another-definition-of-snr).
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.with_noise())
@@ -67,7 +67,7 @@ scorecard_table(scorecard.coil())
 # %% [markdown]
 # ### Training
 #
-# Time grows with the problem as printed, and without noise the weights level off. The advantage in time over NMFR does not appear with our implementations.
+# Time grows with the problem as printed, and without noise the weights level off. In our implementations, CNAE is not faster than NMFR.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.training())
@@ -82,7 +82,7 @@ scorecard_table(scorecard.training())
 scorecard_table(scorecard.isa_errors())
 
 # %% [markdown]
-# The error follows a power law in the number of samples, except with few sources. We test that by asking whether its exponent is the same at the largest sample sizes as at the smallest. $M$ is the number of groups.
+# The error follows a power law in the number of samples, except with few sources. We test whether its exponent is *steady*: the same at the largest sizes as at the smallest. $M$ is the number of groups.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.isa_figures())
@@ -92,7 +92,7 @@ scorecard_table(scorecard.isa_figures())
 #
 # The rules are ours. A mean over at least three trials **matches** if it is at most 1.5 times a printed error, or at most 0.03 below a printed score.
 # It **misses** only if its whole 95% interval fails that test. The interval is Student's, but for positive values its lower end is at least that of the geometric mean, which a mean cannot be below.
-# A baseline must match from both sides, since a comparison depends on its being no better than printed. For a power law, the whole interval of the last exponent must lie within a factor of 1.5 of the first.
+# A baseline must also be not much better than printed, since the comparison depends on that. For a power law, the exponent's whole interval at the largest sizes must lie within a factor of 1.5 of the exponent at the smallest.
 # Where a figure shows curves, *straight* means a dist of at most 0.03, and weights are *bounded* if training four times as long multiplies their norm by at most 1.5.
 #
 # | Verdict | Rule |
