@@ -65,11 +65,11 @@ class Target(NamedTuple):
         """A miss needs the mean's 95% interval wholly outside the range."""
         if len(trials) < FEWEST_TRIALS:
             return False
-        low, high = _interval(trials)
+        low, high = interval(trials)
         return high < self.low or low > self.high
 
     def holds_interval_of(self, trials: pd.Series) -> bool:
-        low, high = _interval(trials)
+        low, high = interval(trials)
         return self.low <= low and high <= self.high
 
     def shortfall(self, trials: pd.Series) -> float:
@@ -85,13 +85,13 @@ class Target(NamedTuple):
         return f"For this spread, a decision would take about {needed:,.0f} trials."
 
 
-def _interval(trials: pd.Series) -> tuple[float, float]:
+def interval(trials: pd.Series) -> tuple[float, float]:
     """Return the mean's 95% interval.
 
     One large error widens Student's interval downwards too, even below zero. A mean is never below
     the geometric mean, so for positive values the lower limit of that is a lower limit as well.
 
-    >>> [round(end, 2) for end in _interval(pd.Series([1, 1, 1, 1, 1, 1, 1, 1, 1, 100]))]
+    >>> [round(end, 2) for end in interval(pd.Series([1, 1, 1, 1, 1, 1, 1, 1, 1, 100]))]
     [0.56, 33.3]
     """
     mean, half = float(trials.mean()), half_interval(trials)
@@ -176,7 +176,7 @@ def judge_lead(printed: float, set_ups: Mapping[str, pd.Series]) -> Finding:
     A lead that clearly falls short of the printed one is not reproduced, even if it may be zero.
     """
     finding = judge_cnae(score_of(printed), set_ups)
-    low, high = _interval(finding.trials)
+    low, high = interval(finding.trials)
     if low <= 0 and finding.verdict != NOT_REPRODUCED:
         holds = "both zero and the printed lead" if printed <= high else "zero"
         return finding._replace(verdict=INCONCLUSIVE, reason=f"The interval includes {holds}.")
