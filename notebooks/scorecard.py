@@ -18,8 +18,8 @@ quote({f"tally_{name}": str(count) for name, count in totals.items()})
 tally
 
 # %% [markdown]
-# The rows differ in importance, so the tally is no grade. In the tables below, *Printed* is the paper's value and *Here* is our mean ± standard deviation.
-# Each result links to the chapter with its details, and [the rules](#the-rules) come last.
+# Results differ in importance, so the tally is no grade. Below, *Printed* is the paper's value and *Here* is our mean ± standard deviation.
+# Each result links to its chapter, and [the rules](#the-rules) come last.
 #
 # ## Lyu and Fu
 #
@@ -28,13 +28,13 @@ tally
 #
 # ### Without noise
 #
-# The results reproduce with the settings and the mixing matrix of the demonstration code, but not with the settings in the text. $N$ is the number of samples.
+# Most of CNAE's results reproduce with the settings and the mixing matrix of the demonstration code, but not with the settings in the text. $N$ is the number of samples.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.without_noise())
 
 # %% [markdown]
-# As the paper's Theorem 3 predicts, one constraint can straighten three channels of three sources, and not four.
+# As the paper's Theorem 3 predicts, with three sources the sum-to-one constraint straightens three channels, but not four.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.four_channels())
@@ -42,7 +42,7 @@ scorecard_table(scorecard.four_channels())
 # %% [markdown]
 # ### With noise
 #
-# No row reproduces with the paper's formula for the signal-to-noise ratio (SNR). Most distances do if the SNR is [set by each channel's variance](noise.ipynb#another-definition-of-snr).
+# No row reproduces with the paper's formula for the signal-to-noise ratio (SNR). Most distances do if, as we infer, the SNR is [set by each channel's variance](noise.ipynb#another-definition-of-snr).
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.with_noise())
@@ -67,7 +67,7 @@ scorecard_table(scorecard.coil())
 # %% [markdown]
 # ### Training
 #
-# Time grows with the problem as printed, and the weights do not run away. The advantage in time over NMFR does not appear with our implementations.
+# Time grows with the problem as printed, and without noise the weights level off. In our implementations, CNAE is not faster than NMFR.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.training())
@@ -82,7 +82,7 @@ scorecard_table(scorecard.training())
 scorecard_table(scorecard.isa_errors())
 
 # %% [markdown]
-# The error follows a power law in the number of samples, except with few sources. We test that by asking whether its exponent is the same at the largest sample sizes as at the smallest. $M$ is the number of groups.
+# The error follows a power law in the number of samples, except with few sources. We test whether its exponent is *steady*: the same at the largest sizes as at the smallest. $M$ is the number of groups.
 
 # %% tags=["remove-input"]
 scorecard_table(scorecard.isa_figures())
@@ -92,13 +92,13 @@ scorecard_table(scorecard.isa_figures())
 #
 # The rules are ours. A mean over at least three trials **matches** if it is at most 1.5 times a printed error, or at most 0.03 below a printed score.
 # It **misses** only if its whole 95% interval fails that test. The interval is Student's, but for positive values its lower end is at least that of the geometric mean, which a mean cannot be below.
-# A baseline must match from both sides, since a comparison depends on its being no better than printed. So must the exponent of a power law.
+# A baseline must also be not much better than printed, since the comparison depends on that. For a power law, the exponent's whole interval at the largest sizes must lie within a factor of 1.5 of the exponent at the smallest.
 # Where a figure shows curves, *straight* means a dist of at most 0.03, and weights are *bounded* if training four times as long multiplies their norm by at most 1.5.
 #
 # | Verdict | Rule |
 # |---|---|
 # | reproduced as described | It matches with the settings in the paper's text. For CNAE these allow 64 or 128 hidden units, except in Fig. 4, whose caption says 64. |
-# | reproduced with the authors' demo settings | Those settings do not match, and CNAE (authors_demo) does. |
+# | reproduced with the authors' demo settings | The settings in the text do not match, and CNAE (authors_demo) does. |
 # | reproduced with an inferred SNR | The paper's set-ups miss under its own formula for the SNR, and one matches under ours. |
 # | reached only with our changes | The paper's set-ups miss, and CNAE (ours) matches. |
 # | not reproduced | The paper's set-ups miss, and nothing above applies. |
@@ -106,4 +106,4 @@ scorecard_table(scorecard.isa_figures())
 # | not comparable | It rests on data that we do not have. |
 #
 # **Numbers of trials.** We use the paper's number where it gives one. Three experiments were extended after we had seen a result: [Moffett Field](moffett.ipynb#all-bands-all-methods) from 5 seeds to 40, [Gaussian matrices](noise_free.ipynb#with-the-matrix-redrawn) from 10 to 20, and [five objects](coil.ipynb#the-lead-over-the-raw-data) from 5 draws to 20.
-# A fourth extension, of [two letters](isa_experiments.ipynb#error-against-the-number-of-samples) from 50 runs to 200, made a slight fall in the error significant, and is not counted. The test of the power law, and the use of the geometric mean, were chosen with results in view. Without the latter, three more rows at 40 dB would be inconclusive.
+# A fourth extension, of [two letters](isa_experiments.ipynb#error-against-the-number-of-samples) from 50 runs to 200, made a slight fall in the error significant, and is not counted. Three choices were made with results in view: the test of the power law, judging the weights separately with and without noise, and the use of the geometric mean. Without the last, three more rows at 40 dB would be inconclusive.
