@@ -23,7 +23,8 @@ from cnae_lib.io.spectra import Hints, Spectra
 _PIXEL_HEADINGS = ("row|line", "column|col|sample")
 # In capitals, NO is nitric oxide.
 _SERIAL = re.compile(r"|#|(?!NO$)(?i:n[or°º]\.?|num(ber)?|index)")
-_BLANK = r"[-\u2013\u2014]*|NA|NaN|nan"
+_UNMEASURED = r"(?i)[-\u2013\u2014]+|n/?a|nan"
+_NOT_ZERO = "NA or a dash means not measured. Write 0 for a component that is absent."
 _AMOUNT = r"(?i)[<>~≈≤≥] ?\d.*|tr\.?|traces?"
 
 
@@ -52,17 +53,20 @@ def read_compositions(path: Path, spectra: Spectra, decimal: str | None) -> Comp
     for line in rows[found[rows].map(len) == 0]:
         raise ValueError(_unmatched(line, cells.at[line, keys[0]], spectra))
     texts = cells.loc[rows, others]
-    numbers = texts.map(_share)
+    numbers, unmeasured = texts.map(_share), _matching(texts, _UNMEASURED)
     amounts, errors = numbers.notna() | _matching(texts, _AMOUNT), _matching(texts, ERROR)
     columns = [j for j in others if amounts[j].any() or errors[j].all()]
     for line, j in product(rows, columns):
-        if np.isnan(numbers.at[line, j]) and not re.fullmatch(_BLANK, cell := texts.at[line, j]):
+        if (cell := texts.at[line, j]) and np.isnan(_share(cell)) and not unmeasured.at[line, j]:
             raise ValueError(
                 f"Line {line} has '{shortened(cell)}' in column {j + 1} "
                 f"('{shortened(headings[j])}'). Make it a plain number, or leave it empty for zero."
             )
-    columns = _components(numbers[columns].fillna(0), headings)
-    shares = numbers[columns].fillna(0)
+    if (shares := numbers.fillna(0).mask(unmeasured)[columns]).isna().any(axis=1).all():
+        raise ValueError(f"No row holds a whole composition. {_NOT_ZERO}")
+    shares = shares[columns := _components(shares, headings)].dropna()
+    rows, partial = shares.index, [f"line {line}" for line in rows.drop(shares.index)]
+    spectra.warn(f"Left out {{}} of --fractions. {_NOT_ZERO}", partial)
     # A cell that may be a failed formula is zero only if the rest of its row makes the whole.
     doubtful = rows[~shares.sum(axis=1).round(6).isin([1, 100])] if hides_errors(path) else []
     for line, j in product(doubtful, others):
@@ -188,14 +192,12 @@ def _standards(names: pd.Series, cells: pd.DataFrame, matched: pd.Series) -> pd.
     lines = cells.index[(matched & written.any(axis=1)) | whole]
     n = len(lines) - count_summaries(numbers.loc[lines].to_numpy(), names[lines].tolist())
     totals = names.map(lambda name: bool(TOTAL.fullmatch(name))) | cells.index.isin(lines[n:])
-    if (lines := lines[(matched | ~totals)[lines]]).empty:
-        raise ValueError("No row holds a composition. Give at least one.")
-    return lines
+    return lines[(matched | ~totals)[lines]]
 
 
 def _components(shares: pd.DataFrame, headings: list[str]) -> list[int]:
     """Return the columns that add up to the whole. Only a count or a total may lie beside them."""
-    columns, values = list(shares.columns), shares.to_numpy()
+    columns, values = list(shares.columns), (whole := shares.dropna()).to_numpy()
 
     def misses(part: list[int]) -> np.ndarray:
         sums = values[:, np.isin(columns, part)].sum(axis=1)
@@ -209,7 +211,7 @@ def _components(shares: pd.DataFrame, headings: list[str]) -> list[int]:
     best = [j for j in columns if j in best or not shares[j].any()]
     for j in (j for j in columns if j not in best or not headings[j]):
         serial = len(shares) > 1 and (np.diff(np.sort(shares[j])) == 1).all()
-        if j in best or not (serial or np.allclose(shares[j], shares[best].sum(axis=1), 0.005)):
+        if j in best or not (serial or np.allclose(whole[j], whole[best].sum(axis=1), 0.005)):
             fault = "has no heading" if j in best else "is not needed for the rows to add up"
             raise ValueError(
                 f"Column {j + 1} ('{shortened(headings[j])}') {fault}. Remove it or, if it is a "

@@ -30,7 +30,7 @@ def known(read, scene):
     [
         (f"{HEAD}\njar 1,20,30,50\njar 3,100,0,0\n", ""),
         ("\ufeffIn May\n\nsample;clay;salt;sand\r\njar 3;100;;\r\njar 1;20,0;30,000;50\r\n", ""),
-        (f"Soils,by Ann,lab B,in May\nBatch,7\n{HEAD}\njar 1,20,30,50\njar 3,100,-,NA\n", ""),
+        (f"Soils,by Ann,lab B,in May\nBatch,7\n{HEAD}\njar 1,20,30,50\njar 3,100,0,\n", ""),
         ("clay salt sand\n'jar 1' 20 30 50\n'jar 3' 100 0 0\n".replace("'", '"'), ""),
         (f"{HEAD}\njar 1,20,30,50\n{HEAD}\njar 3,100\n", ""),
         (f"{HEAD},Total (%)\njar 1,20%,30%,50%,100%\njar 3,100%,0%,0%,100%\n", "'Total (%)'"),
@@ -55,6 +55,16 @@ def test_tables_as_they_are_saved_give_the_same_standards(known, text, note):
 def test_pure_standards_with_blanks_for_zeros(known):
     found = known(f"{HEAD}\njar 0,1,,\njar 1,,1,\njar 2,,,1\n")
     assert found.shares.tolist() == np.eye(3).tolist()
+
+
+@pytest.mark.parametrize("mark", ["NA", "n/a", "NaN", "-", "\N{EN DASH}"])
+def test_a_share_that_was_not_measured_is_not_zero(known, mark):
+    rows = ["jar 0,20,79,1,1", f"jar 1,60,39,{mark},2", "jar 2,98,,2,3", f"jar 3,{mark},9,1,4"]
+    found = known("\n".join([f"{HEAD},run", *rows]))
+    assert (found.samples.tolist(), found.shares.tolist()) == ([0, 2], [[20, 79, 1], [98, 0, 2]])
+    assert "Left out line 3, line 5 of --fractions" in known.spectra.warnings[0]
+    with pytest.raises(ValueError, match="Write 0 for a component that is absent"):
+        known(f"{HEAD}\njar 0,1,{mark},{mark}\njar 1,{mark},1,{mark}\njar 2,{mark},{mark},1")
 
 
 def test_a_trace_and_an_absent_component_are_kept(known):
@@ -115,6 +125,7 @@ def test_the_encoding_holds_for_this_file_too(known):
         (f"jar 1,20,30,50\n{HEAD}\njar 2,100,0,0", "shares above line 2"),
         ("jar 1,6O,3O,10\njar 2,100,0,0", "no header"),
         ("jar 1,60,30,10\njar 2,100,0,0", "Give a header"),
+        (f"{HEAD}\njar 1,,,\nTotal,20,30,50", "No row holds"),
         (f"{HEAD}\njar 1,,,", "Give a header"),
         ("sample,a,a\njar 1,20,80", "a name of its own"),
         ("sample" + "".join(f",m{k}" for k in range(51)) + "\njar 1,50" + ",1" * 50, "is 50"),

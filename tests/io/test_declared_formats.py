@@ -47,6 +47,7 @@ def test_jcamp_in_each_form_under_any_name(read, start, encoding):
         ("1000A0JU\n1003A3Tj", [10, 11, 12, 13, 13, 12]),
         ("1000E5Te5\n1003@U", [55, 55, -55, 0, 0, 0]),
         ("1000+1-2+3\n1003 1.5E+01,2E1 3e-01", [1, -2, 3, 15, 20, 0.3]),
+        ("1000A0JJ\n1003A2JJJ\n1005@", [10, 11, 12, 13, 14, 15]),
         ("1000 1 ? 3 4 5 6", [1, np.nan, 3, 4, 5, 6]),
     ],
 )
@@ -70,12 +71,48 @@ def test_a_folder_of_jcamp_files(read):
         (DATA["differences"].replace("A4", "A5"), "own checks"),
         (DATA["plain"].replace("13", "1#"), "damaged"),
         ("##XYDATA=(X++(Y..Y))\n1000As99999999999", "own checks"),
+        ("##XYDATA=(X++(Y..Y))\n1000 1 2\n1000 1 2\n1004 5 6", "1000 stands where 1002 is due"),
+        ("##XYDATA=(X++(Y..Y))\n1000A0JJ\n1002@\n1003A3JJ", "own checks"),
         ("##PEAK TABLE=(XY..XY)\n1000,1", "not its peaks"),
     ],
 )
 def test_faulty_jcamp_is_refused(refusal, data, message):
     Path("a.jdx").write_text(JCAMP.format(title="a", data=data))
     assert message in refusal("a.jdx")
+
+
+def test_jcamp_abscissas_may_be_scaled_and_rounded(read):
+    data = "##XFACTOR=10\n##XYDATA=(X++(Y..Y))\n100 10 12 14\n100 14 13 -5"
+    Path("a.jdx").write_text(JCAMP.format(title="a", data=data))
+    assert read("a.jdx").values.tolist() == [VALUES]
+
+
+@pytest.mark.parametrize("separator", [", ", " ", ";"])
+def test_jcamp_pairs_with_decimal_commas(read, refusal, separator):
+    pairs = "\n".join(f"{1000 + m},5{separator}{m},25" for m in range(6))
+    text = JCAMP.format(title="a", data=f"##XYPOINTS=(XY..XY)\n{pairs}").replace("0.5", "0,5")
+    Path("a.jdx").write_text(text)
+    Path("b.jdx").write_text(text.replace("YFACTOR=0,5", "YFACTOR=5E-1"))
+    assert "--decimal" in refusal("b.jdx")
+    for found in (read("a.jdx"), read("b.jdx", decimal="comma")):
+        assert_array_equal(found.values[0], (np.arange(6) + 0.25) / 2)
+        assert_array_equal(found.bands.wavelengths, np.arange(6) + 1000.5)
+
+
+def jcamp_block(title, unit):
+    return JCAMP.format(title=title, data=f"##YUNITS={unit}\n{DATA['plain']}")
+
+
+@pytest.mark.parametrize(
+    "odd", [("DARK SPECTRUM", "COUNTS"), ("White reference", "COUNTS"), ("tea", "TRANSMITTANCE")]
+)
+def test_jcamp_blocks_of_another_kind_are_not_stacked(read, refusal, odd):
+    samples = jcamp_block("dark chocolate", "COUNTS") + jcamp_block("white chocolate", "Counts")
+    Path("a.jdx").write_text(samples)
+    assert read("a.jdx").n_samples == 2
+    Path("a.jdx").write_text(samples + jcamp_block(*odd))
+    assert "{} ({}). Give --variable".format(*odd) in refusal("a.jdx")
+    assert read("a.jdx", variable="chocolate").sample_names == ["dark chocolate", "white chocolate"]
 
 
 def test_an_envi_plot_file(read, scene):
@@ -127,7 +164,7 @@ def test_a_hidden_sheet_is_read_only_by_name(read, scene):
 
 @pytest.fixture
 def netcdf(scene):
-    def write(stored, order=("y", "x", "wavelength"), metres=False, **attributes):
+    def write(stored, order=("y", "x", "wavelength"), metres=False, mapping=None, **attributes):
         axes = {"y": -30 * np.arange(9), "x": 30 * np.arange(14)}
         axes["wavelength"] = scene.wavelengths * (1e-9 if metres else 1)
         with netcdf_file("a.nc", "w") as file:
@@ -139,6 +176,10 @@ def netcdf(scene):
             cube[:] = stored.transpose([list(axes).index(name) for name in order])
             for key, value in attributes.items():
                 setattr(cube, key, value)
+            if mapping:
+                cube.grid_mapping, crs = "crs", file.createVariable("crs", "i", ("y",))
+                for key, value in mapping.items():
+                    setattr(crs, key, value if isinstance(value, str) else np.float64(value))
         return "a.nc"
 
     return write
@@ -150,6 +191,39 @@ def test_unsigned_integers_in_a_signed_type(netcdf, read, scene):
     marks = {"_FillValue": np.int16(-1), "valid_range": np.uint16([0, 65000]).view("i2")}
     path = netcdf(stored.view("i2"), _Unsigned="true", scale_factor=1e-5, **marks)
     assert_allclose(read(path).values, scene.cube, 1e-6)
+
+
+def test_bytes_that_their_valid_range_shows_to_be_unsigned(netcdf, read, scene):
+    stored = (400 * scene.cube).round().astype("u1")
+    stored[0, 0] = 255
+    found = read(netcdf(stored.view("i1"), valid_range=np.int16([0, 250])))
+    assert_array_equal(found.values, np.where(stored > 250, np.nan, stored))
+
+
+@pytest.mark.parametrize(("gain", "limits"), [(1, [0, 1e4]), (1e-4, [0, 1])])
+def test_a_valid_range_in_floats_beside_integers(netcdf, read, scene, gain, limits):
+    stored = (1e4 * scene.cube).round().astype("i2")
+    if gain == 1:  # Beside packed integers, floats must not be taken for limits of stored values.
+        stored[0, :2], scene.cube[0, :2] = [[32000], [-5]], np.nan
+    path = netcdf(stored, scale_factor=np.float64(gain), valid_range=np.array(limits, float))
+    assert_allclose(read(path).values, 1e4 * gain * scene.cube)
+
+
+def test_a_grid_mapping_without_wkt(netcdf, read, scene, unmix, image):
+    utm = {
+        "grid_mapping_name": "transverse_mercator",
+        "longitude_of_central_meridian": -123,
+        "latitude_of_projection_origin": 0,
+        "scale_factor_at_central_meridian": 0.9996,
+        "false_easting": 5e5,
+        "semi_major_axis": 6378137,
+        "inverse_flattening": 298.257223563,
+    }
+    unmix(netcdf(scene.cube, mapping=utm))
+    assert image().crs.to_dict().items() >= {"proj": "utm", "zone": 10}.items()
+    found = read(netcdf(scene.cube, mapping={"grid_mapping_name": "unheard_of"}))
+    assert found.georeference["crs"] is None
+    assert "grid_mapping" in found.warnings[0]
 
 
 @pytest.mark.parametrize(("dtype", "fill"), [("i2", -32767), ("f4", 9.969209968386869e36)])

@@ -291,6 +291,19 @@ def test_wavelengths_inside_the_names_that_gdal_gives(geotiff, read, scene):
     assert found.bands[1:3] == (scene.wavelengths[::-1].tolist(), "nm")
 
 
+@pytest.mark.parametrize("name", ["{w:f} Unknown", "Band {m} ({w:f} Unknown)"])
+def test_wavelengths_of_an_unknown_unit_are_kept(geotiff, read, scene, name):
+    names = [name.format(m=m, w=w) for m, w in enumerate(scene.wavelengths, 1)]
+    found = read(geotiff(scene.cube, attributes={"descriptions": names}))
+    assert found.bands[1:3] == (scene.wavelengths.tolist(), "")
+
+
+def test_a_count_in_brackets_is_no_wavelength(geotiff, read, scene):
+    names = [f"dye ({m})" for m in (1, 2, 3)]
+    found = read(geotiff(scene.cube[..., :3], attributes={"descriptions": names}))
+    assert (found.bands.wavelengths, found.bands.names) == (None, names)
+
+
 def test_a_band_of_quality_flags_is_left_out(geotiff, read, scene):
     names = ["SR_B2", "SR_B3", "QA_PIXEL", "SR_B4"]
     found = read(geotiff(scene.cube[..., :4], attributes={"descriptions": names}))

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -43,7 +43,12 @@ class Variable:
         """Return the values before any scaling, with NaN for those that are missing or invalid."""
         import xarray
 
-        signs, kind = self.text("_Unsigned").lower(), self.dtype.str[1:]
+        # Limits are of stored values. Floats beside packed integers may not be, and are ignored.
+        packed = self.number("add_offset") or any(self.numbers("scale_factor", "Scale_Factor") != 1)
+        kind, kinds = self.dtype.str[1:], "iu" + (self.dtype.kind if packed else "f")
+        low = [*self.numbers("valid_min", "valid_range", kinds=kinds).tolist(), -np.inf][0]
+        high = [np.inf, *self.numbers("valid_max", "valid_range", kinds=kinds).tolist()][-1]
+        signs = self.text("_Unsigned").lower() or "true" * (kind == "i1" and 127 < high < 256)
         marks: dict[str, Any] = {"_Unsigned": signs} if signs else {}
         if any(self.dimensions) and not signs and kind in _UNWRITTEN:
             marks["_FillValue"] = self.dtype.type(_UNWRITTEN[kind])
@@ -53,10 +58,6 @@ class Variable:
             stored = np.array(self._data[(0,) * self._skip + index], kind)
             coded = xarray.Dataset({"v": (list(map(str, range(stored.ndim))), stored, marks)})
             values = xarray.decode_cf(coded)["v"].to_numpy()
-        # Limits in floats beside packed integers are of scaled values, and are ignored.
-        kinds = "iu" + self.dtype.kind
-        low = [*self.numbers("valid_min", "valid_range", kinds=kinds).tolist(), -np.inf][0]
-        high = [np.inf, *self.numbers("valid_max", "valid_range", kinds=kinds).tolist()][-1]
         if high < 0 and (signs == "true" or "u" in kind):
             high += 256**self.dtype.itemsize
         invalid = (values < low) | (values > high)
@@ -160,6 +161,8 @@ def read_hdf(path: Path, hints: Hints) -> Spectra:
         spectra.is_image = array.ndim == 3
         if spectra.is_image and array.dimensions:
             spectra.georeference = _georeference(array, sides, variables)
+            if array.text("grid_mapping") and not spectra.georeference.get("crs"):
+                spectra.warnings.append("Its grid_mapping is unusable, so results have no CRS.")
     return spectra
 
 
@@ -217,10 +220,15 @@ def _georeference(array: Variable, sides: list[int], variables: dict[str, Variab
         return {}
     if not (transform := transform_of(variables[across].scaled(), variables[down].scaled())):
         return {}
+    from pyproj import CRS
     from rasterio import Affine
 
     mapping = variables.get(array.text("grid_mapping"))
     crs = mapping.text("crs_wkt", "spatial_ref") if mapping else ""
+    if mapping and not crs and re.match("m|deg|$", variables[across].text("units")):
+        numbers = {k: mapping.numbers(k).squeeze().tolist() for k in mapping.attributes}
+        with suppress(RuntimeError, KeyError):  # An unknown projection, or a missing parameter.
+            crs = CRS.from_cf({k: mapping.text(k) if v == [] else v for k, v in numbers.items()})
     return {"transform": Affine(*transform), "crs": crs or None}
 
 

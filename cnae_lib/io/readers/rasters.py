@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".png": "PNG", ".jp2": "JP2OpenJPEG"}
 _KINDS = {"GTiff": "GeoTIFF", "PNG": "PNG", "JP2OpenJPEG": "JPEG 2000"}
 _PLACING = ("map info", "coordinate system string", "projection info", "geo points", "rpc info")
+_NO_UNIT = re.compile(r"(?i)^(?:.*\()?([\d.]+) unknown\)?$")  # As in "Band 1 (450 Unknown)".
 Source = tuple[Path, int]
 """A file and its page, counted from 1, or 0 for the whole of it."""
 
@@ -94,7 +95,7 @@ def _declared(image: "DatasetReader") -> Declared:
     """Gather the tags of the bands, and those of the whole image, under ENVI's names."""
     names: list[str] = []
     with suppress(UnicodeDecodeError):
-        names = [name or "" for name in image.descriptions]
+        names = [_NO_UNIT.sub(r"\1", name or "") for name in image.descriptions]
     tags = [Header.of(image.tags(m, ns="IMAGERY") | image.tags(m)) for m in image.indexes]
     whole = Header.of(image.tags(ns="ENVI") | image.tags())
 
