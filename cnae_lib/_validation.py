@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from cnae_lib._channel_labels import check_labels, record_labels, recorded_labels
+
 
 def as_samples(X: ArrayLike, name: str = "X") -> np.ndarray:
     """Return `X` as a finite float64 matrix with one sample per row."""
@@ -30,6 +32,10 @@ def estimator_input(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool) ->
     """Check `X`, and record its channels (when fitting) or compare them with the recorded ones."""
     array = as_samples(X)
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    if fitting:
+        record_labels(estimator, getattr(X, "columns", None))
+    else:
+        check_labels(X, recorded_labels(estimator))
     return array
 
 
@@ -72,6 +78,25 @@ def check_size(X: np.ndarray, K: int, least_samples: int) -> None:
             f"{varying} channels{aside} are too few for {K} components. "
             "Give more channels, or lower n_components."
         )
+
+
+def check_copies(X: np.ndarray, K: int) -> None:
+    """Require K channels of which none is a copy of another, in the same unit or in another.
+
+    Two components are exempt, since all the channels of their linear mixture are such copies.
+    """
+    distinct: list[np.ndarray] = []
+    for m in np.flatnonzero(~constant_channels(X)):
+        deviations = np.abs(X[:, m] - np.median(X[:, m]))
+        deviations /= np.median(deviations) or deviations.max()
+        if not any(np.allclose(deviations, other, 1e-5, 1e-5) for other in distinct):
+            distinct.append(deviations)
+        if K in (2, len(distinct)):
+            return
+    raise ValueError(
+        f"{len(distinct)} channels are too few for {K} components: the others are copies of them, "
+        "or constant. Give more channels that differ, or lower n_components."
+    )
 
 
 def with_columns(values: ArrayLike, name: str, count: int, meaning: str) -> np.ndarray:

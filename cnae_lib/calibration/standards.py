@@ -22,9 +22,15 @@ def checked_fractions(fractions: Any, X: Any, n: int) -> pd.DataFrame:  # noqa: 
     if table.columns.has_duplicates:
         raise ValueError("Two columns of fractions have the same name. Rename one.")
     if hasattr(X, "columns") and not X.index.equals(table.index):
-        numbered = table.index.equals(pd.RangeIndex(len(table)))
-        if numbered and not (hasattr(fractions, "loc") and X.index.isin(table.index).any()):
+        shared = hasattr(fractions, "loc") and X.index.isin(table.index).any()
+        if table.index.equals(pd.RangeIndex(len(table))) and not shared:
             table.index = X.index if len(table) == n else table.index
+        elif shared and len(table) == n and any(map(_by_position, (X.index, table.index))):
+            raise ValueError(
+                "The rows of X and of the compositions y have different labels, and one of them is "
+                "numbered 0, 1, 2 and so on, so they could be paired by label or by position. Give "
+                "y.reindex(X.index) for the first, or y.set_axis(X.index) for the second."
+            )
         elif len(strangers := table.index.difference(X.index, sort=False)):
             raise ValueError(f"fractions has a row {strangers[0]!r}, and X has none. Rename it.")
         elif table.index.has_duplicates:
@@ -34,6 +40,11 @@ def checked_fractions(fractions: Any, X: Any, n: int) -> pd.DataFrame:  # noqa: 
     if len(table) != n:
         raise ValueError(f"fractions has {len(table)} rows. Give {n} rows, with NaN if unknown.")
     return table
+
+
+def _by_position(index: pd.Index) -> bool:
+    """Whether these are the numbers that pandas gives to rows that have no labels."""
+    return index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
 def names_of(table: pd.DataFrame) -> list[str] | None:

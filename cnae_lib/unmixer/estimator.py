@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from cnae_lib._channel_labels import by_label, record_labels, recorded_labels
 from cnae_lib._validation import estimator_input, with_columns
 from cnae_lib._wording import Concern
 from cnae_lib.calibration.concerns import about_samples
@@ -25,7 +26,7 @@ from cnae_lib.unmixer.calibrated import assess_calibrated, calibrate
 from cnae_lib.unmixer.format_1 import FirstModel
 from cnae_lib.unmixer.infer import assess
 from cnae_lib.unmixer.problem import sample_of
-from cnae_lib.unmixer.request import by_name, checked_request
+from cnae_lib.unmixer.request import checked_request
 from cnae_lib.unmixer.table import Table
 
 BLOCK_VALUES = 2**19
@@ -56,8 +57,8 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         does so if it clearly helps on held-out samples, and keeps the scale of known endmembers.
     endmembers : array of up to K rows and M columns, optional
         Known pure spectra, in the data's units. They come first, and the rest are found. A
-        DataFrame's columns are matched to the data's by name. If it has more than K rows, those
-        with one label are one component that varies.
+        DataFrame's columns are matched to the data's by name or wavelength. If it has more than K
+        rows, those with one label are one component that varies.
     max_samples : int
         Fit on a random choice of at most this many samples, counting repeated ones once.
     drop_outliers : bool
@@ -141,7 +142,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             This estimator, fitted.
         """
         samples = estimator_input(self, X, fitting=True)
-        channels = getattr(self, "feature_names_in_", None)
+        channels = recorded_labels(self)
         settings, rng = self.get_params(), check_random_state(self.random_state)
         names, calibration = None, None
         if fractions is None:
@@ -155,7 +156,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             request = checked_request(settings, self.n_features_in_, channels, names)
             result, calibration = calibrate(samples, given, request, self.max_samples, rng)
         units, model, found = result
-        self._adopt(storage.Stored({}, units, model, found, None, names, {}, calibration))
+        self._adopt(storage.Stored({}, units, model, found, channels, names, {}, calibration))
         spare = found.supported_components < found.n_components
         grave = [c for c in found.concerns if c.code in ("unweighed", "components" * spare)]
         if self.curve == "per_channel" and len(samples) < LEAST_SAMPLES["per_channel"]:
@@ -324,12 +325,12 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             The file to write, under exactly this name.
         """
         check_is_fitted(self, "diagnostics_")
-        settings, channels = self.get_params(), getattr(self, "feature_names_in_", None)
+        settings, channels = self.get_params(), recorded_labels(self)
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = None
         labels = None
         if (given := self.endmembers) is not None:
-            settings["endmembers"] = np.asarray(by_name(given, channels), dtype=float)
+            settings["endmembers"] = np.asarray(by_label(given, channels), dtype=float)
             labels = list(map(str, given.index)) if isinstance(given, pd.DataFrame) else None
         parts = (self._units, self._model, self.diagnostics_, channels, self._names, self.metadata_)
         storage.write(path, storage.Stored(settings, *parts, self._calibration, labels))
@@ -366,8 +367,7 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._units, self._model, self.diagnostics_, channels, self._names = stored[1:6]
         self.metadata_, self._calibration = stored.metadata, stored.calibration
         self._record = self._model.model if isinstance(self._model, FirstModel) else self._model
-        if channels is not None:
-            self.feature_names_in_ = np.array(channels, dtype=object)
+        record_labels(self, channels)
         self.n_features_in_ = len(self._units.varying)
         self.n_components_ = self._n_features_out = self.diagnostics_.n_components
         self.ignored_channels_ = np.flatnonzero(~self._units.varying)

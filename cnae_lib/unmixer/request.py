@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cnae_lib._channel_labels import by_label
 from cnae_lib._validation import check_choice, check_count, with_columns
 from cnae_lib._wording import refusal
 from cnae_lib.linearize.splines.families import FAMILIES
@@ -44,7 +45,7 @@ def checked_request(
     if K != "auto":
         check_count(K, "n_components", 2, "Or use 'auto'.")
     if (given := settings["endmembers"]) is not None:
-        known = with_columns(by_name(given, channels), "endmembers", M, "channels")
+        known = with_columns(by_label(given, channels), "endmembers", M, "channels")
         if K == "auto":
             check_count(K := len(known), "n_components", 2, "Give it, or give more endmembers.")
         if hasattr(given, "columns") and (len(known) > K or (names and given.index.has_duplicates)):
@@ -75,17 +76,3 @@ def _columns(endmembers: Any, count: int, names: list[str] | None) -> list[int]:
     if missing := [label for label in labels if label not in names]:
         raise ValueError(f"The endmember {missing[0]!r} is not among {names}. Rename it.")
     return [names.index(label) for label in labels]
-
-
-def by_name(endmembers: Any, channels: np.ndarray | None) -> Any:  # noqa: ANN401
-    """Put a DataFrame's columns in the data's order. If it shares no name, it has that order."""
-    columns = set(getattr(endmembers, "columns", []))
-    if (
-        channels is None
-        or not columns & set(channels)
-        or list(endmembers.columns) == list(channels)
-    ):
-        return endmembers
-    if missing := [name for name in channels if name not in columns]:
-        raise ValueError(f"endmembers has no column {missing[0]!r}. Give every column of X.")
-    return endmembers[list(channels)]

@@ -16,7 +16,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import (
+    check_copies,
     check_count,
     check_size,
     constant_channels,
@@ -285,7 +287,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             "recipe": asdict(self.recipe_),
             "segments": self.segments_,
             "stop_reason": getattr(self, "stop_reason_", None),
-            "channel_names": getattr(self, "feature_names_in_", None),
+            "channel_names": recorded_labels(self),
         }
         groups = self._fitted.arrays() | {"history": dict(self.history_)}
         if hasattr(self, "checks_"):  # The copies that a callback gets have none.
@@ -321,8 +323,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         curves = Fitted.from_arrays(groups, header["segments"], recipe)
         model._set_fitted(curves, recipe, history, int(history["kept"].argmax()))
         model._solver_states, model.n_features_in_ = SolverStates(), len(curves.shift)
-        if header["channel_names"] is not None:
-            model.feature_names_in_ = np.array(header["channel_names"], dtype=object)
+        record_labels(model, header["channel_names"])
         if header["stop_reason"] is not None:
             model.stop_reason_ = header["stop_reason"]
             model.checks_ = pd.DataFrame(groups["checks"]).set_index("channel")
@@ -352,6 +353,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         advice = "With two sources the curves are not identifiable. Use a linear method (MVES)."
         check_count(K, "n_components", 3, advice)
         check_size(samples, K, K + 10)
+        check_copies(samples, K)
         varying = np.flatnonzero(~constant_channels(samples))
         return choose_segments(self.segments, varying, samples.shape[1], K)
 

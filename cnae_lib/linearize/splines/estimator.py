@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import (
+    check_copies,
     check_count,
     check_size,
     constant_channels,
@@ -111,6 +112,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         samples, K = estimator_input(self, X, fitting=True), self.n_components
         check_count(K, "n_components", 2 if self.shared else 3, "" if self.shared else TWO_SOURCES)
         check_size(samples, K, K + (6 if self.shared else 10))
+        check_copies(samples, K)
         self._units = Units.of(samples, common=self.shared)
         Z = self._units.standard(samples)
         kept = np.ones(len(Z), dtype=bool)
