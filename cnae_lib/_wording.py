@@ -43,13 +43,14 @@ _SENTENCES = {
         "Try {shared}, which fits one curve to all {channels}.",
     ),
     "unidentified_curve": (
-        "The curve is not identifiable: others fit equally well, as in a dilution series. The "
-        "abundances rank the samples correctly, but their values are unreliable.",
+        "Requiring the corrected data to lie in a plane does not determine the curve, as in a "
+        "dilution series. The abundances rank the samples correctly, but their values may be off.",
         "Add samples with a third component, or linearize the data yourself and use {linear}.",
     ),
     "structure": (
-        "The residuals are systematic, which could bias the abundances by roughly {reach:.2f}. The "
-        "endmembers may vary, one may be missing, or the mixing may not follow the model.",
+        "The residuals are systematic, so the abundances may be biased by more than their error "
+        "bars. The endmembers may vary, one may be missing, or the mixing may not follow the "
+        "model.",
         "Check the result against samples of known composition.",
     ),
     "rivals": (  # Only models saved by earlier releases hold this, or "unstable".

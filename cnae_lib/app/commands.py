@@ -282,9 +282,10 @@ def _write_summary(draft: Path, run: Run, preview: Preview) -> None:
     model.save(draft / "model.npz")
     verdict = judge(run, preview)
     write_report(draft / "report.html", run, preview, verdict)
-    lines = [verdict.headline, *(f"- {c}" for c in verdict.concerns), *verdict.findings[:3]]
+    lines = [verdict.headline, verdict.assumption, *(f"- {c}" for c in verdict.concerns)]
+    lines += verdict.findings
     lines += verdict.remarks + [match.sentence(k) for k, match in enumerate(run.matches)]
     if run.validation:
         lines += run.validation.notes + [score.sentence() for score in run.validation.scores]
-    for line in lines:
+    for line in filter(None, lines):
         say(line)

@@ -34,6 +34,7 @@ class Run(NamedTuple):
 
 class Verdict(NamedTuple):
     headline: str
+    assumption: str
     concerns: list[str]
     findings: list[str]
     remarks: list[str]
@@ -60,7 +61,8 @@ def judge(run: Run, preview: Preview) -> Verdict:
         remarks.append("No individual sample is unlike the calibration standards.")
     elif not run.model.standards and diagnostics.vertices == "known":
         remarks.append(_to_prepare(run.model.components))
-    return Verdict(headline(len(concerns)), concerns, diagnostics.findings, remarks)
+    opening = headline(len(concerns), diagnostics.assumption), diagnostics.assumption
+    return Verdict(*opening, concerns, diagnostics.findings, remarks)
 
 
 def _novelties(model: Labelled, preview: Preview) -> list[str]:

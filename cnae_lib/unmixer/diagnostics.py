@@ -12,7 +12,8 @@ _CURVES = {
     "per_channel": "a nonlinear response curve for each channel",
 }
 _VERTICES = {
-    "min_volume": "the vertices of the minimum-volume simplex fitted to the samples",
+    "min_volume": "the vertices of a simplex fitted to the samples: by maximum likelihood if the "
+    "model fits them closely, and otherwise by minimum volume",
     "archetypes": "archetypes: each is a weighted average of the purest samples",
     "known": "the spectra that you gave",
     "standards": "fitted to the standards",
@@ -68,7 +69,7 @@ class Diagnostics:
     clipped_values: int = 0
     """How many were down-weighted for lying at a detector's lower or upper limit."""
     unexplained: float = 0.0
-    """The bias in the abundances that systematic residuals could cause."""
+    """A score of the systematic residuals. The error in the abundances can be far larger."""
     rivalry: float = 0.0
     """The greatest RMSE between the chosen model's abundances and an equally good model's."""
     calibration_error: float | None = None
@@ -85,7 +86,21 @@ class Diagnostics:
 
     def __str__(self) -> str:
         concerns = [f"- {text}" for text in self.concerns]
-        return "\n".join([headline(len(concerns)), *concerns, *self.findings])
+        opening = filter(None, [headline(len(concerns), self.assumption), self.assumption])
+        return "\n".join([*opening, *concerns, *self.findings])
+
+    @property
+    def assumption(self) -> str:
+        """What the result rests on, and no check tests. Empty if standards measured its error."""
+        if self.calibration_error is not None or self.vertices == "standards":
+            return ""
+        premise = (
+            "The fit assumes that the known endmembers are the spectra of the samples' materials."
+            if self.vertices == "known"
+            else "Blind unmixing assumes that each material is absent from, or nearly pure in, "
+            "some samples."
+        )
+        return f"{premise} If that is false, the errors can be far larger than the error bars."
 
     @property
     def findings(self) -> list[str]:
@@ -132,7 +147,9 @@ class Diagnostics:
         return f"Fitting a curve lowered the held-out reconstruction error by {min(cut, 0.99):.0%}."
 
 
-def headline(n_concerns: int) -> str:
+def headline(n_concerns: int, assumption: str) -> str:
+    if assumption and not n_concerns:
+        return "No check raised a concern, but the checks cannot show that the result is right."
     if not n_concerns:
         return "No check raised a concern."
     return f"Use with care: {n_concerns} concern{'s' * (n_concerns > 1)}."
