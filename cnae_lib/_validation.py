@@ -80,25 +80,6 @@ def check_size(X: np.ndarray, K: int, least_samples: int) -> None:
         )
 
 
-def check_copies(X: np.ndarray, K: int) -> None:
-    """Require K channels of which none is a copy of another, in the same unit or in another.
-
-    Two components are exempt, since all the channels of their linear mixture are such copies.
-    """
-    distinct: list[np.ndarray] = []
-    for m in np.flatnonzero(~constant_channels(X)):
-        deviations = np.abs(X[:, m] - np.median(X[:, m]))
-        deviations /= np.median(deviations) or deviations.max()
-        if not any(np.allclose(deviations, other, 1e-5, 1e-5) for other in distinct):
-            distinct.append(deviations)
-        if K in (2, len(distinct)):
-            return
-    raise ValueError(
-        f"{len(distinct)} channels are too few for {K} components: the others are copies of them, "
-        "or constant. Give more channels that differ, or lower n_components."
-    )
-
-
 def with_columns(values: ArrayLike, name: str, count: int, meaning: str) -> np.ndarray:
     """Return `values` as samples, with a column for each of `count` channels or components."""
     array = as_samples(values, name)

@@ -48,6 +48,25 @@ def subspace_changed(X: np.ndarray, F: np.ndarray, rank: int) -> bool:
     return _plane(F, rank).distance(_plane(X, rank)) >= NEGLIGIBLE
 
 
+def copy_warning(X: np.ndarray, K: int) -> Warning | None:
+    """Warn if the channels, which all vary, are fewer than K without copies in whatever unit.
+
+    Two components are exempt, since all the channels of their linear mixture are such copies.
+    """
+    distinct: list[np.ndarray] = []
+    for channel in X.T:
+        deviations = np.abs(channel - np.median(channel))
+        deviations /= np.median(deviations) or deviations.max()
+        if not any(np.allclose(deviations, other, 1e-5, 1e-5) for other in distinct):
+            distinct.append(deviations)
+        if K in (2, len(distinct)):
+            return None
+    return IdentifiabilityWarning(
+        f"The curves are not identifiable: the {X.shape[1]} channels include copies of each other, "
+        f"and count as only {len(distinct)}. Give {K} that differ, or lower n_components."
+    )
+
+
 def noise_warning(X: np.ndarray, F: np.ndarray, rank: int, advice: str = "") -> Warning | None:
     """Warn if noise could account for the change from the data `X` to the output `F`.
 

@@ -18,7 +18,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import (
-    check_copies,
     check_count,
     check_size,
     constant_channels,
@@ -353,7 +352,6 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         advice = "With two sources the curves are not identifiable. Use a linear method (MVES)."
         check_count(K, "n_components", 3, advice)
         check_size(samples, K, K + 10)
-        check_copies(samples, K)
         varying = np.flatnonzero(~constant_channels(samples))
         return choose_segments(self.segments, varying, samples.shape[1], K)
 

@@ -9,14 +9,13 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib._validation import (
-    check_copies,
     check_count,
     check_size,
     constant_channels,
     estimator_input,
     with_columns,
 )
-from cnae_lib.linearize.diagnostics import noise_warning, outlier_rows
+from cnae_lib.linearize.diagnostics import copy_warning, noise_warning, outlier_rows
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.families import (
     LEAST_SAMPLES,
@@ -68,7 +67,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     -----
     IdentifiabilityWarning
         With a curve on each channel: if samples are few, or if noise may have made the output worse
-        than the data.
+        than the data. Also if fewer than K channels are not copies of each other.
 
     References
     ----------
@@ -112,9 +111,10 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         samples, K = estimator_input(self, X, fitting=True), self.n_components
         check_count(K, "n_components", 2 if self.shared else 3, "" if self.shared else TWO_SOURCES)
         check_size(samples, K, K + (6 if self.shared else 10))
-        check_copies(samples, K)
         self._units = Units.of(samples, common=self.shared)
         Z = self._units.standard(samples)
+        if copies := copy_warning(Z, K):
+            warnings.warn(copies, stacklevel=2)
         kept = np.ones(len(Z), dtype=bool)
         if self.shared:
             shuffled = np.random.default_rng(0).permutation(distinct_rows(Z))
