@@ -224,7 +224,7 @@ def _georeference(array: Variable, sides: list[int], variables: dict[str, Variab
     from rasterio import Affine
 
     mapping = variables.get(array.text("grid_mapping"))
-    crs = mapping.text("crs_wkt", "spatial_ref") if mapping else ""
+    crs: CRS | str = mapping.text("crs_wkt", "spatial_ref") if mapping else ""
     if mapping and not crs and re.match("m|deg|$", variables[across].text("units")):
         numbers = {k: mapping.numbers(k).squeeze().tolist() for k in mapping.attributes}
         with suppress(RuntimeError, KeyError):  # An unknown projection, or a missing parameter.
