@@ -97,7 +97,7 @@ def _share(cell: str) -> float:
 
 
 def _matching(cells: pd.DataFrame, pattern: str) -> pd.DataFrame:
-    return cells.map(lambda cell: bool(re.fullmatch(pattern, cell)))
+    return cells.map(lambda cell: bool(re.fullmatch(pattern, cell))).astype(bool)
 
 
 def _cells(rows: Rows) -> tuple[list[str], pd.DataFrame]:
