@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 import cnae_lib
 
 PACKAGE = Path(cnae_lib.__file__).parent
-NUMERICAL = {"_archive", "_compiler", "_validation", "metrics", "theory"}
+NUMERICAL = {"_archive", "_channel_labels", "_compiler", "_validation", "metrics", "theory"}
 MAY_IMPORT = {
     "metrics": set(),
     "theory": set(),
