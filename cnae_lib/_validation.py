@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from cnae_lib._channel_labels import check_labels, record_labels, recorded_labels
+
 Fit = TypeVar("Fit", bound=Callable)
 
 
@@ -54,6 +56,10 @@ def estimator_input(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool) ->
     """Check `X`, and record its channels (when fitting) or compare them with the recorded ones."""
     array = as_samples(X)
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    if fitting:
+        record_labels(estimator, getattr(X, "columns", None))
+    else:
+        check_labels(X, recorded_labels(estimator))
     return array
 
 

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cnae_lib import _archive
+from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import atomic, check_choice, constant_channels, estimator_input
 from cnae_lib.calibration.concerns import about_samples, about_standards, measured_error
 from cnae_lib.calibration.fitted import Calibration, calibrate
@@ -200,9 +201,8 @@ class Calibrator(RegressorMixin, BaseEstimator):
             "_whole": self._whole,
             "calibration_error_": self.calibration_error_,
             "concerns_": {concern.code: concern.fields for concern in self.concerns_},
+            "feature_names_in_": recorded_labels(self),
         }
-        if hasattr(self, "feature_names_in_"):
-            state["feature_names_in_"] = self.feature_names_in_
         header = {"kind": "Calibrator", "version": VERSION, "state": state}
         _archive.write(path, header, self._fitted.arrays())
 
@@ -228,8 +228,7 @@ class Calibrator(RegressorMixin, BaseEstimator):
             model._shape, model._whole = tuple(state["_shape"]), state["_whole"]
             model.calibration_error_ = state["calibration_error_"]
             model.concerns_ = [Concern(*item) for item in state["concerns_"].items()]
-            if "feature_names_in_" in state:
-                model.feature_names_in_ = np.array(state["feature_names_in_"], dtype=object)
+            record_labels(model, state.get("feature_names_in_"))
             model._fitted = Calibration.from_arrays(arrays, state["n_features_in_"])
             return model
 

@@ -17,6 +17,7 @@ class Curve(NamedTuple):
     values: np.ndarray
     file: Path | None = None
     """Its own file, if it is one of a folder's."""
+    y_unit: str = ""
 
     @classmethod
     def of(cls, name: str, wavelengths: np.ndarray, values: np.ndarray, unit: str = "") -> "Curve":
@@ -46,6 +47,8 @@ def check_one_run(x: np.ndarray) -> None:
 
 def stacked(kind: str, curves: list[Curve], hints: Hints) -> Spectra:
     """Most of the spectra decide which way the bands run, and which spectrum is the odd one."""
+    if len(units := {c.y_unit: f"{c.y_unit} in {c.source}" for c in curves if c.y_unit}) > 1:
+        raise ValueError(f"Its spectra have YUNITS {listed([*units.values()])}. Convert to one.")
     bare = [curve.source for curve in curves if not curve.bands.wavelengths]
     if 0 < len(bare) < len(curves):
         raise ValueError(

@@ -77,7 +77,7 @@ def _read_files(paths: list[Path], inner: list[str], hints: Hints) -> Spectra:
             name = path.stem if distinct else path.name
             name = f"{name}: {curve.name}" if len(own) > 1 else name
             bands = curve.bands if curve.bands.wavelengths else scales.get(curve.bands.size)
-            named.append(Curve(name, bands or curve.bands, curve.values, path))
+            named.append(curve._replace(name=name, bands=bands or curve.bands, file=path))
     spectra = stacked("one spectrum per file", named, hints)
     spectra.warn(f"Skipped {counted(len(skipped), 'file')} with no spectrum: {{}}.", skipped)
     return spectra

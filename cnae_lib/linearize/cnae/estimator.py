@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import (
     atomic,
     check_count,
@@ -287,7 +288,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             "recipe": asdict(self.recipe_),
             "segments": self.segments_,
             "stop_reason": getattr(self, "stop_reason_", None),
-            "channel_names": getattr(self, "feature_names_in_", None),
+            "channel_names": recorded_labels(self),
         }
         groups = self._fitted.arrays() | {"history": dict(self.history_)}
         if hasattr(self, "checks_"):  # The copies that a callback gets have none.
@@ -323,8 +324,7 @@ class CNAE(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         curves = Fitted.from_arrays(groups, header["segments"], recipe)
         model._set_fitted(curves, recipe, history, int(history["kept"].argmax()))
         model._solver_states, model.n_features_in_ = SolverStates(), len(curves.shift)
-        if header["channel_names"] is not None:
-            model.feature_names_in_ = np.array(header["channel_names"], dtype=object)
+        record_labels(model, header["channel_names"])
         if header["stop_reason"] is not None:
             model.stop_reason_ = header["stop_reason"]
             model.checks_ = pd.DataFrame(groups["checks"]).set_index("channel")

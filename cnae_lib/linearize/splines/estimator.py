@@ -16,7 +16,7 @@ from cnae_lib._validation import (
     estimator_input,
     with_columns,
 )
-from cnae_lib.linearize.diagnostics import noise_warning, outlier_rows
+from cnae_lib.linearize.diagnostics import copy_warning, noise_warning, outlier_rows
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.families import (
     LEAST_SAMPLES,
@@ -68,7 +68,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     -----
     IdentifiabilityWarning
         With a curve on each channel: if samples are few, or if noise may have made the output worse
-        than the data.
+        than the data. Also if fewer than K channels are not copies of each other.
 
     References
     ----------
@@ -115,6 +115,8 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_size(samples, K, K + (6 if self.shared else 10))
         self._units = Units.of(samples, common=self.shared)
         Z = self._units.standard(samples)
+        if copies := copy_warning(Z, K):
+            warnings.warn(copies, stacklevel=2)
         kept = np.ones(len(Z), dtype=bool)
         if self.shared:
             shuffled = np.random.default_rng(0).permutation(distinct_rows(Z))
