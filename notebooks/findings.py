@@ -88,7 +88,7 @@ quote({f"found_{name}": text for name, text in texts.items()})
 # 2. *A finite sample is enough* (Theorems 4 to 6). **Holds after repairs,** but [the bounds are too loose](sample_complexity.ipynb) to say anything at a practical sample size.
 # 3. *Without noise, CNAE recovers the sources almost exactly.* **Reproduces with the settings and the mixing matrix of the authors' demo code.** On a scale from 0 (exact) to 1, [its error](noise_free.ipynb) is then {glue:text}`found_authors`, where the paper prints {glue:text}`found_printed`. With the settings in the paper's text it is {glue:text}`found_paper`.
 # 4. *CNAE tolerates noise.* **Partly reproduces.** With the paper's definition of the noise level, our errors are several times the printed ones. With [another definition](noise.ipynb), which we inferred, one of the two error measures mostly matches.
-# 5. *CNAE beats linear methods on real data.* **Does not reproduce.** In [an image of a lake](moffett.ipynb), which should be all water, CNAE finds {glue:text}`found_water` water and linear unmixing {glue:text}`found_water_linear`. We infer that a stalled solver may explain the paper's low linear score. In [clustering photographs](coil.ipynb), we detect no gain over principal component analysis.
+# 5. *CNAE beats linear methods on real data.* **We could not reproduce it.** In [an image of a lake](moffett.ipynb), which should be all water, CNAE finds {glue:text}`found_water` water and linear unmixing {glue:text}`found_water_linear`. We infer that a stalled solver may explain the paper's low linear score. In [clustering photographs](coil.ipynb), we detect no gain over principal component analysis.
 #
 # ## Szabó, Póczos, Szirtes and Lőrincz (2007)
 #
@@ -131,4 +131,4 @@ plt.show()
 #
 # - **Few sources, few samples or much noise.** A separate curve on each channel needs at least three sources, and thousands of samples with little noise.
 # - **Another kind of nonlinearity.** A curve on each channel cannot undo light that bounces between materials. On our airborne images, curves did not beat linear unmixing.
-# - **Nearly identical materials, or one that is never absent.** No method can then find the proportions from the spectra alone, and in the second case [there may be no warning](trust.ipynb). Measure some known mixtures, and use Calibrator.
+# - **Nearly identical materials, or one that is never absent.** The spectra alone then do not fix the proportions, and in the second case [there may be no warning](trust.ipynb). Measure some known mixtures, and use Calibrator.

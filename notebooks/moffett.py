@@ -3,7 +3,7 @@
 #
 # Does undoing curves help on a real hyperspectral image?
 # {cite:t}`lyu2021` report that it does: in a lake, which should be pure water, their constrained autoencoder (CNAE) finds 94% water, and linear unmixing finds 66%.
-# On our copy of the scene, linear unmixing finds more water than CNAE. The paper's 66% looks like the result of a stalled solver.
+# On our copy of the scene, linear unmixing finds more water than CNAE. We infer that a stalled solver may explain the paper's 66%.
 #
 # We cover the paper's Fig. 6 and Table 5, and call its values *printed*. The linear method, MVES (minimum-volume enclosing simplex), fits the smallest triangle around the pixels. Its corners are the materials.
 

@@ -166,7 +166,7 @@ quote(
 )
 
 # %% [markdown]
-# The definition passes for CNAE's dist, and for most of the dist of AE and NMFR. The fresh matrices are somewhat easier than the first ten, but not enough to explain that: on them, the paper's formula still gives CNAE (authors_demo) {glue:text}`snr_control` times the printed dist.
+# The test is passed in part. The definition gives most of CNAE's printed dist, and most of that of AE and NMFR. The fresh matrices are somewhat easier than the first ten, but not enough to explain that: on them, the paper's formula still gives CNAE (authors_demo) {glue:text}`snr_control` times the printed dist.
 #
 # It does not explain everything. The MSE of CNAE (paper) is {glue:text}`snr_mse` times the printed one, and our dist for MVES is far below the printed one.
 #
