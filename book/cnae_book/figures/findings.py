@@ -44,8 +44,8 @@ def printed_against_here(errors: Experiments, scores: Experiments) -> Figure:
 def _points(ax: Axes, experiments: Experiments, styles: Iterable[tuple[str, str]]) -> None:
     for (label, entries), (marker, color) in zip(experiments.items(), styles, strict=True):
         printed, means, low, high = np.transpose(list(filter(None, map(_point, entries))))
-        style = {"color": color, "markersize": 4, "elinewidth": 1}
-        ax.errorbar(printed, means, [means - low, high - means], fmt=marker, label=label, **style)
+        bars = [means - low, high - means]
+        ax.errorbar(printed, means, bars, fmt=marker, color=color, ms=4, elinewidth=1, label=label)
     ax.set(xlabel="printed in the paper", ylabel="measured here")
     ax.legend(loc="upper left", handletextpad=0.1)
 

@@ -45,9 +45,10 @@ def maps(stored: Stored) -> Figure:
 def stalls(trials: pd.DataFrame, printed: float) -> Figure:
     """Plot the lake's water against the triangle's area, with a point for each start."""
     figure, ax = plt.subplots(figsize=(6, 3.2))
-    styles = [{"marker": ".", "color": GREY}, {"marker": "D", "color": method_color("MVES")}]
-    for (method, runs), style in zip(trials.groupby("method", sort=False), styles, strict=True):
-        ax.plot(runs["area"], runs["water"], linestyle="none", label=method, **style)
+    styles = [(".", GREY), ("D", method_color("MVES"))]
+    solvers = trials.groupby("method", sort=False)
+    for (method, runs), (marker, color) in zip(solvers, styles, strict=True):
+        ax.plot(runs["area"], runs["water"], marker, color=color, label=method)
     ax.axhline(printed, color=BLACK, linestyle=":", label="MVES, printed")
     ax.set(xlabel="area of the triangle, over the least found", ylabel="water in the lake")
     top_legend(ax, 3)
