@@ -43,7 +43,6 @@ from cnae_lib.metrics import abundance_rmse, match_components
 from cnae_lib.unmixer.estimator import Unmixer
 
 _DEMO_FILES = ("scene.tif", "true_abundances.tif")
-_ANSWERS: dict[object, str] = {True: "yes", False: "no"}
 
 
 def unmix(options: Namespace) -> None:
@@ -68,7 +67,7 @@ def apply(options: Namespace) -> None:
                 raise ValueError("No sample has all of the model's bands. Check --nodata.")
         checked = options.fractions and validate(options.fractions, spectra, model, options.decimal)
         reading, warnings = _announce(spectra, found)
-        run = _run(spectra, model, found, reading, warnings, options)
+        run = Run(spectra, model, found.sample, reading, warnings, options.typed)
         _write_results(draft, run._replace(applied=True, validation=checked), options.jobs)
 
 
@@ -189,9 +188,8 @@ def _fitted(spectra: Spectra, options: Namespace) -> Run:
             complain(f"warning: {doubt}")
     model, nearest = named_after(library, model, len(names)) if library else (model, [])
     model = model._replace(calibrated=bool(options.white))
-    return _run(spectra, model, found, reading, warnings + doubts, options)._replace(
-        matches=nearest
-    )
+    warnings += doubts
+    return Run(spectra, model, found.sample, reading, warnings, options.typed, matches=nearest)
 
 
 def _columns_of(endmembers: list[str], names: list[str], K: int | None) -> dict[str, str]:
@@ -227,26 +225,6 @@ def _announce(spectra: Spectra, found: Survey) -> tuple[list[str], list[str]]:
     for warning in warnings:
         complain(f"warning: {spectra.path}: {warning}")
     return [line], warnings
-
-
-def _run(
-    spectra: Spectra,
-    model: Labelled,
-    found: Survey,
-    reading: list[str],
-    warnings: list[str],
-    options: Namespace,
-) -> Run:
-    unmixer = model.unmixer
-    settings: dict[str, object] = {
-        "components": f"{unmixer.n_components_} (asked for: {unmixer.n_components})",
-        "curve": f"{unmixer.diagnostics_.curve} (asked for: {unmixer.curve})",
-        "vertices": f"{unmixer.diagnostics_.vertices} (asked for: {unmixer.vertices})",
-        "normalize": f"{_ANSWERS[unmixer.diagnostics_.normalized]} "
-        f"(asked for: {_ANSWERS.get(unmixer.normalize, 'auto')})",
-        "seed": unmixer.random_state,
-    }
-    return Run(spectra, model, found.sample, reading, warnings, options.typed, settings)
 
 
 def _write_results(draft: Path, run: Run, jobs: int) -> None:

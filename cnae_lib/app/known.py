@@ -101,7 +101,8 @@ def read_known(path: Path, bands: Bands, hints: Hints) -> References:
     known = read_references(path, bands, hints)
     classes = [as_seen(name) or f"component {k}" for k, name in enumerate(known.classes, 1)]
     known = known._replace(classes=classes)
-    means = class_means(known)
+    labels = np.array(classes)
+    means = np.array([known.values[labels == c].mean(axis=0) for c in dict.fromkeys(classes)])
     whole, K = means[:, np.isfinite(means).all(axis=0)], len(means)
     with blaming(path):
         if K > MAX_COMPONENTS:
@@ -119,11 +120,6 @@ def read_known(path: Path, bands: Bands, hints: Hints) -> References:
         note = f"{known.note} Grouped by name, they give {counted(K, 'component')}."
         known = known._replace(note=note)
     return known
-
-
-def class_means(known: References) -> np.ndarray:
-    classes = np.array(known.classes)
-    return np.array([known.values[classes == c].mean(axis=0) for c in dict.fromkeys(known.classes)])
 
 
 def _too_few_bands(bands: Bands) -> ValueError:

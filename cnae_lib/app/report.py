@@ -13,8 +13,10 @@ from cnae_lib.app.naming import CLOSE_DEGREES
 from cnae_lib.app.preview import Preview, Spot
 from cnae_lib.app.verdict import Run, Verdict
 from cnae_lib.io.spectra import Spectra
+from cnae_lib.unmixer.estimator import Unmixer
 
 LISTED_SAMPLES = 2000
+_ANSWERS: dict[object, str] = {True: "yes", False: "no"}
 _FILES = {
     "abundances": "The fraction of each component in each sample",
     "error_bars": "The uncertainty of each abundance (one standard deviation)",
@@ -60,9 +62,21 @@ def write_report(path: Path, run: Run, preview: Preview, verdict: Verdict) -> No
             if f.startswith(f"{stem}.")
         ],
         command=_options(run.command),
+        settings=_settings(run.model.unmixer),
         versions={name: version(name) for name in ("cnae-lib", "numpy", "scipy", "scikit-learn")},
     )
     path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _settings(unmixer: Unmixer) -> dict[str, object]:
+    return {
+        "components": f"{unmixer.n_components_} (asked for: {unmixer.n_components})",
+        "curve": f"{unmixer.diagnostics_.curve} (asked for: {unmixer.curve})",
+        "vertices": f"{unmixer.diagnostics_.vertices} (asked for: {unmixer.vertices})",
+        "normalize": f"{_ANSWERS[unmixer.diagnostics_.normalized]} "
+        f"(asked for: {_ANSWERS.get(unmixer.normalize, 'auto')})",
+        "seed": unmixer.random_state,
+    }
 
 
 def _where(spectra: Spectra, spot: Spot) -> str:

@@ -25,7 +25,6 @@ class Run(NamedTuple):
     reading: list[str]
     warnings: list[str]
     command: list[str]
-    settings: dict[str, object]
     applied: bool = False
     """Whether the model was fitted to other samples than these."""
     matches: Sequence[Match] = ()

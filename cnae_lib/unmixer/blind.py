@@ -1,7 +1,6 @@
 """The steps from samples to a checked model, when no composition is known."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +18,7 @@ from cnae_lib.unmixer.select import select
 
 STEADY = 0.01  # A brightness with less spread fixes the corners' scale.
 
-
-class Result(NamedTuple):
-    units: Units
-    model: Model
-    diagnostics: Diagnostics
+Result = tuple[Units, Model, Diagnostics]
 
 
 def unmix(X: np.ndarray, request: Request, rng: np.random.RandomState) -> Result:
@@ -49,7 +44,7 @@ def unmix(X: np.ndarray, request: Request, rng: np.random.RandomState) -> Result
     # If the other samples do not supply all the components, the remote ones are a rare material.
     if outliers and known < K and checked.supported_components < K:
         return unmix(X, request._replace(drop_outliers=False), rng)
-    return Result(units, model, checked)
+    return units, model, checked
 
 
 def _with_variants(model: Model, X: np.ndarray, variants: list[np.ndarray]) -> Model:

@@ -99,7 +99,7 @@ def calibrate(
         # A measured error already includes the blind fit's faults.
         raised=raised | (found.raised if error is None else {}),
     )
-    return Result(units, replace(model, level=0.0), found), calibration
+    return (units, replace(model, level=0.0), found), calibration
 
 
 def assess_calibrated(

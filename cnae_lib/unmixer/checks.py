@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -86,33 +85,22 @@ def diagnose(
             count = "dark_component"
     # Of samples that fill the simplex evenly, ten would be purer than this.
     m, usual_purity = measures, 1 - (10 / len(X)) ** (1 / (fitted - 1))
-    checks: list[tuple[str, Any, dict[str, Any]]] = [
-        (count, supported != K, {"supported": supported, "K": K}),
-        (
-            "alike_channels" if family == "per_channel" else "unidentified_curve",
-            not pinned,
-            {},
-        ),
-        ("structure", m.unexplained > MAX_UNEXPLAINED, {"reach": m.unexplained}),
-        (
-            "impure",
-            known < fitted and purest[least] < min(MIN_PURITY, usual_purity),
-            {"purity": m.purity[least], "component": least + 1},
-        ),
-        (
-            "uncertain",
-            m.error_bar > MAX_ERROR_BAR and m.unexplained <= MAX_UNEXPLAINED,
-            {"error_bar": m.error_bar},
-        ),
-        (
-            "shade" if could_shade else "outside",
-            m.vertices != "min_volume" and m.outside > max(MAX_OUTSIDE, m.error_bar),
-            {},
-        ),
-        ("outliers", outliers, {"outliers": outliers}),
-        ("unconverged", not (found.last.converged and found.curved.converged), {}),
-    ]
-    m.raised.update({code: fields for code, failed, fields in checks if failed})
+    if supported != K:
+        m.raised[count] = {"supported": supported, "K": K}
+    if not pinned:
+        m.raised["alike_channels" if family == "per_channel" else "unidentified_curve"] = {}
+    if m.unexplained > MAX_UNEXPLAINED:
+        m.raised["structure"] = {"reach": m.unexplained}
+    if known < fitted and purest[least] < min(MIN_PURITY, usual_purity):
+        m.raised["impure"] = {"purity": m.purity[least], "component": least + 1}
+    if m.error_bar > MAX_ERROR_BAR and m.unexplained <= MAX_UNEXPLAINED:
+        m.raised["uncertain"] = {"error_bar": m.error_bar}
+    if m.vertices != "min_volume" and m.outside > max(MAX_OUTSIDE, m.error_bar):
+        m.raised["shade" if could_shade else "outside"] = {}
+    if outliers:
+        m.raised["outliers"] = {"outliers": outliers}
+    if not (found.last.converged and found.curved.converged):
+        m.raised["unconverged"] = {}
     return measures
 
 

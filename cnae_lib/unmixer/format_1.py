@@ -50,19 +50,8 @@ def upgraded(
     header: dict[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Return the header and the arrays of a format 1 file, as format 2 holds them."""
-    kept = (
-        "varying",
-        "shift",
-        "scale",
-        "knots",
-        "slopes",
-        "starts",
-        "corners",
-        "variance",
-        "alpha",
-    )
     (K, M), brightness = arrays["corners"].shape, float(arrays["brightness"])
-    new = {name: arrays[name] for name in (*kept, "noise_in_data")} | {
+    new = dict(arrays) | {
         "nuisance": np.zeros((0, M)),
         "limits": np.outer([-np.inf, np.inf], np.ones(M)),
         "weights": np.ones(K),
@@ -87,20 +76,17 @@ def _concerns(found: dict[str, Any], normalized: bool) -> dict[str, dict[str, An
     K, supported, purity = found["n_components"], found["supported_components"], found["purity"]
     known, least = found["vertices"] == "known", int(np.argmin(purity))
     count = "missing_endmember" if supported > K else "spare_endmember"
-    checks: list[tuple[str, bool, dict[str, Any]]] = [
-        (count if known else "components", supported != K, {"supported": supported, "K": K}),
-        ("alike_channels", found["curve"] == "per_channel" and found["conditioning"] < 3e-3, {}),
-        (
-            "impure",
-            not known and purity[least] < 0.8,
-            {"purity": purity[least], "component": least + 1},
-        ),
-        ("unstable", found["disagreement"] > 0.03, {"disagreement": found["disagreement"]}),
-        ("uncertain", found["error_bar"] > 0.05, {"error_bar": found["error_bar"]}),
-        (
-            "outside" if normalized else "shade",
-            found["vertices"] != "min_volume" and found["outside"] > 0.03,
-            {},
-        ),
-    ]
-    return {code: fields for code, failed, fields in checks if failed}
+    raised: dict[str, dict[str, Any]] = {}
+    if supported != K:
+        raised[count if known else "components"] = {"supported": supported, "K": K}
+    if found["curve"] == "per_channel" and found["conditioning"] < 3e-3:
+        raised["alike_channels"] = {}
+    if not known and purity[least] < 0.8:
+        raised["impure"] = {"purity": purity[least], "component": least + 1}
+    if found["disagreement"] > 0.03:
+        raised["unstable"] = {"disagreement": found["disagreement"]}
+    if found["error_bar"] > 0.05:
+        raised["uncertain"] = {"error_bar": found["error_bar"]}
+    if found["vertices"] != "min_volume" and found["outside"] > 0.03:
+        raised["outside" if normalized else "shade"] = {}
+    return raised

@@ -34,12 +34,9 @@ def checked_request(
     settings: dict[str, Any], M: int, channels: np.ndarray | None, names: list[str] | None = None
 ) -> Request:
     """`channels` and `names` are those of the M columns of the data and of the components."""
-    for name, options in {
-        "curve": FAMILIES,
-        "vertices": VERTICES,
-        "normalize": (True, False),
-    }.items():
-        check_choice(settings[name], name, ("auto", *options))
+    check_choice(settings["curve"], "curve", ("auto", *FAMILIES))
+    check_choice(settings["vertices"], "vertices", ("auto", *VERTICES))
+    check_choice(settings["normalize"], "normalize", ("auto", True, False))
     check_count(settings["max_samples"], "max_samples", 10)
     K, known, variants = settings["n_components"], np.zeros((0, M)), []
     if K != "auto":
