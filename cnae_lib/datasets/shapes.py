@@ -28,12 +28,9 @@ _PIXELS = 200
 
 def _from_image(ink: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     """Use an image, indexed [x, y], as a density on the unit square."""
-    chosen = rng.permutation(np.repeat(np.arange(ink.size), rng.multinomial(n, _shares(ink))))
+    counts = rng.multinomial(n, ink.ravel() / ink.sum())
+    chosen = rng.permutation(np.repeat(np.arange(ink.size), counts))
     return (np.column_stack(np.unravel_index(chosen, ink.shape)) + rng.random((n, 2))) / len(ink)
-
-
-def _shares(weights: np.ndarray) -> np.ndarray:
-    return weights.ravel() / weights.sum()
 
 
 def _pixel_centres() -> np.ndarray:
@@ -84,7 +81,7 @@ def _bent_loop(t: np.ndarray) -> np.ndarray:
 
 def _on_wires(wires: list[Wire], n: int, rng: np.random.Generator) -> np.ndarray:
     """Give each wire the same chance, and turn the whole frame at random."""
-    counts = rng.multinomial(n, _shares(np.ones(len(wires))))
+    counts = rng.multinomial(n, np.full(len(wires), 1 / len(wires)))
     pieces = [wire(rng.random(count)) for wire, count in zip(wires, counts, strict=True)]
     return rng.permutation(np.vstack(pieces)) @ special_ortho_group.rvs(3, random_state=rng)
 
