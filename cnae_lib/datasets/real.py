@@ -11,7 +11,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.io import loadmat
 
 from cnae_lib.datasets.sources import CLAY, OXIDES, SOURCES
@@ -50,7 +49,7 @@ def load_moffett() -> np.ndarray:
     FileNotFoundError
         If neither :func:`fetch_data` nor ``make data`` has been run.
     """
-    return loadmat(_verified("Moffett_vca.mat"))["Y"].T.reshape(50, 50, -1)
+    return loadmat(verified_path("Moffett_vca.mat"))["Y"].T.reshape(50, 50, -1)
 
 
 def load_coil20() -> tuple[np.ndarray, np.ndarray]:
@@ -68,7 +67,7 @@ def load_coil20() -> tuple[np.ndarray, np.ndarray]:
     FileNotFoundError
         If neither :func:`fetch_data` nor ``make data`` has been run.
     """
-    stored = loadmat(_verified("COIL20.mat"))
+    stored = loadmat(verified_path("COIL20.mat"))
     return stored["X"].reshape(-1, 32, 32).transpose(0, 2, 1), stored["Y"].ravel().astype(int) - 1
 
 
@@ -90,7 +89,8 @@ def load_jasper() -> tuple[np.ndarray, np.ndarray]:
 
 
 def _scene(side: int, name: str, variable: str, reference: str) -> tuple[np.ndarray, np.ndarray]:
-    pixels, abundances = loadmat(_verified(name))[variable], loadmat(_verified(reference))["A"]
+    pixels = loadmat(verified_path(name))[variable]
+    abundances = loadmat(verified_path(reference))["A"]
     return pixels.T.reshape(side, side, -1, order="F"), abundances.T.reshape(
         side, side, -1, order="F"
     )
@@ -101,7 +101,7 @@ def load_clay() -> tuple[np.ndarray, np.ndarray]:
 
     The spectra run from 400 to 2400 nm in steps of 1 nm. The proportions are those of preparation.
     """
-    spectra = np.array([np.loadtxt(_verified(name), usecols=1)[50:2051] for name in CLAY])
+    spectra = np.array([np.loadtxt(verified_path(name), usecols=1)[50:2051] for name in CLAY])
     return spectra, np.array([_proportions(Path(name).name) for name in CLAY])
 
 
@@ -121,25 +121,10 @@ def load_tissue() -> tuple[np.ndarray, np.ndarray]:
 
     X, S = (
         np.array(
-            *rdata.read_rda(_verified(f"tissue_mixtures/{name}LiverBrainLung.RData")).values()
+            *rdata.read_rda(verified_path(f"tissue_mixtures/{name}LiverBrainLung.RData")).values()
         ).T
         for name in ("dataset", "proportions")
     )
-    return X, S / S.sum(axis=1, keepdims=True)
-
-
-def load_alcohols() -> tuple[np.ndarray, np.ndarray]:
-    """Return 40 absorbance spectra, 1100 to 1600 nm, and their methanol, ethanol and propanol."""
-    table = loadmat(_verified("nir_alcohol/alcohol-dataset.mat"))["data_all"][:40]
-    return table[:, 3:], table[:, :3] / table[:, :3].sum(axis=1, keepdims=True)
-
-
-def load_doughs() -> tuple[np.ndarray, np.ndarray]:
-    """Return 72 biscuit doughs, 1100 to 2498 nm, and their fat, sucrose, dry flour and water."""
-    import rdata
-
-    table = rdata.read_rda(_verified("more_mixtures/cookie.rda"))["cookie"]
-    X, S = (np.array(table[part], dtype=float) for part in ("NIR", "constituents"))
     return X, S / S.sum(axis=1, keepdims=True)
 
 
@@ -149,7 +134,7 @@ def load_oxides() -> tuple[np.ndarray, np.ndarray]:
     There are 42 compositions, with repeats. The shares are the authors', and are not by mass.
     """
     powders, spectra, shares = ["Al", "Fe", "Si"], [], []
-    arrays = {Path(name): loadmat(_verified(name)).popitem()[1].T for name in OXIDES}
+    arrays = {Path(name): loadmat(verified_path(name)).popitem()[1].T for name in OXIDES}
     tables = {path.parent: S for path, S in arrays.items() if path.stem.startswith("Abundance")}
     for path, X in arrays.items():
         kind, label = path.stem.rsplit("_", 1)
@@ -165,29 +150,14 @@ def load_oxides() -> tuple[np.ndarray, np.ndarray]:
     return np.vstack(spectra), np.array(shares) / np.sum(shares, axis=1, keepdims=True)
 
 
-def load_cell_lines() -> tuple[np.ndarray, np.ndarray]:
-    """Return 340 wells' counts of the 2,000 most read genes, and their H2228, H1975 and HCC827."""
-    counts, wells = (
-        pd.read_csv(_verified(f"more_mixtures/cellbench/RNAmix_celseq2.{name}.csv.gz"))
-        for name in ("count", "metadata")
-    )
-    counts = counts.loc[~counts.index.str.startswith("ERCC"), wells.index]
-    X, S = counts.loc[counts.sum(axis=1).nlargest(2000).index].T, wells.filter(like="_prop")
-    return X.to_numpy(float), S.div(S.sum(axis=1), axis=0).to_numpy()
-
-
-def load_minerals() -> np.ndarray:
-    """Return the reflectances of twelve Cuprite minerals, (12, 224)."""
-    return loadmat(_verified("Cuprite_GT_nEnd12.mat"))["M"].T
-
-
 def data_folder() -> Path:
     import pooch
 
     return Path(os.environ.get("CNAE_DATA_DIR") or pooch.os_cache("cnae_lib")).expanduser()
 
 
-def _verified(name: str) -> Path:
+def verified_path(name: str) -> Path:
+    """Return the path of a downloaded file, after checking its hash."""
     import pooch
 
     path = data_folder() / name

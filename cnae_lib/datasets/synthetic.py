@@ -182,28 +182,3 @@ def observe(
 
 def _bend(Y: np.ndarray, curves: Sequence[Curve]) -> np.ndarray:
     return np.column_stack([curve(y) for curve, y in zip(curves, Y.T, strict=True)])
-
-
-def smooth_spectra(count: int, n_channels: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw (count, n_channels) smooth random curves, with values of about unit size."""
-    waves = np.cos(np.pi * np.outer(np.arange(1, 13), np.linspace(0, 1, n_channels)))
-    return rng.standard_normal((count, 12)) / np.arange(1, 13) @ waves
-
-
-def make_landscape(
-    n_samples: int, n_components: int, variability: float, random_state: Seed = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Draw a scene with a real one's faults, and its abundances of unit-length endmembers.
-
-    Most pixels are nearly pure, materials are unequally common, and one is dark. Each pixel has its
-    own brightness, its own version of each material, off by about `variability`, and some haze.
-    """
-    rng, K, M = np.random.default_rng(random_state), n_components, 60
-    pure = np.exp(0.4 * smooth_spectra(K, M, rng)) * np.append(0.15, np.ones(K - 1))[:, None]
-    amounts = rng.dirichlet(rng.uniform(0.1, 0.4, K), n_samples)
-    changes = smooth_spectra(n_samples * K, M, rng).reshape(n_samples, K, M)
-    X = np.einsum("nk,nkm->nm", amounts, pure * np.exp(variability * changes))
-    haze = variability / 3 * smooth_spectra(n_samples, M, rng)
-    X = rng.normal(X * rng.lognormal(0, 0.25, (n_samples, 1)) + haze, 0.01)
-    S = amounts * np.linalg.norm(pure, axis=1)
-    return X, S / S.sum(axis=1, keepdims=True)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
+from cnae_book.datasets import load_cell_lines, load_doughs
 from cnae_lib.datasets import fetch_data, load_coil20, load_moffett, real
 from cnae_lib.datasets.sources import Source
 
@@ -75,9 +76,9 @@ def test_coil_is_upright_with_72_views_of_each_object():
 @pytest.mark.parametrize(
     ("load", "shape", "compositions"),
     [
-        (real.load_doughs, (72, 700), 72),
+        (load_doughs, (72, 700), 72),
         (real.load_oxides, (393, 1500), 42),
-        (real.load_cell_lines, (340, 2000), 7),
+        (load_cell_lines, (340, 2000), 7),
     ],
 )
 def test_each_measured_sample_has_its_own_composition(load, shape, compositions):

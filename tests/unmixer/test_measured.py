@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from cnae_book.datasets import load_cell_lines
 from cnae_lib import Unmixer
-from cnae_lib.datasets.real import load_cell_lines, load_clay, load_tissue
+from cnae_lib.datasets.real import load_clay, load_tissue
 from cnae_lib.metrics import abundance_rmse
 
 pytestmark = pytest.mark.data

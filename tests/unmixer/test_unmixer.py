@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
+from cnae_book.datasets import make_landscape
 from cnae_book.experiments.kinds import saturated_spectra, scattered
 from cnae_book.experiments.synthetic import calibration
 from cnae_lib import Unmixer
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.datasets.scene import make_scene
-from cnae_lib.datasets.synthetic import make_landscape
 from cnae_lib.metrics import abundance_rmse, match_components
 from tests.unmixer.mixtures import BENT, BRIGHTNESS, LINEAR, NOISE, PURE, RNG, SHADED, S, unmixer
 

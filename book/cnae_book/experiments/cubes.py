@@ -9,8 +9,8 @@ from time import perf_counter
 import numpy as np
 import rasterio
 
+from cnae_book.datasets import smooth_spectra
 from cnae_book.runner import Experiment, Row
-from cnae_lib.datasets.synthetic import smooth_spectra
 from cnae_lib.io.readers.rasters import gdal
 from cnae_lib.metrics import abundance_rmse
 

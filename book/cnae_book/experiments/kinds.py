@@ -7,20 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cnae_lib.datasets import make_mixture
-from cnae_lib.datasets.minerals import hapke_albedo, hapke_reflectance
-from cnae_lib.datasets.real import (
+from cnae_book.datasets import (
     load_alcohols,
     load_cell_lines,
-    load_clay,
     load_doughs,
-    load_jasper,
     load_minerals,
-    load_oxides,
-    load_samson,
-    load_tissue,
+    make_landscape,
+    smooth_spectra,
 )
-from cnae_lib.datasets.synthetic import make_landscape, smooth_spectra
+from cnae_lib.datasets import make_mixture
+from cnae_lib.datasets.minerals import hapke_albedo, hapke_reflectance
+from cnae_lib.datasets.real import load_clay, load_jasper, load_oxides, load_samson, load_tissue
 
 Data = tuple[np.ndarray, np.ndarray]
 

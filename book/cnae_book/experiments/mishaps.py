@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from cnae_lib.datasets.synthetic import smooth_spectra
+from cnae_book.datasets import smooth_spectra
 
 Day = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 """The standards and their compositions, then the unknown samples and theirs."""

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from cnae_book.datasets import make_mineral_scene
 from cnae_book.experiments.benchmark import in_fresh_process
 from cnae_book.experiments.kinds import KINDS, REAL, saturated_spectra
 from cnae_book.runner import Experiment, Row
 from cnae_lib import Calibrator, SplineLinearizer, Unmixer
 from cnae_lib.datasets import make_demo, make_mixture
-from cnae_lib.datasets.minerals import make_mineral_scene
 from cnae_lib.demix import fcls
 from cnae_lib.metrics import abundance_rmse, match_components, subspace_distance
 

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 
+from cnae_book.datasets import smooth_spectra
 from cnae_book.experiments.benchmark import OURS
 from cnae_book.experiments.pnl_isa import OURS as REFINED
 from cnae_book.experiments.pnl_isa import PAPER
 from cnae_book.runner import Experiment, Row
 from cnae_lib import CNAE, PostNonlinearISA, SplineLinearizer
 from cnae_lib.datasets import make_mixture, make_shapes, mix_sources
-from cnae_lib.datasets.synthetic import smooth_spectra
 from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.metrics import amari_index, global_matrix, subspace_distance
 
