@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cnae_lib import read_spectra
+from cnae_lib.io.readers.text import read_lines
 
 NAMES = ["soil a", "leaf, dry", "007", "1_2", *(f"s{n}" for n in range(11))]
 
@@ -269,6 +270,12 @@ def test_another_code_page_needs_the_option(table, scene, X, encoding, name):
     for written in (encoding, "utf-8", "utf-8-sig", "utf-16"):
         Path("t.csv").write_text(text, written)
         assert read_spectra("t.csv", encoding=encoding).names.tolist() == [name] * 15
+
+
+def test_utf8_is_read_whatever_code_page_it_mentions(tmp_path):
+    lines = ["encoding: cp1252 é,1,2\n", "x,0.5,0.25\n"]
+    (path := tmp_path / "t.csv").write_text("".join(lines), "utf-8")
+    assert read_lines(path, None) == (lines, "")
 
 
 def test_an_encoding_that_does_not_fit_is_refused(refusal, cnae):

@@ -4,7 +4,6 @@ import csv
 import re
 from pathlib import Path
 
-import numpy as np
 from charset_normalizer import from_path
 
 from cnae_lib.io.limits import MAX_TEXT_BYTES, check_limit
@@ -23,11 +22,12 @@ ASSUMED = "Western European "
 def read_lines(path: Path, encoding: str | None) -> tuple[list[str], str]:
     """Return the lines, and `ASSUMED` if their code page was."""
     check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "Save it as .npy.")
-    pages = [encoding] if encoding else WESTERN
-    if not (found := from_path(path, cp_isolation=UNICODE + pages, threshold=np.inf)):
+    pages = UNICODE + ([encoding] if encoding else WESTERN)
+    # With no sample to judge the language by, it takes Unicode whenever that decodes.
+    found = from_path(path, steps=1, chunk_size=0, cp_isolation=pages, preemptive_behaviour=False)
+    if not found:
         raise ValueError(f"It is neither Unicode nor {encoding}. Give its code page as --encoding.")
-    # Its own ranking prefers a code page that garbles rare characters into common ones.
-    name = min(found, key=lambda match: match.encoding not in UNICODE).encoding
+    name = found[0].encoding
     del found  # It holds the whole text.
     with path.open(encoding=name) as file:
         lines = [line.replace("\0", "").lstrip("\ufeff") for line in file]
