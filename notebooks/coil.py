@@ -167,7 +167,7 @@ quote(
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# We find no sign that the learned curves help to cluster these images. Nor does this test the theory: turning an object is not mixing, and a few hundred images cannot determine 1,024 curves, as our CNAE warned in every fit.
+# Clustering these images does not test the theory: turning an object is not mixing, and a few hundred images cannot determine 1,024 curves, as our CNAE warned in every fit.
 #
 # The paper does not say how $K$ enters its method. Another reading, such as one constraint for every $K$ pixels, could give other numbers.
 #

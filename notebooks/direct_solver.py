@@ -268,8 +268,7 @@ print(f"dist falls from {before:.2f} to under 0.001")
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# On noise-free data, splines and the plane criterion recover the curves quickly and accurately.
-# They find the plane from only a few channels, and do not model noise, as [a later chapter](likelihood.ipynb) does.
+# The splines find the plane from only a few channels, and do not model noise, as [a later chapter](likelihood.ipynb) does.
 #
 # Machine: {glue:text}`spline_machine`. Regenerate with `make reproduce ONLY="splines cost speed"`.
 

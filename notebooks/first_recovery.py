@@ -176,7 +176,6 @@ if data.noise_std == 0 and len(data.X) >= 5000:  # The claims are for plenty of 
 # The endmembers *as the sensor would see them* are recoverable, by sending the triangle's corners through the decoder: `cnae.inverse_transform(mves.endmembers_)`.
 #
 # These data follow the model exactly and have no noise.
-# [Moffett Field](moffett.ipynb) shows what happens on a real scene.
 
 # %% [markdown]
 # ## Try this

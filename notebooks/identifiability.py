@@ -290,7 +290,6 @@ quote({"link_curvature": links["curvature"], "link_dist": links["dist"]})
 # %% [markdown]
 # Curvature falls as $\sigma_{\min}(G)$ grows, with a rank correlation of {glue:text}`link_curvature`.
 # For dist the correlation is weaker, {glue:text}`link_dist`, though the worst fit has one of the worst conditioned matrices.
-# Another measure of conditioning, our [margin](theorems.ipynb#a-margin), does not depend on the units of $A$.
 #
 # ## What stays ambiguous
 #

@@ -259,7 +259,6 @@ plt.show()
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# A good fit must pass the variance test, but a bad one can pass too.
 # Trust a fit when its scale-free residual is small on *new* samples and its curves are monotone.
 #
 # Real training approaches a least-squares compromise between the $N$ samples' constraints. So CNAE (ours) caps $\rho$, and stops when the violation stops falling.

@@ -179,7 +179,7 @@ quote(
 #
 # ## What this shows, and what it does not
 #
-# When the model is right, estimating its parameters costs little accuracy. But the oracle itself is poor at 10 dB, so matching it there does not mean that the abundances are recovered.
+# The oracle itself is poor at 10 dB, so matching it there does not mean that the abundances are recovered.
 #
 # These abundances were drawn from a Dirichlet distribution, as the model assumes. [Real mixtures](real_mixtures.ipynb) are harder.
 #

@@ -237,8 +237,7 @@ plt.show()
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# The paper's lead over linear unmixing does not reproduce on our copy of the scene.
-# That does not mean that Moffett Field mixes linearly. Light that bounces between two materials multiplies their spectra, and a curve for each band cannot undo that.
+# Our results do not mean that Moffett Field mixes linearly. Light that bounces between two materials multiplies their spectra, and a curve for each band cannot undo that.
 #
 # We chose the weighting, and the iterate that CNAE (ours) returns, by held-out error on this scene. So the scene is not an independent test of either.
 #

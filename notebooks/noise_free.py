@@ -294,7 +294,6 @@ quote(
 #
 # ## What this shows, and what it does not
 #
-# We reproduce the printed results with the matrix and settings of the authors' code, but not with typical Gaussian matrices.
 # The comparison with NMFR does not show that monotone networks are too weak.
 #
 # Regenerate CNAE's rows with `make reproduce ONLY="presets accuracy"`, and the rest with `ONLY="noise_free fig_4 gap weights"`.

@@ -172,9 +172,6 @@ plt.show()
 # ## What this shows, and what it does not
 #
 # The results are less straight than those of [the first recovery](first_recovery.ipynb), and took longer.
-#
-# The next part of the book explains [why a constant sum straightens the curves](identifiability.ipynb), and [how training can evade the constraint](invertibility.ipynb) by shrinking the encoders' outputs.
-# [The trainer](trainer.ipynb) uses both results to make CNAE fast and accurate.
 
 # %% [markdown]
 # ## Try this

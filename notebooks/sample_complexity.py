@@ -520,8 +520,7 @@ plt.show()
 #
 # ## What this shows, and what it does not
 #
-# Under their assumptions, Theorems 4 and 5 show that the curvature away from the border vanishes as $N$ grows, and that $\sigma_{\min}(G)$, smoothness and the size of the class matter.
-# They are too loose to choose $N$, or to be refuted by an experiment, and they do not bound the error of the recovered sources.
+# Theorems 4 and 5 are too loose to choose $N$, or to be refuted by an experiment, and they do not bound the error of the recovered sources.
 # Their large constants come from the second derivatives. Bounding [each curve's distance from a straight line](theorems.ipynb#a-nearly-constant-sum-has-nearly-straight-curves) instead avoids those constants.
 
 # %% [markdown]

@@ -535,7 +535,6 @@ plt.show()
 # ```
 #
 # At $M = K$, $N^*$ is the $Kp$ of Theorem 105. For $p \ge 2$ the number of samples needed falls as channels are added, and it is $K + p$ from $M = (K - 1) p$ on.
-# So extra channels help the plane criterion, whereas [they harm the constant sum](too_many_channels.ipynb).
 #
 # :::{admonition} Proof
 # :class: dropdown
@@ -887,7 +886,6 @@ table.map(number)
 # ## What this shows, and what it does not
 #
 # Theorems 101 and 104 say exactly for which matrices *the plane criterion* determines the curves, given noise-free data that fill the simplex.
-# A matrix that fails the test of Theorem 101 may still be identifiable by other means, as Proposition 112 shows.
 # Neither theorem says that a solver will find the curves, and the margin only ranks matrices by their sensitivity to noise.
 #
 # The counts of Theorems 105 and 107 are a best case. They need noise-free data and the right basis, and with so few samples the equations are badly conditioned.

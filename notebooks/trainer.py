@@ -313,7 +313,6 @@ pd.DataFrame(columns).set_axis(names)
 # ```{note}
 # **The GPU path is unmeasured.** `device="cuda"` selects a GPU, and tests check that every tensor follows the device, but no result in this book ran on one.
 # The rules by which `device="auto"` chooses between a CPU and a GPU are therefore estimates. On CUDA, a seed does not repeat a fit exactly.
-# [With a GPU](../book/contributing.md#on-a-gpu), `make reproduce ONLY=devices` adds its columns to this table.
 # ```
 #
 # ## Your own problem

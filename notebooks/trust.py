@@ -97,8 +97,6 @@ for concern in model.diagnostics_.concerns:
 # | `outliers` | Isolated samples were excluded from the fit |
 # | `unconverged` | The optimiser reached its iteration limit |
 #
-# The command `cnae unmix` also checks the input file, samples with very large residuals, and [any known compositions](../book/commands.md#known-compositions).
-#
 # ## Do the checks work?
 #
 # Most bad fits raise a concern, and few good fits do when the data follow the model. {numref}`fig-trust` and the table cover {glue:text}`n_kinds` test cases from `cnae_book.experiments.kinds`, with four seeds for each simulation and two for each of the eight measured data sets. All were used while developing the method, though with other seeds.
@@ -155,7 +153,6 @@ quote(
 # ## Cost
 #
 # Fitting and transforming 100,000 samples of 200 channels, with $K = 4$, takes {glue:text}`large_seconds` CPU seconds, or {glue:text}`svd_ratio` times as long as one thin singular value decomposition of the data. Peak memory, including that decomposition, is {glue:text}`large_gb` GB.
-# The `cost` experiment also times SPAMS's `decompSimplex`, if installed, against our constrained least-squares solver, {func}`~cnae_lib.demix.fcls`.
 #
 # ## Where the checks miss
 #

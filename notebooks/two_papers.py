@@ -136,7 +136,6 @@ pd.concat({"MSE": mse, "Amari index, %": amari}).map(number)
 # | Struggles with | noise, and too many channels in one linear relation | channels dominated by one group; for PNL-ISA (paper), few or correlated groups |
 #
 # With independent sources and spare channels, either method undoes the curves.
-# For proportions in real, noisy spectra, start with this book's [Unmixer](your_data.ipynb), which fits curves and proportions together.
 #
 # ## What this shows, and what it does not
 #

@@ -157,7 +157,7 @@ quote({"calibrated_rmse": calibrated_rmse})
 
 # %% [markdown]
 # The *cross-validated error* comes from predicting each mixed standard from the others. On the remaining samples the RMSE falls to {glue:text}`calibrated_rmse`. The error bars include this calibration's error.
-# [The calibration chapter](calibration.ipynb) explains why so few standards suffice. Given only pure samples, the command lists the mixtures to prepare.
+# [The calibration chapter](calibration.ipynb) explains why so few standards suffice.
 #
 # A calibrated model also reports each sample's *novelty*, its distance from the standards. Above the threshold of 1, suspect a foreign material or instrument drift. The samples below have more sulfate than any mixed standard.
 
