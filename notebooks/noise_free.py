@@ -13,6 +13,8 @@
 # Both scores are errors, so lower is better. The subspace distance, **dist**, is 0 if the curves are undone exactly and 1 at worst. **MSE** is the mean squared error of the recovered sources.
 
 # %% tags=["hide-input"]
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -80,7 +82,8 @@ models = {
     "NMFR": NMFR(3, width=64, random_state=0),
     "NMFR (sign search)": NMFR(3, width=20, sign_search=True, random_state=0),
 }
-features = {name: model.fit_transform(data.X) for name, model in models.items()}
+with warnings.catch_warnings(action="ignore"):  # CNAE may warn that a curve is not invertible.
+    features = {name: model.fit_transform(data.X) for name, model in models.items()}
 cnae, rising, signed = (subspace_distance(data.S, F) for F in features.values())
 assert signed < 0.05 < 0.2 < rising, (
     "With the chapter's own settings, the sign search straightens the curves, and plain NMFR does not."

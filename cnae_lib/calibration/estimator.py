@@ -201,8 +201,9 @@ class Calibrator(RegressorMixin, BaseEstimator):
             "_whole": self._whole,
             "calibration_error_": self.calibration_error_,
             "concerns_": {concern.code: concern.fields for concern in self.concerns_},
-            "feature_names_in_": recorded_labels(self),
         }
+        if (labels := recorded_labels(self)) is not None:
+            state["feature_names_in_"] = labels
         header = {"kind": "Calibrator", "version": VERSION, "state": state}
         _archive.write(path, header, self._fitted.arrays())
 
