@@ -142,7 +142,7 @@ pd.Series({"CNAE, printed": f"{theirs:.3f}"} | dict(leads), name="lead in water"
 # The original algorithm for MVES can stop far from the smallest triangle, and some of its stalls give almost exactly the printed row.
 #
 # That algorithm {cite:p}`chan2009` moves one side of the triangle at a time. With $z$ a pixel's first two principal components, it writes two abundances as an affine map $Hz + g$, and the third as one minus their sum.
-# The triangle's area is proportional to $1 / |\det H|$. The determinant is linear in each row of $H$, so the best row takes one linear program for each sign of the determinant:
+# The triangle's area is proportional to $1 / |\det H|$. The determinant is linear in each row of $H$, so finding the best row is a linear program:
 #
 # ```{literalinclude} ../book/cnae_book/cyclic_mves.py
 # :pyobject: best_side

@@ -126,5 +126,5 @@ def test_a_chapter_reads_properly_in_the_browser(lab, checkout, browser, downloa
         assert not prose.locator("mjx-merror").count()
         assert "Theorem 2 of Lyu and Fu" in " ".join(prose.locator("blockquote").all_inner_texts())
         assert "def edge_products(" in " ".join(prose.locator("pre").all_inner_texts())
-        assert f"{book.targets['fig-ridges'].text}. A bend" in text
+        assert f"{book.targets['fig-ridges'].text}. A quadratic term" in text
         assert all(value in text for value in chapter.quoted.values())

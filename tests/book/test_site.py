@@ -95,6 +95,8 @@ def faults(browser, origin, address):
         found += page.evaluate(FIND_FAULTS) + page.evaluate(CLIPPED_FORMULAS)
         page.set_viewport_size({"width": 1280, "height": 800})
         page.evaluate(UNFOLD)
+        for _ in range(3):  # A table is fitted in the frame after the one that sees its new room.
+            page.evaluate("() => new Promise(requestAnimationFrame)")
         return found + page.evaluate(CUT_TABLES) + page.evaluate(CLIPPED_FORMULAS)
 
 

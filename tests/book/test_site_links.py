@@ -115,13 +115,13 @@ def test_the_index_has_every_numbered_result():
 
 def test_each_row_of_the_scorecard_links_to_a_section_about_its_result():
     scorecard = SITE / "notebooks" / "scorecard.html"
-    rows = read(scorecard).select(".cell_output tbody tr")
+    rows = read(scorecard).select(".cell_output table:not(.dataframe) tbody tr")
     assert len(rows) > 30
     for row in rows:
-        kind, number = re.findall(r"(Table|Fig\.) (\d)", row.td.text)[-1]
+        kind, number = re.findall(r"(Table|Fig\.|Section) (\d)", row.td.text)[-1]
         section = follow(scorecard, row.td.a)
         assert section.h1 is None, row.td.text
-        assert section.select("table" if kind == "Table" else "figure"), row.td.text
+        assert section.select("figure" if kind == "Fig." else "table"), row.td.text
         chapter = section.find_parent("article").text
         assert re.search(rf"{kind}s? (\d (and|to) )?{number}", chapter), row.td.text
 
@@ -143,8 +143,8 @@ def test_a_result_that_a_theorem_names_is_a_link_to_its_box():
         for text in box.find_all(string=re.compile(r"(Theorem|Corollary) 1\d\d")):
             name = re.search(r"\w+ 1\d\d", text)[0]
             if not box.p.text.startswith(name):
-                assert text.parent.name == "a", text
-                assert follow(chapter, text.parent).p.text.startswith(name)
+                assert (link := text.find_parent("a")), text
+                assert follow(chapter, link).p.text.startswith(name)
                 links += 1
     assert links > 0
 

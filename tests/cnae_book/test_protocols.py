@@ -64,7 +64,9 @@ def test_one_step_of_the_cyclic_solver_moves_a_side_as_far_as_the_samples_allow(
     # With the unit triangle's corners as samples, and s_2 = z_2, the best s_1 is z_1.
     Z = np.array([[0.0, 0, 1], [1, 0, 1], [0, 1, 1]])
     sides = np.array([[0.1, 0, 0], [0, 1, 0]])
-    assert np.abs(best_side(sides, 0, Z)[0]) == pytest.approx(1)
+    assert best_side(sides, 0, Z, -1) == pytest.approx([1, 0, 0])
+    # The other sign gives 1 - z_1 - z_2, which is the same triangle's third abundance.
+    assert best_side(sides, 0, Z, 1) == pytest.approx([-1, -1, 1])
 
 
 @pytest.mark.parametrize("noise", ["after", "before"])

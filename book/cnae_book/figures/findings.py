@@ -23,11 +23,12 @@ _LABELS = {
 
 def printed_against_here(errors: Experiments, scores: Experiments) -> Figure:
     """Plot errors on logarithmic axes and scores on linear ones, over the band that matches."""
-    figure, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.9))
+    figure, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.5))
     _points(left, errors, zip("os^", (BLUE, RED, GREEN), strict=True))
     ends = np.array([5e-6, 80])
     left.fill_between(ends, ends / FACTOR, ends * FACTOR, color=GREY, alpha=0.25, linewidth=0)
     left.set(xscale="log", yscale="log", xlim=ends, ylim=ends, title="Errors: lower is better")
+    left.legend(loc="upper left", handletextpad=0.1)
 
     scores = {label: list(entries) for label, entries in scores.items()}
     _points(right, scores, zip("Dv", (ORANGE, PURPLE), strict=True))
@@ -38,6 +39,7 @@ def printed_against_here(errors: Experiments, scores: Experiments) -> Figure:
     ends = np.array([-0.12, 1.05])
     right.fill_between(ends, ends - DISTANCE, ends + DISTANCE, color=GREY, alpha=0.25, linewidth=0)
     right.set(xlim=ends, ylim=ends, title="Scores and leads: higher is better")
+    right.legend(loc=(0.42, 0.17), handletextpad=0.1)
     return figure
 
 
@@ -47,7 +49,6 @@ def _points(ax: Axes, experiments: Experiments, styles: Iterable[tuple[str, str]
         bars = [means - low, high - means]
         ax.errorbar(printed, means, bars, fmt=marker, color=color, ms=4, elinewidth=1, label=label)
     ax.set(xlabel="printed in the paper", ylabel="measured here")
-    ax.legend(loc="upper left", handletextpad=0.1)
 
 
 def _point(entry: Entry) -> tuple[float, float, float, float] | None:
