@@ -116,7 +116,7 @@ class SplineLinearizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self._units = Units.of(samples, common=self.shared)
         Z = self._units.standard(samples)
         if copies := copy_warning(Z, K):
-            warnings.warn(copies, stacklevel=2)
+            warnings.warn(copies, stacklevel=3)
         kept = np.ones(len(Z), dtype=bool)
         if self.shared:
             shuffled = np.random.default_rng(0).permutation(distinct_rows(Z))
