@@ -1,4 +1,6 @@
-"""Each concern and refusal of Unmixer and Calibrator, worded for Python and for the command."""
+"""Each concern and refusal, worded for Python and for the command."""
+
+from typing import Any, Self
 
 # What each audience calls a thing.
 WORDS = {
@@ -154,7 +156,7 @@ SENTENCES = {
     ),
     "few_channels": (
         "{M} {channels} are too few for {K} components.",
-        "Give more {channels}, or lower {n_components}.",
+        "Give more {channels}, or lower {n_components}.{rows}",
     ),
     "few_varying_channels": (
         "{M} {channels} ({aside} more {constant}) are too few for {K} components.",
@@ -174,3 +176,35 @@ SENTENCES = {
         "Remove that endmember.",
     ),
 }
+
+
+class Concern(str):
+    """A reason for doubt. As a string it is the problem, and then the advice."""
+
+    code: str
+    """A name that stays the same when the wording changes."""
+    fields: dict[str, Any]
+    """The numbers and names in the sentences."""
+    problem: str
+    """What is wrong."""
+    advice: str
+    """What to do."""
+    _command: bool
+
+    def __new__(
+        cls, code: str, fields: dict[str, Any] | None = None, command: bool = False
+    ) -> Self:
+        fields = fields or {}
+        words = {name: pair[command] for name, pair in WORDS.items()} | fields
+        problem, advice = (sentence.format_map(words) for sentence in SENTENCES[code])
+        self = super().__new__(cls, f"{problem} {advice}")
+        self.code, self.fields, self.problem, self.advice = code, fields, problem, advice
+        self._command = command
+        return self
+
+    def __getnewargs__(self) -> tuple:
+        return self.code, self.fields, self._command
+
+
+def refusal(code: str, **fields: object) -> ValueError:
+    return ValueError(Concern(code, fields))

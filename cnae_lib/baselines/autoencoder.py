@@ -1,5 +1,7 @@
 """The plain autoencoder that Lyu and Fu call AE."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -9,6 +11,7 @@ from cnae_lib._validation import check_count, check_positive, check_size
 from cnae_lib.baselines.dense import DenseAutoencoder, dense, learn_to_copy
 
 
+@dataclass(eq=False, repr=False)
 class PlainAutoencoder(DenseAutoencoder):
     """Squeeze each sample into a code of K numbers, with no constraint on the code.
 
@@ -44,22 +47,13 @@ class PlainAutoencoder(DenseAutoencoder):
     (100, 2)
     """
 
-    def __init__(
-        self,
-        n_components: int,
-        *,
-        width: int = 256,
-        steps: int = 2000,
-        learning_rate: float = 3e-3,
-        device: str = "cpu",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.width = width
-        self.steps = steps
-        self.learning_rate = learning_rate
-        self.device = device
-        self.random_state = random_state
+    n_components: int
+    _: KW_ONLY
+    width: int = 256
+    steps: int = 2000
+    learning_rate: float = 3e-3
+    device: str = "cpu"
+    random_state: int | np.random.RandomState | None = None
 
     def _train(self, X: np.ndarray, rng: np.random.RandomState, device: torch.device) -> nn.Module:
         for name in ("n_components", "width"):
@@ -91,4 +85,4 @@ class PlainAutoencoder(DenseAutoencoder):
         (n, M) array
             Samples, in the units of the training data.
         """
-        return self._decode(code, "code")
+        return super().inverse_transform(code)

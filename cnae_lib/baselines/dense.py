@@ -1,74 +1,38 @@
 """What the two dense autoencoders share: the estimator, seeded layers, and a training loop."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import islice
-from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from cnae_lib._validation import atomic, check_count, estimator_input, with_columns
+from cnae_lib._base import Demixer, Unsupervised
+from cnae_lib._validation import check_count
 from cnae_lib.linearize.cnae.devices import find_device
 
 BATCH_SIZE = 256
 
 
-class DenseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+class DenseAutoencoder(Unsupervised, Demixer):
     """The fitted networks are on the CPU, so that their pickles open on any machine."""
 
     @abstractmethod
     def _train(self, X: np.ndarray, rng: np.random.RandomState, device: torch.device) -> nn.Module:
         """Set `shift_` and `scale_`, and return the sequence of an encoder and a decoder."""
 
-    @atomic
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Train the encoder and the decoder.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            The samples, one per row.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        X = estimator_input(self, X, fitting=True)
+    def _fit(self, X: np.ndarray) -> None:
         check_count(self.steps, "steps", 1)
         network = self._train(X, check_random_state(self.random_state), find_device(self.device))
         self.encoder_, self.decoder_ = network.cpu().children()
         self._n_features_out = self.n_components
-        return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Encode samples.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            Samples, on the channels given to :meth:`fit`.
-
-        Returns
-        -------
-        (n, K) array
-            Their codes. Those of `NHUDAE` are abundances: nonnegative, and summing to one.
-        """
-        check_is_fitted(self, "encoder_")
-        X = estimator_input(self, X, fitting=False)
+    def _encode(self, X: np.ndarray) -> np.ndarray:
         return _apply(self.encoder_, (X - self.shift_) / self.scale_)
 
-    def _decode(self, code: ArrayLike, name: str) -> np.ndarray:
-        check_is_fitted(self, "decoder_")
-        code = with_columns(code, name, self._n_features_out, "components")
+    def _decode(self, code: np.ndarray) -> np.ndarray:
         return _apply(self.decoder_, code) * self.scale_ + self.shift_
 
 

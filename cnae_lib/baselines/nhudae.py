@@ -1,11 +1,11 @@
 """Nonlinear hyperspectral unmixing by a deep autoencoder (Wang, Zhao, Chen and Rahardja, 2019)."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from cnae_lib._validation import check_count, check_size
@@ -13,6 +13,7 @@ from cnae_lib.baselines.dense import DenseAutoencoder, dense, learn_to_copy
 from cnae_lib.demix import vca
 
 
+@dataclass(eq=False, repr=False)
 class NHUDAE(DenseAutoencoder):
     """Unmix with a deep autoencoder, whose decoder mixes endmembers and then bends the mixture.
 
@@ -45,18 +46,11 @@ class NHUDAE(DenseAutoencoder):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int,
-        *,
-        steps: int = 4000,
-        device: str = "cpu",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.steps = steps
-        self.device = device
-        self.random_state = random_state
+    n_components: int
+    _: KW_ONLY
+    steps: int = 4000
+    device: str = "cpu"
+    random_state: int | np.random.RandomState | None = None
 
     def _train(self, X: np.ndarray, rng: np.random.RandomState, device: torch.device) -> nn.Module:
         M, K = X.shape[1], self.n_components
@@ -83,21 +77,6 @@ class NHUDAE(DenseAutoencoder):
         network = nn.Sequential(encoder, decoder)
         learn_to_copy(network, x, optimizer, self.steps, rng)
         return network
-
-    def inverse_transform(self, S: ArrayLike) -> np.ndarray:
-        """Mix the endmembers, and bend the mixtures.
-
-        Parameters
-        ----------
-        S : (n, K) array
-            Abundances.
-
-        Returns
-        -------
-        (n, M) array
-            Samples, in the units of the training data.
-        """
-        return self._decode(S, "S")
 
 
 class _Shares(nn.Module):

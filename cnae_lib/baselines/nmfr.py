@@ -1,28 +1,21 @@
 """Nonlinear matrix factor recovery (Yang, Fu, Sidiropoulos and Huang, 2020)."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache, partial
 from itertools import product
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.optimize import OptimizeResult, minimize
 from sklearn.utils import check_random_state
 
-from cnae_lib._validation import (
-    atomic,
-    check_count,
-    check_positive,
-    check_size,
-    constant_channels,
-    estimator_input,
-)
-from cnae_lib.baselines.dogleg import minimise
-from cnae_lib.linearize.base import Linearizer
+from cnae_lib._base import Linearizer, Unsupervised
+from cnae_lib._validation import check_count, check_positive, check_size, constant_channels
 from cnae_lib.linearize.cnae.segments import Layout, choose_segments
 
 
-class NMFR(Linearizer):
+@dataclass(eq=False, repr=False)
+class NMFR(Unsupervised, Linearizer):
     r"""Linearize with rising curves whose sum is constant: nonlinear matrix factor recovery.
 
     Each channel m gets the curve
@@ -74,40 +67,15 @@ class NMFR(Linearizer):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int,
-        *,
-        width: int = 40,
-        tol: float = 1e-8,
-        max_iter: int = 50,
-        sign_search: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.width = width
-        self.tol = tol
-        self.max_iter = max_iter
-        self.sign_search = sign_search
-        self.random_state = random_state
+    n_components: int
+    _: KW_ONLY
+    width: int = 40
+    tol: float = 1e-8
+    max_iter: int = 50
+    sign_search: bool = False
+    random_state: int | np.random.RandomState | None = None
 
-    @atomic
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn a curve for each channel.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            The samples, one per row.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        X = estimator_input(self, X, fitting=True)
+    def _fit(self, X: np.ndarray) -> None:
         check_count(self.n_components, "n_components", 2, "One source leaves nothing to unmix.")
         check_count(self.width, "width", 1)
         check_count(self.max_iter, "max_iter", 1)
@@ -126,7 +94,6 @@ class NMFR(Linearizer):
         self.weights_, self.signs_, self.offsets_ = (
             np.concatenate(part)[layout.first_slots] for part in zip(*fits, strict=True)
         )
-        return self
 
     def _decode(self, F: np.ndarray) -> np.ndarray:
         grid = np.linspace(*self.range_, 1000)
@@ -156,11 +123,40 @@ class NMFR(Linearizer):
         results = []
         for signs in (np.array([1, *pattern]) for pattern in patterns):
             problem = partial(residuals, Z=Z, signs=signs, fix_scale=self.sign_search)
-            theta, n_iter = minimise(problem, first.ravel(), self.tol, self.max_iter)
+            theta, n_iter = gauss_newton(problem, first.ravel(), self.tol, self.max_iter)
             self.n_iter_ = max(self.n_iter_, n_iter)
             results.append((np.mean(problem(theta)[0] ** 2), theta.reshape(L, 3, R), signs))
         _, weights, signs = min(results, key=lambda result: result[0])
         return weights, signs, 1 / L - signs * _units(weights, Z)[0].sum(axis=1).mean(axis=1)
+
+
+def gauss_newton(
+    problem: Callable, start: np.ndarray, tol: float, max_iter: int
+) -> tuple[np.ndarray, int]:
+    """Lower the mean squared residual in Powell's dog-leg trust region, and count the steps."""
+
+    @lru_cache(maxsize=1)
+    def derivatives(theta: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+        residual, jacobian = problem(np.array(theta))
+        H = (J := jacobian()).T @ J
+        # Hidden units are nearly redundant, so H is singular without a little damping.
+        H += 1e-7 * np.trace(H) * np.eye(len(H))
+        return 2 * J.T @ residual / len(J), 2 * H / len(J)
+
+    def stop(intermediate_result: OptimizeResult) -> None:
+        if intermediate_result.fun < tol:
+            raise StopIteration
+
+    found = minimize(
+        lambda theta: np.mean(problem(theta)[0] ** 2),
+        start,
+        method="dogleg",
+        jac=lambda theta: derivatives(tuple(theta))[0],
+        hess=lambda theta: derivatives(tuple(theta))[1],
+        callback=stop,
+        options={"maxiter": max_iter, "gtol": 0},
+    )
+    return found.x, found.nit
 
 
 def residuals(

@@ -1,31 +1,28 @@
 """The regressor."""
 
 import warnings
-from os import PathLike
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from cnae_lib import _archive
+from cnae_lib._archive import Arrays, Header, Saveable
+from cnae_lib._base import Assessor
 from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import atomic, check_choice, estimator_input
+from cnae_lib._wording import Concern
 from cnae_lib.calibration.concerns import about_samples, about_standards, measured_errors
 from cnae_lib.calibration.fitted import Calibration, calibrate
 from cnae_lib.calibration.scale import checked_amounts
 from cnae_lib.calibration.standards import called, checked_fractions, label_of, names_of, records
 from cnae_lib.linearize.splines.families import FAMILIES
-from cnae_lib.unmixer.wording import Concern
-
-VERSION = 2
 
 
-class Calibrator(RegressorMixin, BaseEstimator):
+class Calibrator(RegressorMixin, Assessor, Saveable):
     """Predict shares or amounts, given some samples of known composition (standards).
 
     Two models are weighted by their errors on left-out standards. One is an average of many
@@ -59,6 +56,8 @@ class Calibrator(RegressorMixin, BaseEstimator):
     >>> Calibrator().fit(X[:12], S[:12]).score(X[12:], S[12:]) > 0.999
     True
     """
+
+    _kind, _version = "Calibrator", 2
 
     def __init__(self, *, curve: str = "auto", normalize: bool | str = "auto") -> None:
         self.curve = curve
@@ -119,41 +118,11 @@ class Calibrator(RegressorMixin, BaseEstimator):
         (n, K) array
             In the unit of `y`. No value is negative, unless a standard's was.
         """
-        S, _, novelty = self._assess(X)
+        S, _, novelty = self._assess(estimator_input(self, X, fitting=False))
         labels = X.index if isinstance(X, pd.DataFrame) else range(len(S))
         for concern in about_samples(novelty, labels):
             warnings.warn(concern, stacklevel=2)
         return S
-
-    def error_bars(self, X: ArrayLike) -> np.ndarray:
-        """Estimate how far the compositions may be off.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            One sample per row.
-
-        Returns
-        -------
-        (n, K) array
-            One standard deviation, which grows with the distance from the standards.
-        """
-        return self._assess(X)[1]
-
-    def novelty(self, X: ArrayLike) -> np.ndarray:
-        """Measure how unlike the standards each sample is.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            One sample per row.
-
-        Returns
-        -------
-        (n,) array
-            Above 1, a sample is further from the standards than left-out ones plausibly are.
-        """
-        return self._assess(X)[2]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Compare the predictions with known compositions.
@@ -177,15 +146,7 @@ class Calibrator(RegressorMixin, BaseEstimator):
             table = table[self.components_]
         return float(r2_score(table, found, sample_weight=sample_weight))
 
-    def save(self, path: str | PathLike) -> None:
-        """Write the fitted model to one .npz file, which holds no pickle.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write, under exactly this name.
-        """
-        check_is_fitted(self, "concerns_")
+    def _contents(self) -> tuple[Header, Arrays]:
         # These keys are the format's, whatever the attributes are called.
         state = {
             "curve": self.curve,
@@ -199,53 +160,35 @@ class Calibrator(RegressorMixin, BaseEstimator):
         }
         if (labels := recorded_labels(self)) is not None:
             state["feature_names_in_"] = labels
-        header = {"kind": "Calibrator", "version": 1, "state": state}
         if self._standards:  # A model of format 1 has none, and keeps its format.
-            header["version"] = VERSION
             state |= {"standards": self._standards, "constants": self._constants}
             state["component_errors"] = self.component_errors_
-        _archive.write(path, header, self._fitted.arrays())
+        version = self._version if self._standards else 1
+        return {"kind": self._kind, "version": version, "state": state}, self._fitted.arrays()
 
     @classmethod
-    def load(cls, path: str | PathLike) -> Self:
-        """Read a model that `save` wrote.
-
-        Parameters
-        ----------
-        path : str or path
-            The file.
-
-        Returns
-        -------
-        Calibrator
-            The fitted model.
-        """
-
-        def build(header: _archive.Header, arrays: _archive.Arrays) -> Any:  # noqa: ANN401
-            state = header["state"]
-            model = cls(curve=state["curve"], normalize=state["normalize"])
-            model.n_features_in_, model.components_ = state["n_features_in_"], state["components_"]
-            model._shape, model._whole = tuple(state["_shape"]), state["_whole"]
-            model.calibration_error_ = state["calibration_error_"]
-            model.concerns_ = [Concern(*item) for item in state["concerns_"].items()]
-            if header["version"] == 1:
-                state |= {"standards": [], "constants": [], "component_errors": {}}
-            model._standards, model._constants = state["standards"], state["constants"]
-            model.component_errors_ = state["component_errors"]
-            record_labels(model, state.get("feature_names_in_"))
-            model._fitted = Calibration.from_arrays(arrays, state["n_features_in_"])
-            return model
-
-        return _archive.read(path, "Calibrator", VERSION, build)
+    def _restored(cls, header: Header, arrays: Arrays) -> Self:
+        state = header["state"]
+        model = cls(curve=state["curve"], normalize=state["normalize"])
+        model.n_features_in_, model.components_ = state["n_features_in_"], state["components_"]
+        model._shape, model._whole = tuple(state["_shape"]), state["_whole"]
+        model.calibration_error_ = state["calibration_error_"]
+        model.concerns_ = [Concern(*item) for item in state["concerns_"].items()]
+        if header["version"] == 1:
+            state |= {"standards": [], "constants": [], "component_errors": {}}
+        model._standards, model._constants = state["standards"], state["constants"]
+        model.component_errors_ = state["component_errors"]
+        record_labels(model, state.get("feature_names_in_"))
+        model._fitted = Calibration.from_arrays(arrays, state["n_features_in_"])
+        return model
 
     @property
     def ignored_channels_(self) -> np.ndarray:
         """The channels that are constant among the standards, and play no part."""
         return np.delete(np.arange(self.n_features_in_), self._fitted.channels)
 
-    def _assess(self, X: ArrayLike) -> tuple[np.ndarray, ...]:
-        check_is_fitted(self, "concerns_")
-        *shares, novelty = self._fitted.assess(estimator_input(self, X, fitting=False))
+    def _assess(self, X: np.ndarray) -> tuple[np.ndarray, ...]:
+        *shares, novelty = self._fitted.assess(X)
         columns = slice(self._shape[0]) if self._shape else 0
         return *(self._whole * part[:, columns] for part in shares), novelty
 

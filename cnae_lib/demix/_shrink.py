@@ -1,12 +1,6 @@
 """Shrink a simplex around points, by Newton steps on a logarithmic barrier."""
 
-from functools import cache
-
 import numpy as np
-from scipy.linalg import null_space
-
-# A direct Newton step costs K^6, so more corners than this take an iterative one.
-MOST_DIRECT = 12
 
 
 def lift(points: np.ndarray) -> np.ndarray:
@@ -39,7 +33,7 @@ def _newton_step(S: np.ndarray, barrier: float) -> np.ndarray | None:
     gradient = -eye - barrier * S.T @ (1 / S)
     # The Hessian maps D to its transpose, plus ``blocks[k] @ D[:, k]`` in each column k.
     blocks = np.array([barrier * (ratios.T @ ratios) for ratios in (S / s[:, None] for s in S.T)])
-    D = (_solve_directly if K <= MOST_DIRECT else _solve_iteratively)(blocks, gradient)
+    D = _conjugate_gradients(blocks, gradient)
     gain = -np.vdot(gradient, D)
     if gain < 1e-6 * barrier * n:
         return None
@@ -52,25 +46,8 @@ def _newton_step(S: np.ndarray, barrier: float) -> np.ndarray | None:
     return None
 
 
-@cache
-def _step_basis(K: int) -> np.ndarray:
-    """Return an orthonormal basis of the flattened (K, K) matrices whose rows sum to zero."""
-    return np.kron(np.eye(K), null_space(np.ones((1, K))))
-
-
-def _solve_directly(blocks: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    K = len(gradient)
-    eye, basis = np.eye(K), _step_basis(K)
-    hessian = np.einsum("jm,kl->jklm", eye, eye)
-    hessian[:, range(K), :, range(K)] += blocks
-    # The volume term is not convex: treat negative curvature as positive, to keep descending.
-    curvatures, directions = np.linalg.eigh(basis.T @ hessian.reshape(K * K, -1) @ basis)
-    slopes = directions.T @ (basis.T @ gradient.ravel())
-    return -(basis @ (directions @ (slopes / np.maximum(np.abs(curvatures), 1e-6)))).reshape(K, K)
-
-
-def _solve_iteratively(blocks: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """Run conjugate gradients, until they converge or meet negative curvature.
+def _conjugate_gradients(blocks: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Solve for the Newton step, or stop at negative curvature: the volume term is not convex.
 
     The preconditioner has the identity in place of the transpose, which uncouples the columns.
     """

@@ -1,7 +1,7 @@
 """Post-nonlinear independent subspace analysis (Szabó, Póczos, Szirtes and Lőrincz, 2007)."""
 
 import warnings
-from os import PathLike
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -9,20 +9,13 @@ from numpy.random import RandomState
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 from scipy.stats import iqr
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from cnae_lib import _archive
+from cnae_lib._archive import Arrays, Header, Saveable
+from cnae_lib._base import Demixer, Unsupervised
 from cnae_lib._channel_labels import record_labels, recorded_labels
-from cnae_lib._validation import (
-    atomic,
-    check_count,
-    constant_channels,
-    estimator_input,
-    with_columns,
-)
+from cnae_lib._validation import check_choice, check_count, constant_channels, estimator_input
 from cnae_lib.isa import grouping, select
 from cnae_lib.isa.gaussianize import (
     Curve,
@@ -38,16 +31,18 @@ from cnae_lib.linearize.warning import IdentifiabilityWarning
 MIN_SAMPLES = 50
 
 # A file's arrays are these, and each channel's curve as "curve/0", "curve/1"..., with rows x and y.
-_KIND, _VERSION = "PostNonlinearISA", 1
 _ARRAYS = ("components_", "mixing_", "groups_", "eigenvalues_", "_mean")
 
 
-class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class PostNonlinearISA(Unsupervised, Demixer, Saveable):
     r"""Separate independent groups of sources that were mixed, then bent channel by channel.
 
     Given samples :math:`x = g(As)`, this finds an increasing curve :math:`f_i` for each channel
     and a matrix :math:`W` such that :math:`W f(x)` falls into independent groups. They are the
-    groups of :math:`s`, in any order and each up to an affine map of its own.
+    groups of :math:`s`, in any order and each up to an affine map of its own. `transform` gives
+    them group by group, each white on the training data. To remove a source from the channels,
+    set its column to 0 and call `inverse_transform`.
 
     The algorithm of Szabó et al. makes each channel Gaussian by its ranks, runs ICA, and groups
     the outputs that remain dependent. That is biased when few sources are mixed, so by default
@@ -115,43 +110,17 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     True
     """
 
-    def __init__(
-        self,
-        subspace_dim: int | list[int] | Literal["auto"],
-        *,
-        n_components: int | Literal["auto"] | None = None,
-        refine: bool | Literal["auto"] = "auto",
-        n_init: int = 12,
-        random_state: int | RandomState | None = None,
-    ) -> None:
-        self.subspace_dim = subspace_dim
-        self.n_components = n_components
-        self.refine = refine
-        self.n_init = n_init
-        self.random_state = random_state
+    subspace_dim: int | list[int] | Literal["auto"]
+    _: KW_ONLY
+    n_components: int | Literal["auto"] | None = None
+    refine: bool | Literal["auto"] = "auto"
+    n_init: int = 12
+    random_state: int | RandomState | None = None
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn the curves and the demixing.
+    _kind, _version = "PostNonlinearISA", 1
 
-        Parameters
-        ----------
-        X : (n, channels) array
-            One sample per row.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        self.fit_transform(X)
-        return self
-
-    @atomic
-    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
-        """Fit, and return the sources of `X` as :meth:`transform` would."""
-        samples = np.asfortranarray(estimator_input(self, X, fitting=True))
+    def _fit(self, X: np.ndarray) -> None:
+        samples = np.asfortranarray(X)
         self._check_settings()
         _check_samples(samples)
         rng = check_random_state(self.random_state)
@@ -187,22 +156,13 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             Y = select.brief_fit(U, W, sizes, rng)[0]
             scores = links(select.evenly_spaced(Y, tested), self.groups_)
         self._warn_if_doubtful(S, scores, "raise n_init" if refined else "set refine=True")
-        return S
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Separate the sources.
+    def _encode(self, X: np.ndarray) -> np.ndarray:
+        return (apply_curves(self._curves, X) - self._mean) @ self.components_.T
 
-        Parameters
-        ----------
-        X : (n, channels) array
-            One sample per row.
-
-        Returns
-        -------
-        (n, D) array
-            The sources, group by group. On the training data each group is white.
-        """
-        return self.linearize(X) @ self.components_.T
+    def _decode(self, S: np.ndarray) -> np.ndarray:
+        F = S @ self.mixing_.T + self._mean
+        return apply_curves([Curve(curve.y, curve.x) for curve in self._curves], F)
 
     def linearize(self, X: ArrayLike) -> np.ndarray:
         """Apply the curves alone. Beyond the training range, each goes on in a line.
@@ -217,61 +177,19 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         (n, channels) array
             f(X), centred.
         """
-        check_is_fitted(self, "components_")
-        return apply_curves(self._curves, estimator_input(self, X, fitting=False)) - self._mean
+        samples = estimator_input(self, X, fitting=False)
+        return apply_curves(self._curves, samples) - self._mean
 
-    def inverse_transform(self, S: ArrayLike) -> np.ndarray:
-        """Mix sources, and bend the channels again. To remove a source, set its column to 0.
-
-        Parameters
-        ----------
-        S : (n, D) array
-            Sources, as :meth:`transform` gives them.
-
-        Returns
-        -------
-        (n, channels) array
-            The channels that these sources would give.
-        """
-        check_is_fitted(self, "components_")
-        F = with_columns(S, "S", self.n_components_, "sources") @ self.mixing_.T + self._mean
-        return apply_curves([Curve(curve.y, curve.x) for curve in self._curves], F)
-
-    def save(self, path: str | PathLike) -> None:
-        """Write the fitted model to one .npz file, which holds no pickle.
-
-        Parameters
-        ----------
-        path : str or path
-            Used as it is given. A RandomState object given as the seed is not saved.
-        """
-        check_is_fitted(self, "components_")
-        seed = None if isinstance(self.random_state, RandomState) else self.random_state
-        header = {"kind": _KIND, "version": _VERSION, "channel_names": recorded_labels(self)}
+    def _contents(self) -> tuple[Header, Arrays]:
+        header: Header = {"kind": self._kind, "channel_names": recorded_labels(self)}
         header |= {"n_iter": self.n_iter_, "curved": self.curved_}
-        header["settings"] = self.get_params() | {"random_state": seed}
+        header["settings"] = self._saved_settings()
         arrays = {name.strip("_"): getattr(self, name) for name in _ARRAYS}
         arrays |= {f"curve/{m}": [curve.x, curve.y] for m, curve in enumerate(self._curves)}
-        _archive.write(path, header, arrays)
+        return header, arrays
 
     @classmethod
-    def load(cls, path: str | PathLike) -> Self:
-        """Read a model that :meth:`save` wrote.
-
-        Parameters
-        ----------
-        path : str or path
-            The .npz file.
-
-        Returns
-        -------
-        PostNonlinearISA
-            The fitted model.
-        """
-        return _archive.read(path, _KIND, _VERSION, cls._from_saved)
-
-    @classmethod
-    def _from_saved(cls, header: _archive.Header, arrays: _archive.Arrays) -> Self:
+    def _restored(cls, header: Header, arrays: Arrays) -> Self:
         model = cls(**header["settings"])
         for name in _ARRAYS:
             setattr(model, name, arrays[name.strip("_")])
@@ -289,8 +207,7 @@ class PostNonlinearISA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         check_count(self.n_init, "n_init", 1)
         if self.n_components not in (None, "auto"):
             check_count(self.n_components, "n_components", 2, "It may also be None or 'auto'.")
-        if self.refine not in (True, False, "auto"):
-            raise ValueError(f"refine must be True, False or 'auto', not {self.refine!r}.")
+        check_choice(self.refine, "refine", ("auto", True, False))
 
     def _sizes(self, samples: np.ndarray, raw_rank: int, rng: RandomState) -> list[int]:
         unknown, listed = isinstance(self.subspace_dim, str), np.ndim(self.subspace_dim) > 0

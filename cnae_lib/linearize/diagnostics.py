@@ -62,7 +62,7 @@ def check_copies(X: np.ndarray, K: int, shared: bool = False) -> None:
         if K in (2, len(distinct)):  # With two components, all channels are copies.
             return
     copies = listed(np.setdiff1d(varying, list(distinct)))
-    warnings.warn(f"Copies of other channels do not count: {copies}.", IdentifiabilityWarning, 4)
+    warnings.warn(f"Copies of other channels do not count: {copies}.", IdentifiabilityWarning, 5)
     raise ValueError(
         f"{len(distinct)} channels that are not copies of each other are too few for {K} "
         "components. Give more channels, or lower n_components."

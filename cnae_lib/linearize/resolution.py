@@ -55,7 +55,7 @@ def unsaturated_rows(X: np.ndarray, rank: int) -> np.ndarray:
         f"Values are saturated in {listed(np.flatnonzero(piled.any(axis=0)))}, so the fit left out "
         f"{np.sum(~kept)} rows. Their output is unreliable: drop them, or use Unmixer."
     )
-    warnings.warn(message, IdentifiabilityWarning, stacklevel=4)
+    warnings.warn(message, IdentifiabilityWarning, stacklevel=5)
     return kept
 
 

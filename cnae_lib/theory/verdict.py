@@ -19,41 +19,28 @@ ROUNDING = 1e-9
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """What :func:`~cnae_lib.theory.check_identifiability` found. Print it to have it in words.
-
-    Attributes
-    ----------
-    constant_sum : bool
-        Whether invertible curves with a constant sum exist, and must all be straight.
-    plane : bool
-        Whether curves that keep the data in a plane of K - 1 dimensions must all be straight.
-    margin : float
-        From 0 to 1: how far `A` is from the matrices for which `plane` is false. It is 0 for
-        those, and poor below 0.03.
-    shared_margin : float or None
-        For two sources: how far `A` is from the matrices for which even one curve shared by all
-        channels can stay bent, from 0 to 1. It is poor below 0.03, and None if K is above 2.
-    free_channels : tuple of int
-        The channels, counted from 0, whose curves the plane leaves free.
-    lone_channels : tuple of int
-        The channels that can change while all the others are fixed. They prevent a constant sum.
-    constant_channels : tuple of int
-        The channels that are the same for every source. They take no part in the tests.
-    rank : int
-        The dimensions that the mixtures span. Below K - 1, the sources cannot be told apart.
-    shape : (int, int)
-        M and K.
-    """
+    """What :func:`~cnae_lib.theory.check_identifiability` found. Print it to have it in words."""
 
     constant_sum: bool
+    """Whether invertible curves with a constant sum exist, and must all be straight."""
     plane: bool
+    """Whether curves that keep the data in a plane of K - 1 dimensions must all be straight."""
     margin: float
+    """From 0 to 1: how far `A` is from the matrices for which `plane` is false. It is 0 for
+    those, and poor below 0.03."""
     shared_margin: float | None
+    """For two sources: how far `A` is from the matrices for which even one curve shared by all
+    channels can stay bent, from 0 to 1. It is poor below 0.03, and None if K is above 2."""
     free_channels: tuple[int, ...]
+    """The channels, counted from 0, whose curves the plane leaves free."""
     lone_channels: tuple[int, ...]
+    """The channels that can change while all the others are fixed. They prevent a constant sum."""
     constant_channels: tuple[int, ...]
+    """The channels that are the same for every source. They take no part in the tests."""
     rank: int
+    """The dimensions that the mixtures span. Below K - 1, the sources cannot be told apart."""
     shape: tuple[int, int]
+    """M and K."""
 
     def __str__(self) -> str:
         M, K = self.shape

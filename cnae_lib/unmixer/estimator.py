@@ -3,17 +3,18 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from os import PathLike
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils.validation import check_is_fitted
 
-from cnae_lib._validation import atomic, estimator_input, with_columns
+from cnae_lib._archive import Arrays, Header, Saveable
+from cnae_lib._base import Assessor, Demixer
+from cnae_lib._validation import atomic, estimator_input
+from cnae_lib._wording import Concern
 from cnae_lib.calibration.concerns import about_samples
 from cnae_lib.calibration.estimator import Calibrator
 from cnae_lib.calibration.fitted import Calibration
@@ -31,17 +32,22 @@ from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.problem import sample_of
 from cnae_lib.unmixer.request import checked_request
 from cnae_lib.unmixer.table import Table
-from cnae_lib.unmixer.wording import Concern
 
 BLOCK_VALUES = 2**19
 
 
-class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class Unmixer(Demixer, Assessor, Saveable):
     """Find the pure components of a mixture, and their proportions in each sample.
 
     The model is ``x = g(A s)`` plus noise, with s on the simplex. With the default settings, the
     curves g and the way to find the endmembers are chosen from the data. Print `diagnostics_` to
     see what was chosen, and whether to trust the result.
+
+    `transform` gives the abundances' posterior means, which are not negative and sum to one, or
+    else calibrated amounts. `error_bars` cover a sample's noise and misfit, and errors in the
+    curves and the endmembers. They cover faults of the model itself only if it was calibrated on
+    enough standards. With fewer, `novelty` is a sample's misfit over five times the noise.
 
     Parameters
     ----------
@@ -102,26 +108,17 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ('per_channel', True)
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        curve: str = "auto",
-        vertices: str = "auto",
-        normalize: bool | str = "auto",
-        endmembers: ArrayLike | None = None,
-        max_samples: int = 5000,
-        drop_outliers: bool = True,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.curve = curve
-        self.vertices = vertices
-        self.normalize = normalize
-        self.endmembers = endmembers
-        self.max_samples = max_samples
-        self.drop_outliers = drop_outliers
-        self.random_state = random_state
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    curve: str = "auto"
+    vertices: str = "auto"
+    normalize: bool | str = "auto"
+    endmembers: ArrayLike | None = None
+    max_samples: int = 5000
+    drop_outliers: bool = True
+    random_state: int | np.random.RandomState | None = None
+
+    _kind, _version = "Unmixer", storage.VERSION
 
     @atomic
     def fit(
@@ -168,39 +165,6 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             warnings.warn(IdentifiabilityWarning(concern), stacklevel=3)
         return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Estimate the abundances.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            One sample per row.
-
-        Returns
-        -------
-        (n, K) array
-            Posterior means, which are not negative and sum to one, or calibrated amounts.
-        """
-        return self.assess(X)[0]
-
-    def error_bars(self, X: ArrayLike) -> np.ndarray:
-        """Estimate how far the abundances may be off.
-
-        The bars cover a sample's noise and misfit, and errors in the curves and the endmembers.
-        They cover faults of the model itself only if it was calibrated on enough standards.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            One sample per row.
-
-        Returns
-        -------
-        (n, K) array
-            One standard deviation of each abundance.
-        """
-        return self.assess(X)[1]
-
     def residuals(self, X: ArrayLike) -> np.ndarray:
         """Measure how well the model rebuilds each sample.
 
@@ -229,30 +193,19 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tuple of three arrays
             The abundances, the error bars and the residuals.
         """
+        return self._assess_and_warn(estimator_input(self, X, fitting=False))
+
+    def _encode(self, X: np.ndarray) -> np.ndarray:
+        return self._assess_and_warn(X)[0]
+
+    def _assess_and_warn(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         S, bars, residuals, novelty = self._assess(X)
         if self.diagnostics_.calibrated:
             for concern in about_samples(novelty, range(len(S))):
-                warnings.warn(concern, stacklevel=2)
+                warnings.warn(concern, stacklevel=3)
         return S, bars, residuals
 
-    def novelty(self, X: ArrayLike) -> np.ndarray:
-        """Measure how unlike the standards each sample is, as :class:`Calibrator` does.
-
-        Without enough standards, it is the sample's misfit over five times the noise.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            One sample per row.
-
-        Returns
-        -------
-        (n,) array
-            Above 1, the sample's abundances mean little.
-        """
-        return self._assess(X)[3]
-
-    def _assess(self, X: ArrayLike) -> tuple[np.ndarray, ...]:
+    def _assess(self, X: np.ndarray) -> tuple[np.ndarray, ...]:
         parts: list[tuple[np.ndarray, ...]] = []
         dark = False
         for block in self._blocks(X):
@@ -285,27 +238,13 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         (n, M) array
             The values f(X), on an arbitrary scale.
         """
-        blocks = map(self._units.standard, self._blocks(X))
+        blocks = map(self._units.standard, self._blocks(estimator_input(self, X, fitting=False)))
         values = np.concatenate([self._record.curves(Z) for Z in blocks])
         F = np.zeros((len(values), self.n_features_in_))
         F[:, self._units.varying] = values
         return F
 
-    def inverse_transform(self, S: ArrayLike) -> np.ndarray:
-        """Mix the endmembers, and bend the mixtures.
-
-        Parameters
-        ----------
-        S : (n, K) array
-            Abundances.
-
-        Returns
-        -------
-        (n, M) array
-            The samples that they would give.
-        """
-        check_is_fitted(self, "diagnostics_")
-        abundances = with_columns(S, "S", self.n_components_, "components")
+    def _decode(self, abundances: np.ndarray) -> np.ndarray:
         if self._calibration and self._calibration.scale:
             abundances = self._calibration.scale.shares(abundances)
         # An empty component stands for an even blend of the others.
@@ -317,32 +256,12 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         numbered = super().get_feature_names_out(input_features)
         return np.array(self._names, dtype=object) if self._names else numbered
 
-    def save(self, path: str | PathLike) -> None:
-        """Write the fitted model to one .npz file, which holds no pickle.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write, under exactly this name.
-        """
-        check_is_fitted(self, "diagnostics_")
-        storage.write(path, self)
+    def _contents(self) -> tuple[Header, Arrays]:
+        return storage.contents(self)
 
     @classmethod
-    def load(cls, path: str | PathLike) -> Self:
-        """Read a model that `save` wrote, in this release or an earlier one.
-
-        Parameters
-        ----------
-        path : str or path
-            The file.
-
-        Returns
-        -------
-        Unmixer
-            The fitted model.
-        """
-        return storage.read(path, cls)
+    def _restored(cls, header: Header, arrays: Arrays) -> Self:
+        return storage.restored(cls, *storage.migrated(header, arrays))
 
     @classmethod
     def _of(cls, calibrator: Calibrator, X: np.ndarray) -> Self:
@@ -374,11 +293,9 @@ class Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         curves, M = self._record.curves, len(self._record.variance)
         self._table = None if curves.straight else Table(curves, M)
 
-    def _blocks(self, X: ArrayLike) -> Iterator[np.ndarray]:
-        check_is_fitted(self, "diagnostics_")
-        samples = estimator_input(self, X, fitting=False)
-        size = max(1, BLOCK_VALUES // max(samples.shape[1], len(self._record.loadings) ** 2))
-        return (samples[rows] for rows in gen_batches(len(samples), size))
+    def _blocks(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        size = max(1, BLOCK_VALUES // max(X.shape[1], len(self._record.loadings) ** 2))
+        return (X[rows] for rows in gen_batches(len(X), size))
 
 
 def _warn_if_fractions(y: ArrayLike | None) -> None:

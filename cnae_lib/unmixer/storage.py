@@ -1,18 +1,16 @@
 """A fitted Unmixer as one .npz file of plain arrays.
 
 A file holds the header, the arrays that `_shapes` lists, and any calibration's. A change needs a
-new version, and a step in `_migrated` that brings older files up to it.
+new version, and a step in `migrated` that brings older files up to it.
 """
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from cnae_lib import _archive
 from cnae_lib._archive import Arrays, Header
 from cnae_lib._channel_labels import by_label, record_labels, recorded_labels
 from cnae_lib.calibration.fitted import Calibration
@@ -47,17 +45,14 @@ def _shapes(arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
     )
 
 
-def write(path: str | PathLike, unmixer: "Unmixer") -> None:
-    settings, channels = unmixer.get_params(), recorded_labels(unmixer)
-    if isinstance(unmixer.random_state, np.random.RandomState):
-        settings["random_state"] = None
+def contents(unmixer: "Unmixer") -> tuple[Header, Arrays]:
+    settings, channels = unmixer._saved_settings(), recorded_labels(unmixer)
     if (given := unmixer.endmembers) is not None:
         settings["endmembers"] = np.asarray(by_label(given, channels), dtype=float)
     model, first = unmixer._model, None
     if isinstance(model, FirstModel):
         first = {"noise_aware": model.noise_aware, "brightness": model.brightness}
     header = {
-        "version": VERSION,
         "settings": settings,
         "diagnostics": asdict(unmixer.diagnostics_),
         "channel_names": channels,
@@ -69,15 +64,10 @@ def write(path: str | PathLike, unmixer: "Unmixer") -> None:
     fields = unmixer._units._asdict() | vars(unmixer._record) | vars(unmixer._record.curves)
     arrays = {name: fields[name] for name in _shapes(fields)}
     arrays |= unmixer._calibration.arrays() if unmixer._calibration else {}
-    _archive.write(path, header, arrays)
+    return header, arrays
 
 
-def read(path: str | PathLike, cls: type[U]) -> U:
-    """Read a file of any version."""
-    return _archive.read(path, "Unmixer", VERSION, lambda *file: _restored(cls, *_migrated(*file)))
-
-
-def _migrated(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+def migrated(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     """Return a file's contents as the present format holds them."""
     if header["version"] == 1:
         header, arrays = upgraded(header, arrays)
@@ -90,7 +80,7 @@ def _migrated(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     return header, arrays
 
 
-def _restored(cls: type[U], header: Header, arrays: Arrays) -> U:
+def restored(cls: type[U], header: Header, arrays: Arrays) -> U:
     shapes, diagnostics = _shapes(arrays), Diagnostics(**header["diagnostics"])
     first, channels, names = header["format_1"], header["channel_names"], header["component_names"]
     sound = [

@@ -10,8 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from cnae_lib.baselines import NHUDAE, NMFR, PlainAutoencoder, bayes_oracle
-from cnae_lib.baselines.dogleg import minimise
-from cnae_lib.baselines.nmfr import residuals
+from cnae_lib.baselines.nmfr import gauss_newton, residuals
 from cnae_lib.baselines.oracle import invert
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.metrics import source_mse, subspace_distance
@@ -24,7 +23,7 @@ def test_dogleg_finds_the_bottom_of_rosenbrocks_valley():
         residual = np.array([10 * (p[1] - p[0] ** 2), 1 - p[0]])
         return residual, lambda: np.array([[-20 * p[0], 10], [-1, 0]])
 
-    theta, n_iter = minimise(valley, np.array([-1.2, 1]), 1e-16, 100)
+    theta, n_iter = gauss_newton(valley, np.array([-1.2, 1]), 1e-16, 100)
     assert_allclose(theta, 1, atol=1e-6)
     assert 1 < n_iter < 100
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from cnae_lib import MVES
+from cnae_lib.demix._shrink import _conjugate_gradients
 from cnae_lib.metrics import match_components
 
 
@@ -34,13 +35,15 @@ def test_it_recovers_thirty_corners_from_sparse_mixtures():
     assert_allclose(model.endmembers_[match_components(S, model.transform(S @ E))], E, atol=1e-5)
 
 
-def test_the_iterative_step_finds_the_same_simplex_as_the_direct_one(monkeypatch):
-    rng = np.random.default_rng(0)
-    X = rng.normal(rng.dirichlet(np.ones(6), 500) @ rng.standard_normal((6, 9)), 0.01)
-    direct = MVES(6, random_state=0).fit(X).endmembers_
-    monkeypatch.setattr("cnae_lib.demix._shrink.MOST_DIRECT", 0)
-    monkeypatch.delattr("cnae_lib.demix._shrink._solve_directly")
-    assert_allclose(MVES(6, random_state=0).fit(X).endmembers_, direct, atol=1e-6)
+def test_conjugate_gradients_solve_the_newton_equations():
+    rng, K = np.random.default_rng(0), 4
+    roots, gradient = rng.standard_normal((K, K, 9)), rng.standard_normal((K, K))
+    blocks = roots @ roots.mT + 2 * np.eye(K)
+    D = _conjugate_gradients(blocks, gradient)
+    # What is left of the gradient must be the multipliers of the rows' sums.
+    left = gradient + D.T + np.einsum("kjl,lk->jk", blocks, D)
+    assert_allclose(np.ptp(left, axis=1), 0, atol=0.01)
+    assert_allclose(D.sum(axis=1), 0, atol=1e-12)
 
 
 def test_two_components_span_the_extreme_samples():

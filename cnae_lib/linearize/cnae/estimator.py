@@ -5,8 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from copy import copy
-from dataclasses import asdict
-from functools import partial
+from dataclasses import KW_ONLY, asdict, dataclass
 from hashlib import sha256
 from os import PathLike
 from time import perf_counter
@@ -16,13 +15,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from cnae_lib import _archive
+from cnae_lib._archive import Arrays, Header, Saveable
+from cnae_lib._base import Linearizer
 from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import atomic, check_count, check_size, constant_channels, estimator_input
-from cnae_lib.linearize.base import Linearizer
 from cnae_lib.linearize.cnae import checks, devices
 from cnae_lib.linearize.cnae.alm import StoppingRule
 from cnae_lib.linearize.cnae.fitted import Fitted
@@ -33,13 +31,13 @@ from cnae_lib.linearize.cnae.training import State, Training
 from cnae_lib.linearize.diagnostics import check_copies
 from cnae_lib.linearize.resolution import unsaturated_rows
 
-FORMAT, VERSION = "CNAE", 2
 _OVERRIDES = ("width", "depth", "activation", "optimizer", "rho", "rho_growth", "max_updates")
 # The settings that shape the networks.
 _SHAPE = ("width", "depth", "activation", "standardize", "fix_scale", "dtype")
 
 
-class CNAE(Linearizer):
+@dataclass(eq=False, repr=False)
+class CNAE(Linearizer, Saveable):
     r"""Undo an unknown curve on each channel of a mixture whose sources lie on the simplex.
 
     Given samples :math:`x = g(As)`, this learns an encoder :math:`f_m` and a decoder :math:`q_m`
@@ -142,49 +140,26 @@ class CNAE(Linearizer):
     True
     """
 
-    _states: dict[tuple[str, float], State]
-    _fitted: Fitted
-    recipe_: Recipe
-    segments_: list[list[int]]
+    n_components: int
+    _: KW_ONLY
+    segments: Segments = "auto"
+    preset: str | Recipe = "default"
+    width: int | None = None
+    depth: int | None = None
+    activation: str | Callable | None = None
+    optimizer: str | Callable | None = None
+    rho: float | None = None
+    rho_growth: float | None = None
+    max_updates: int | None = None
+    rescale: bool = False
+    warm_start: bool = False
+    max_seconds: float | None = None
+    engine: str = "auto"
+    device: str = "auto"
+    verbose: bool | None = None
+    random_state: int | np.random.RandomState | None = None
 
-    def __init__(
-        self,
-        n_components: int,
-        *,
-        segments: Segments = "auto",
-        preset: str | Recipe = "default",
-        width: int | None = None,
-        depth: int | None = None,
-        activation: str | Callable | None = None,
-        optimizer: str | Callable | None = None,
-        rho: float | None = None,
-        rho_growth: float | None = None,
-        max_updates: int | None = None,
-        rescale: bool = False,
-        warm_start: bool = False,
-        max_seconds: float | None = None,
-        engine: str = "auto",
-        device: str = "auto",
-        verbose: bool | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.segments = segments
-        self.preset = preset
-        self.width = width
-        self.depth = depth
-        self.activation = activation
-        self.optimizer = optimizer
-        self.rho = rho
-        self.rho_growth = rho_growth
-        self.max_updates = max_updates
-        self.rescale = rescale
-        self.warm_start = warm_start
-        self.max_seconds = max_seconds
-        self.engine = engine
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    _kind, _version = "CNAE", 2
 
     @atomic
     def fit(
@@ -211,9 +186,7 @@ class CNAE(Linearizer):
         warm = self.warm_start and hasattr(self, "history_")
         samples = estimator_input(self, X, fitting=not warm)
         recipe = as_recipe(self.preset, **{name: getattr(self, name) for name in _OVERRIDES})
-        segments = self._segments(samples)
-        check_copies(samples, self.n_components)
-        samples = samples[unsaturated_rows(samples, self.n_components - 1)]
+        samples, segments = self._rows_and_segments(samples)
         engine, device = devices.choose(self.engine, self.device, recipe, *samples.shape)
         if self.max_seconds is not None and not self.max_seconds > 0:
             raise ValueError(f"max_seconds must be positive or None, not {self.max_seconds!r}.")
@@ -226,7 +199,8 @@ class CNAE(Linearizer):
             self._check_warm_start(recipe, segments)
             curves = self._fitted.with_extended_range(samples)
         else:
-            curves, self._states = Fitted.initial(samples, Layout(segments), recipe, rng), {}
+            curves = Fitted.initial(samples, Layout(segments), recipe, rng)
+            self._states: dict[tuple[str, float], State] = {}
         model = curves.model.to(device)
         training = Training(model, curves.slots(samples), self.n_components, recipe)
 
@@ -264,16 +238,8 @@ class CNAE(Linearizer):
     def _decode(self, F: np.ndarray) -> np.ndarray:
         return self._on_device(F).decode(F / self._fitted.gain if self.rescale else F)
 
-    def save(self, path: str | PathLike) -> None:
-        """Write the fitted model to one .npz file, which holds no pickle.
-
-        Parameters
-        ----------
-        path : str or path
-            Used as it is given. A RandomState object given as the seed is not saved.
-        """
-        check_is_fitted(self, "history_")
-        settings = self.get_params() | {"device": str(self.device)}
+    def _contents(self) -> tuple[Header, Arrays]:
+        settings = self._saved_settings() | {"device": str(self.device)}
         settings["activation"] = canonical(self.activation)
         if callable(self.recipe_.activation) or callable(self.recipe_.optimizer):
             raise TypeError(
@@ -284,11 +250,8 @@ class CNAE(Linearizer):
             settings["segments"] = [list(segment) for segment in self.segments]
         if isinstance(self.preset, Recipe):
             settings["preset"] = asdict(self.preset)
-        if isinstance(self.random_state, np.random.RandomState):
-            settings["random_state"] = None
         header = {
-            "format": FORMAT,
-            "version": VERSION,
+            "format": self._kind,
             "settings": settings,
             "recipe": asdict(self.recipe_),
             "segments": self.segments_,
@@ -298,8 +261,7 @@ class CNAE(Linearizer):
         groups = self._fitted.arrays() | {"history": dict(self.history_)}
         if hasattr(self, "checks_"):  # The copies that a callback gets have none.
             groups["checks"] = dict(self.checks_.reset_index())
-        arrays = {f"{g}/{name}": array for g in groups for name, array in groups[g].items()}
-        _archive.write(path, header, arrays)
+        return header, {f"{g}/{name}": array for g in groups for name, array in groups[g].items()}
 
     @classmethod
     def load(cls, path: str | PathLike, device: str = "auto") -> Self:
@@ -318,11 +280,11 @@ class CNAE(Linearizer):
             The fitted model.
         """
         devices.find_device(device)
-        return _archive.read(path, FORMAT, VERSION, partial(cls._from_saved, device))
+        return super().load(path).set_params(device=device)
 
     @classmethod
-    def _from_saved(cls, device: str, header: _archive.Header, arrays: _archive.Arrays) -> Self:
-        groups: dict[str, _archive.Arrays] = defaultdict(dict)
+    def _restored(cls, header: Header, arrays: Arrays) -> Self:
+        groups: dict[str, Arrays] = defaultdict(dict)
         for key, array in arrays.items():
             group, _, name = key.partition("/")
             groups[group][name] = array
@@ -334,7 +296,7 @@ class CNAE(Linearizer):
                 del weights["anchors"], weights["anchor_weights"], weights["level"]
         if isinstance(settings["preset"], dict):
             settings["preset"] = Recipe(**settings["preset"])
-        model = cls(**settings | {"device": device})
+        model = cls(**settings)
         curves = Fitted.from_arrays(units, weights, Layout(header["segments"]), recipe)
         model._set_fitted(curves, recipe, pd.DataFrame(groups["history"]).rename_axis("update"))
         record_labels(model, header["channel_names"])
@@ -361,13 +323,15 @@ class CNAE(Linearizer):
         name = self.device if self.device == "auto" or devices.is_available(self.device) else "cpu"
         return self._fitted.on(devices.find_device(name, values.size))
 
-    def _segments(self, samples: np.ndarray) -> list[list[int]]:
+    def _rows_and_segments(self, samples: np.ndarray) -> tuple[np.ndarray, list[list[int]]]:
         K = self.n_components
         advice = "With two sources CNAE cannot identify the curves. Use a linear method (MVES)."
         check_count(K, "n_components", 3, advice)
         check_size(samples, K, K + 10)
         varying = np.flatnonzero(~constant_channels(samples))
-        return choose_segments(self.segments, varying, samples.shape[1], K)
+        segments = choose_segments(self.segments, varying, samples.shape[1], K)
+        check_copies(samples, K)
+        return samples[unsaturated_rows(samples, K - 1)], segments
 
     def _check_warm_start(self, recipe: Recipe, segments: list[list[int]]) -> None:
         changed = [name for name in _SHAPE if getattr(recipe, name) != getattr(self.recipe_, name)]

@@ -16,6 +16,7 @@ from cnae_lib.linearize.cnae.devices import blockwise
 from cnae_lib.linearize.cnae.problem import Curves
 from cnae_lib.linearize.cnae.recipes import Recipe
 from cnae_lib.linearize.cnae.segments import Layout
+from cnae_lib.linearize.splines.units import Units
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Fitted:
         """Return random networks for the samples `X`, on the CPU."""
         constant, ones = constant_channels(X), np.ones(X.shape[1])
         shift = np.where(constant, X[0], X.mean(axis=0) if recipe.standardize else 0)
-        scale = _std(X) if recipe.standardize else ones
+        scale = Units.of(X, common=False).scale if recipe.standardize else ones
         slots = ((X - shift) / scale).T[layout.slot_channels]
         x = torch.from_numpy(slots).to(getattr(torch, recipe.dtype))
         model = _autoencoder(x, layout, recipe, rng)
@@ -73,7 +74,7 @@ class Fitted:
 
     def finished(self, X: np.ndarray, code: Tensor) -> Self:
         """Return a copy on the CPU, with the gain for the training samples `X` and their `code`."""
-        gain = _std(X) / _std(self.channels(code))
+        gain = Units.of(X, common=False).scale / Units.of(self.channels(code), common=False).scale
         model = deepcopy(self.model).cpu()
         model.zero_grad()
         return replace(self, model=model, gain=gain)
@@ -121,13 +122,3 @@ def _autoencoder(
     x: Tensor, layout: Layout, recipe: Recipe, rng: np.random.RandomState
 ) -> Autoencoder:
     return (FixedScale if recipe.fix_scale else Autoencoder)(x, layout.mask, recipe, rng)
-
-
-def _std(X: np.ndarray) -> np.ndarray:
-    """Return each column's standard deviation, or 1 if it is constant."""
-    constant = constant_channels(X)
-    # Dividing by the range first keeps the squares from overflowing or vanishing.
-    span = np.where(constant, 1, np.ptp(X, axis=0))
-    unit = X - X.mean(axis=0)
-    unit /= span
-    return np.where(constant, 1, span * np.sqrt(np.einsum("nm,nm->m", unit, unit) / len(X)))

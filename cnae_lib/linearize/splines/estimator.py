@@ -1,13 +1,12 @@
 """The constant-sum criterion, and its extension to many channels, solved directly with splines."""
 
 import warnings
-from typing import Self
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from cnae_lib._validation import atomic, check_count, check_size, constant_channels, estimator_input
-from cnae_lib.linearize.base import Linearizer
+from cnae_lib._base import Linearizer, Unsupervised
+from cnae_lib._validation import check_count, check_size, constant_channels
 from cnae_lib.linearize.diagnostics import check_copies, noise_warning, outlier_rows
 from cnae_lib.linearize.resolution import resolution_warning, unsaturated_rows
 from cnae_lib.linearize.splines.curves import Curves
@@ -24,7 +23,8 @@ TWO_SOURCES = (
 )
 
 
-class SplineLinearizer(Linearizer):
+@dataclass(eq=False, repr=False)
+class SplineLinearizer(Unsupervised, Linearizer):
     """Undo the curve on each channel, with strictly rising splines and no training.
 
     A linear mixture of K sources that sum to one lies in a plane of K - 1 dimensions. This finds
@@ -72,40 +72,19 @@ class SplineLinearizer(Linearizer):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int,
-        *,
-        shared: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.shared = shared
-        self.random_state = random_state
+    n_components: int
+    _: KW_ONLY
+    shared: bool = False
+    random_state: int | np.random.RandomState | None = None
 
-    @atomic
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn the curves.
-
-        Parameters
-        ----------
-        X : (n, M) array
-            One sample per row.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        samples, K = estimator_input(self, X, fitting=True), self.n_components
+    def _fit(self, X: np.ndarray) -> None:
+        K = self.n_components
         check_count(K, "n_components", 2 if self.shared else 3, "" if self.shared else TWO_SOURCES)
-        check_size(samples, K, K + (6 if self.shared else 10))
-        check_copies(samples, K, self.shared)
-        kept = unsaturated_rows(samples, K - 1)
-        self._units = Units.of(samples[kept], common=self.shared)
-        Z, channels = self._units.standard(samples), np.flatnonzero(self._units.varying)
+        check_size(X, K, K + (6 if self.shared else 10))
+        check_copies(X, K, self.shared)
+        kept = unsaturated_rows(X, K - 1)
+        self._units = Units.of(X[kept], common=self.shared)
+        Z, channels = self._units.standard(X), np.flatnonzero(self._units.varying)
         if self.shared:
             shuffled = np.random.default_rng(0).permutation(distinct_rows(Z[kept]))
             check_size(shuffled, K, K + 6)
@@ -113,20 +92,19 @@ class SplineLinearizer(Linearizer):
         else:
             self._curves, inliers = _fit_without_outliers(Z[kept], K - 1)
             kept[np.flatnonzero(kept)[~inliers]] = False
-        X_kept, F = samples[kept][:, channels], self._curves(Z[kept])
+        X_kept, F = X[kept][:, channels], self._curves(Z[kept])
         found = [resolution_warning(X_kept, F, K - 1, channels)]
         if not self.shared:
             found.append(_few_samples_warning(Z) or noise_warning(X_kept, F, K - 1))
         elif found[0]:  # Exact values would also look spoiled if the channels shared no curve.
             found = [resolution_warning(X_kept, fit_any(Z[kept], K - 1)(Z[kept]), K - 1, channels)]
         for warning in filter(None, found):
-            warnings.warn(warning, stacklevel=3)
+            warnings.warn(warning, stacklevel=4)
         self.outliers_ = np.flatnonzero(~kept)
         F -= F.mean(axis=0)
         axes = leading_axes(F, K - 1)
         self.residual_ = float(np.mean((F - F @ axes.T @ axes) ** 2) / np.mean(F**2))
         self.ignored_channels_ = np.flatnonzero(~self._units.varying)
-        return self
 
     def _encode(self, X: np.ndarray) -> np.ndarray:
         F = np.zeros(X.shape)

@@ -8,7 +8,6 @@ from cnae_lib import CNAE
 from cnae_lib.datasets import make_mixture
 from cnae_lib.linearize import PRESETS, Recipe
 from cnae_lib.linearize.cnae.additions import grid
-from cnae_lib.linearize.cnae.additions.autoencoder import tanh_
 from cnae_lib.metrics import subspace_distance
 
 DATA = make_mixture(1000, 4, 3, random_state=0)
@@ -47,9 +46,3 @@ def test_the_grid_costs_no_accuracy(monkeypatch):
 
 def test_the_papers_presets_never_use_it():
     assert [name for name, recipe in PRESETS.items() if grid.applies(recipe, 10**6)] == ["default"]
-
-
-def test_the_quick_tanh_is_tanh():
-    x = torch.linspace(-30, 30, 41, dtype=torch.float64, requires_grad=True)
-    assert_allclose(tanh_(x.clone()).detach(), x.detach().tanh(), atol=1e-15)
-    assert torch.autograd.gradcheck(lambda x: tanh_(x / 10), x)

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cnae_lib import SplineLinearizer
 from cnae_lib.datasets import make_demo, make_mixture
 from cnae_lib.linearize import IdentifiabilityWarning
-from cnae_lib.linearize.splines import shared
 from cnae_lib.linearize.splines.curves import Curves, slope_basis, value_basis
 from cnae_lib.metrics import subspace_distance
 from cnae_lib.theory import counterexample
@@ -93,13 +92,3 @@ def test_few_samples_warn():
 def test_impossible_requests(X, K, message):
     with pytest.raises(ValueError, match=message):
         SplineLinearizer(K).fit(X)
-
-
-def test_a_shared_curve_that_the_data_contradict_is_given_up_early(monkeypatch):
-    """Three drive values share a curve, and the luminance has none."""
-    lights = np.random.default_rng(0).uniform(-0.15, 1.1, (200, 3)).clip(0, 1)
-    X, rounds = np.column_stack([lights ** (1 / 2.2), lights @ [0.2, 0.7, 0.1]]), []
-    step = shared._preconditioned_lbfgs
-    monkeypatch.setattr(shared, "_preconditioned_lbfgs", lambda *a: rounds.append(a) or step(*a))
-    shared.fit_shared(X, 3, None)
-    assert [loss.__name__ for loss, *_ in rounds].count("loss_in_data_units") <= 2

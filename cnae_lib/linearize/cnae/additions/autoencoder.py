@@ -12,27 +12,8 @@ from cnae_lib.linearize.cnae.networks import Architecture, ScalarNetworks
 from cnae_lib.linearize.cnae.problem import ConstrainedAutoencoder
 from cnae_lib.linearize.cnae.recipes import Recipe
 
-
-class _Tanh(torch.autograd.Function):
-    """tanh by way of the sigmoid, which torch computes far faster in double precision."""
-
-    @staticmethod
-    def forward(ctx: torch.autograd.Function, x: Tensor) -> Tensor:
-        ctx.mark_dirty(x)
-        ctx.save_for_backward(torch.add(x.new_full((), -1), x.mul_(2).sigmoid_(), alpha=2, out=x))
-        return x
-
-    @staticmethod
-    def backward(ctx: torch.autograd.Function, gradient: Tensor) -> Tensor:
-        return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
-
-
-def tanh_(x: Tensor) -> Tensor:
-    return _Tanh.apply(x) if x.dtype == torch.float64 else x.tanh_()
-
-
 # Allocating the hidden layer costs more than computing it.
-_IN_PLACE: dict = {"relu": torch.relu_, "tanh": tanh_, "sigmoid": torch.sigmoid_}
+_IN_PLACE: dict = {"relu": torch.relu_, "tanh": torch.tanh_, "sigmoid": torch.sigmoid_}
 
 
 class LinearTermNetworks(ScalarNetworks):
