@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import orth
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -52,7 +53,7 @@ def subspace_distance(S: ArrayLike, F: ArrayLike, *, center: bool = True) -> flo
     rank = sources.shape[1] - center
     if center:
         sources, features = sources - sources.mean(axis=0), features - features.mean(axis=0)
-    truth, estimate = _leading_directions(sources, rank), _leading_directions(features, rank)
+    truth, estimate = (orth(matrix, rcond=1e-13)[:, :rank] for matrix in (sources, features))
     if truth.shape[1] < rank:
         raise ValueError(f"S spans {truth.shape[1]} directions, not {rank}. Give more samples.")
     return min(1.0, float(np.linalg.norm(truth - estimate @ (estimate.T @ truth), 2)))
@@ -259,8 +260,3 @@ def _paired(first: ArrayLike, second: ArrayLike) -> tuple[np.ndarray, np.ndarray
 def _unit_columns(matrix: np.ndarray) -> np.ndarray:
     norms = np.linalg.norm(matrix, axis=0)
     return matrix / np.where(norms > 0, norms, 1)
-
-
-def _leading_directions(matrix: np.ndarray, count: int) -> np.ndarray:
-    U, sigma, _ = np.linalg.svd(matrix, full_matrices=False)
-    return U[:, sigma > 1e-13 * sigma[0]][:, :count]

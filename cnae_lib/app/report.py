@@ -57,7 +57,8 @@ def write_report(path: Path, run: Run, preview: Preview, verdict: Verdict) -> No
             for f in sorted(written)
             if f.startswith(f"{stem}.")
         ],
-        command=_options(run.options.typed),
+        # Each option stays with its values, so that a line breaks only between options.
+        command=re.split(r" (?=--?[a-z])", shlex.join(run.options.typed)),
         settings=_settings(run.model.unmixer),
         versions={name: version(name) for name in ("cnae-lib", "numpy", "scipy", "scikit-learn")},
     )
@@ -79,17 +80,3 @@ def _settings(unmixer: Unmixer) -> dict[str, object]:
         f"(asked for: {_ANSWERS.get(unmixer.normalize, 'auto')})",
         "seed": unmixer.random_state,
     }
-
-
-def _options(words: list[str]) -> list[str]:
-    """Keep each option with its values, so that a line breaks only between options.
-
-    >>> _options(["cnae", "unmix", "my cube.hdr", "--range", "-1", "9", "-k", "3"])
-    ["cnae unmix 'my cube.hdr'", '--range -1 9', '-k 3']
-    """
-    groups: list[list[str]] = [[]]
-    for word in words:
-        if re.match(r"--?[a-z]", word):
-            groups.append([])
-        groups[-1].append(word)
-    return [shlex.join(group) for group in groups]

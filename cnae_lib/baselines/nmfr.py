@@ -10,8 +10,9 @@ from scipy.optimize import OptimizeResult, minimize
 from sklearn.utils import check_random_state
 
 from cnae_lib._base import Linearizer, Unsupervised
-from cnae_lib._validation import check_count, check_positive, check_size, constant_channels
+from cnae_lib._validation import check_count, check_positive, check_size
 from cnae_lib.linearize.cnae.segments import Layout, choose_segments
+from cnae_lib.linearize.splines.units import Units
 
 
 @dataclass(eq=False, repr=False)
@@ -81,35 +82,29 @@ class NMFR(Unsupervised, Linearizer):
         check_count(self.max_iter, "max_iter", 1)
         check_positive(self.tol, "tol")
         check_size(X, self.n_components, self.n_components)
-        varying = ~constant_channels(X)
-        self.shift_, self.scale_ = X.mean(axis=0), np.where(varying, X.std(axis=0), 1)
-        self.range_ = X.min(axis=0), X.max(axis=0)
-        Z = ((X - self.shift_) / self.scale_).T
-        segments = choose_segments("auto", np.flatnonzero(varying), len(Z), self.n_components)
+        self._units, self._range = Units.of(X, common=False), (X.min(axis=0), X.max(axis=0))
+        Z = self._units.standard(X).T
+        segments = choose_segments("auto", np.arange(len(Z)), len(Z), self.n_components)
         rng = check_random_state(self.random_state)
         self.n_iter_ = 0
         fits = [self._fit_segment(Z[segment], rng) for segment in segments]
-        layout = Layout(segments)
-        self.channels_ = layout.channels
         self.weights_, self.signs_, self.offsets_ = (
-            np.concatenate(part)[layout.first_slots] for part in zip(*fits, strict=True)
+            np.concatenate(part)[Layout(segments).first_slots] for part in zip(*fits, strict=True)
         )
 
+    def _encode(self, X: np.ndarray) -> np.ndarray:
+        F, channels = np.zeros_like(X), np.flatnonzero(self._units.varying)
+        for j, z in enumerate(self._units.standard(X).T):
+            curve = _hidden(self.weights_[[j]], z[None])[0].sum(axis=1)
+            F[:, channels[j]] = self.signs_[j] * curve + self.offsets_[j]
+        return F
+
     def _decode(self, F: np.ndarray) -> np.ndarray:
-        grid = np.linspace(*self.range_, 1000)
-        curves, X = self._encode(grid), np.tile(self.shift_, (len(F), 1))
-        for m, sign in zip(self.channels_, self.signs_, strict=True):
+        grid = np.linspace(*self._range, 1000)
+        curves, X = self._encode(grid), np.tile(self._units.shift, (len(F), 1))
+        for m, sign in zip(np.flatnonzero(self._units.varying), self.signs_, strict=True):
             X[:, m] = np.interp(sign * F[:, m], sign * curves[:, m], grid[:, m])
         return X
-
-    def _encode(self, X: np.ndarray) -> np.ndarray:
-        Z = ((X - self.shift_) / self.scale_).T
-        F = np.zeros_like(Z)
-        for m, weights, sign, offset in zip(
-            self.channels_, self.weights_, self.signs_, self.offsets_, strict=True
-        ):
-            F[m] = sign * _units(weights[None], Z[[m]])[0].sum(axis=1) + offset
-        return F.T
 
     def _fit_segment(
         self, Z: np.ndarray, rng: np.random.RandomState
@@ -127,7 +122,7 @@ class NMFR(Unsupervised, Linearizer):
             self.n_iter_ = max(self.n_iter_, n_iter)
             results.append((np.mean(problem(theta)[0] ** 2), theta.reshape(L, 3, R), signs))
         _, weights, signs = min(results, key=lambda result: result[0])
-        return weights, signs, 1 / L - signs * _units(weights, Z)[0].sum(axis=1).mean(axis=1)
+        return weights, signs, 1 / L - signs * _hidden(weights, Z)[0].sum(axis=1).mean(axis=1)
 
 
 def gauss_newton(
@@ -164,7 +159,7 @@ def residuals(
 ) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
     """Return the sum of f at each sample, less its mean: the best bias is already applied."""
     weights = theta.reshape(len(Z), 3, -1)
-    units, tanh = _units(weights, Z)
+    units, tanh = _hidden(weights, Z)
     f = signs[:, None] * units.sum(axis=1)
     f -= f.mean(axis=1, keepdims=True)
     scale = np.sqrt(f.var(axis=1).sum()) if fix_scale else 1.0
@@ -183,7 +178,7 @@ def residuals(
     return residual, jacobian
 
 
-def _units(weights: np.ndarray, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _hidden(weights: np.ndarray, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each unit's contribution and its activation, both (channels, width, n)."""
     log_alpha, log_beta, gamma = weights.transpose(1, 0, 2)[..., None]
     tanh = np.tanh(np.exp(log_beta) * Z[:, None] + gamma)

@@ -1,19 +1,36 @@
 """Download and read the real data.
 
 Only :func:`fetch_data` uses the network. Files live in the folder named by the environment
-variable ``CNAE_DATA_DIR``, or else in the user's cache.
+variable ``CNAE_DATA_DIR``, or else in the user's cache. ``sources.toml`` gives each file's address,
+hash and credit.
 
 The functions import pooch themselves, so that simulating data needs only numerical packages.
 """
 
 import os
 import re
+import tomllib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.io import loadmat
 
-from cnae_lib.datasets.sources import CLAY, OXIDES, SOURCES
+
+class Source(NamedTuple):
+    url: str
+    sha256: str
+    credit: str
+
+
+_LISTING = tomllib.loads(Path(__file__).with_name("sources.toml").read_text(encoding="utf-8"))
+SOURCES = {
+    name: Source(collection["base"] + address, sha256, collection["credit"])
+    for collection in _LISTING["collection"]
+    for name, address, sha256 in collection["files"]
+}
+CLAY = [name for name in SOURCES if name.startswith("clay_sulfate_basalt/")]
+OXIDES = [name for name in SOURCES if name.startswith("more_mixtures/oxides/")]
 
 
 def fetch_data() -> Path:

@@ -145,7 +145,7 @@ def check_identifiability(A: ArrayLike) -> Verdict:
     return Verdict(
         constant_sum=bool(rank > 0 and not lone.any() and _bends_cannot_cancel(rows)),
         plane=plane,
-        margin=min(_least_curvature(rows, basis), _thickness(rows)) if plane else 0.0,
+        margin=_margin(rows, basis) if plane else 0.0,
         shared_margin=_shared_margin(matrix[varying]) if K == 2 else None,
         free_channels=tuple(np.flatnonzero(varying)[free].tolist()),
         lone_channels=tuple(np.flatnonzero(varying)[lone].tolist()),
@@ -185,13 +185,8 @@ def _bends_cannot_cancel(rows: np.ndarray) -> bool:
     return rank * (rank + 1) // 2 >= M and svdvals(edge_products(rows))[-1] > ROUNDING
 
 
-def _thickness(rows: np.ndarray) -> float:
-    sizes = svdvals(rows)
-    return float(sizes[-1] / sizes[0])
-
-
-def _least_curvature(rows: np.ndarray, basis: np.ndarray) -> float:
-    """Return what is left by the most that the plane can hide."""
+def _margin(rows: np.ndarray, basis: np.ndarray) -> float:
+    """Return the least curvature that the plane cannot hide, or the simplex's axis ratio."""
     M, rank = rows.shape
     if rank**3 < M:  # The same eigenvalues, from a smaller matrix.
         factor = np.einsum("mi,mj,mk->mijk", rows, rows, basis).reshape(M, -1)
@@ -200,7 +195,7 @@ def _least_curvature(rows: np.ndarray, basis: np.ndarray) -> float:
         hidden = (rows @ rows.T) ** 2 * (basis @ basis.T)
     start = np.random.default_rng(0).standard_normal(len(hidden))
     (most,) = eigsh(hidden, k=1, which="LA", v0=start, tol=1e-12, return_eigenvectors=False)
-    return float(np.sqrt(max(1 - most, np.finfo(float).eps)))
+    return float(min(np.sqrt(max(1 - most, np.finfo(float).eps)), 1 / np.linalg.cond(rows)))
 
 
 def _shared_margin(A: np.ndarray) -> float:

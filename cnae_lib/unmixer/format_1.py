@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cnae_lib.demix import fcls
+from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.unmixer.infer import Assessment, precision_of
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.posterior import gaussian, with_sides
@@ -49,18 +50,11 @@ class FirstModel:
 def upgraded(
     header: dict[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Return the header and the arrays of a format 1 file, as format 2 holds them."""
-    (K, M), brightness = arrays["corners"].shape, float(arrays["brightness"])
-    new = dict(arrays) | {
-        "nuisance": np.zeros((0, M)),
-        "limits": np.outer([-np.inf, np.inf], np.ones(M)),
-        "weights": np.ones(K),
-        "doubt": np.zeros((K + 1, K)),
-    }
-    new |= {
-        k: np.array(v)
-        for k, v in {"blur": 0.0, "brightness": 0.0, "level": 1.0, "caution": 1.0}.items()
-    }
+    """Return the header and the arrays of a format 1 file, as the present format holds them."""
+    brightness = float(arrays["brightness"])
+    plain = Model.plain(Curves.identity(), arrays["corners"], arrays["variance"])
+    unchanged = {name: array for name, array in arrays.items() if name != "brightness"}
+    new = {name: np.array(value) for name, value in vars(plain).items()} | unchanged
     diagnostics = header["diagnostics"] | {
         "normalized": bool(brightness),
         "shares_of": "unit_length" if brightness else "signal",

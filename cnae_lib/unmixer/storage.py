@@ -73,7 +73,7 @@ def migrated(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
         header, arrays = upgraded(header, arrays)
     if header["version"] <= 2:
         header["endmember_labels"] = None
-    if header["version"] <= 3:
+    if header["version"] in (2, 3):
         arrays["side_width"] = arrays.pop("blur")
         arrays["variance_inflation"] = arrays.pop("caution")
         arrays["parameter_variance"] = arrays.pop("doubt")

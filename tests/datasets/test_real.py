@@ -7,7 +7,7 @@ from scipy.io import savemat
 
 from cnae_book.datasets import load_cell_lines, load_doughs
 from cnae_lib.datasets import fetch_data, load_coil20, load_moffett, real
-from cnae_lib.datasets.sources import Source
+from cnae_lib.datasets.real import Source
 
 NAME = "Moffett_vca.mat"
 BANDS = np.arange(2 * 2500.0).reshape(2, 2500)
