@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from cnae_lib._channel_labels import check_labels, record_labels, recorded_labels
-from cnae_lib._wording import refusal
 
 Fit = TypeVar("Fit", bound=Callable)
 
@@ -94,10 +93,17 @@ def constant_channels(X: np.ndarray) -> np.ndarray:
 def check_size(X: np.ndarray, K: int, least_samples: int) -> None:
     """Require enough samples, and a varying channel for each of K components."""
     if len(X) < least_samples:
-        raise refusal("few_samples", n=len(X), K=K, least=least_samples)
-    aside = int(constant_channels(X).sum())
-    if (M := X.shape[1] - aside) < K:
-        raise refusal("few_varying_channels" if aside else "few_channels", M=M, K=K, aside=aside)
+        raise ValueError(
+            f"{len(X)} samples are too few for {K} components. Give at least {least_samples} that "
+            "differ, and thousands if you can. Rows of X are samples."
+        )
+    constant = constant_channels(X)
+    if (varying := int((~constant).sum())) < K:
+        aside = f" ({constant.sum()} more are constant)" if constant.any() else ""
+        raise ValueError(
+            f"{varying} channels{aside} are too few for {K} components. "
+            "Give more channels, or lower n_components."
+        )
 
 
 def with_columns(values: ArrayLike, name: str, count: int, meaning: str) -> np.ndarray:

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 import cnae_lib
 
 PACKAGE = Path(cnae_lib.__file__).parent
-SHARED = {"_archive", "_base", "_channel_labels", "_compiler", "_validation", "_wording"}
+SHARED = {"_archive", "_base", "_channel_labels", "_compiler", "_validation"}
 NUMERICAL = SHARED | {"metrics", "theory"}
 MAY_IMPORT = {
     "metrics": set(),
@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "demix": NUMERICAL,
     "baselines": NUMERICAL | {"linearize", "demix"},
     "isa": NUMERICAL | {"linearize"},
-    "calibration": NUMERICAL | {"linearize"},
+    "calibration": NUMERICAL | {"linearize", "unmixer.wording"},
     "unmixer": NUMERICAL | {"calibration", "linearize", "demix"},
     "datasets": NUMERICAL,
     "io": set(),
@@ -52,8 +52,8 @@ def test_imports_run_one_way(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("cnae_"):
-                package = f"{node.module}.{node.names[0].name}".split(".")[1]
-                assert package in MAY_IMPORT[part] | {part}, path
+                _, package, module, *_ = f"{node.module}.{node.names[0].name}.".split(".")
+                assert {package, f"{package}.{module}"} & (MAY_IMPORT[part] | {part}), path
 
 
 def collect_gpu_tests_with_only(packages):

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from cnae_lib._wording import Concern
 from cnae_lib.calibration.ensemble import ENOUGH_MIXTURES
 from cnae_lib.calibration.scale import Scale
 from cnae_lib.calibration.standards import Labels, Standards, label_of, to_prepare, unlinked
 from cnae_lib.calibration.uncertainty import DRIFTED
+from cnae_lib.unmixer.wording import Concern
 
 MOST_ERROR, MOST_OF_SPREAD = 0.05, 0.7  # Of a fixed total, and of a constant guess's error.
 LEAST_BATCH = 5

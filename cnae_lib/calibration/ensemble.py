@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from cnae_lib._wording import refusal
 from cnae_lib.calibration.forms import FILTERS, Curve, brightness_of, curves_for, filtered
 from cnae_lib.calibration.regression import band_precisions, regress
 from cnae_lib.calibration.standards import Standards, spread_of
+from cnae_lib.unmixer.wording import refusal
 
 MEMBERS, POWER = 96, -4  # So many have a vote, in proportion to their error to this power.
 ENOUGH_MIXTURES = 3  # With fewer, the error on left-out ones says little.

@@ -14,12 +14,12 @@ from cnae_lib._archive import Arrays, Header, Saveable
 from cnae_lib._base import Assessor
 from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import atomic, check_choice, estimator_input
-from cnae_lib._wording import Concern
 from cnae_lib.calibration.concerns import about_samples, about_standards, measured_errors
 from cnae_lib.calibration.fitted import Calibration, calibrate
 from cnae_lib.calibration.scale import checked_amounts
 from cnae_lib.calibration.standards import called, checked_fractions, label_of, names_of, records
 from cnae_lib.linearize.splines.families import FAMILIES
+from cnae_lib.unmixer.wording import Concern
 
 
 class Calibrator(RegressorMixin, Assessor, Saveable):

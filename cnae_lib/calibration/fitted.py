@@ -7,7 +7,6 @@ import pandas as pd
 from sklearn.utils import gen_batches
 
 from cnae_lib._validation import constant_channels
-from cnae_lib._wording import refusal
 from cnae_lib.calibration import ensemble as regressions
 from cnae_lib.calibration.ensemble import Ensemble, Form, odd_standards, validation_errors
 from cnae_lib.calibration.forms import FINE_TILTS, Curve, curves_for
@@ -15,6 +14,7 @@ from cnae_lib.calibration.response import Response, extended, fit_response
 from cnae_lib.calibration.scale import Scale
 from cnae_lib.calibration.standards import Standards, leverage
 from cnae_lib.calibration.uncertainty import Domain, Errors
+from cnae_lib.unmixer.wording import refusal
 
 VALIDATED, FITTED = 100, 1000  # At most so many standards take part in each step.
 READINGS, CHANNELS = 1000, 16  # At most so many are fitted together, for a curve on each channel.

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cnae_lib._validation import constant_channels
-from cnae_lib._wording import refusal
 from cnae_lib.calibration.ensemble import on_simplex
 from cnae_lib.calibration.standards import SLACK, spans, whole_of
+from cnae_lib.unmixer.wording import refusal
 
 
 class Scale(NamedTuple):

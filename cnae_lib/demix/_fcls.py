@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils import gen_batches
 
 from cnae_lib._validation import as_samples, with_columns
-from cnae_lib._wording import refusal
 
 
 def fcls(X: ArrayLike, endmembers: ArrayLike) -> np.ndarray:
@@ -35,7 +34,9 @@ def fcls(X: ArrayLike, endmembers: ArrayLike) -> np.ndarray:
     K, M = E.shape
     samples = with_columns(X, "X", M, "channels, the same channels as in each row of endmembers")
     if K > 1 and np.linalg.matrix_rank(E[1:] - E[0]) < K - 1:
-        raise refusal("dependent_endmembers")
+        raise ValueError(
+            "An endmember is a combination of the others, so abundances are not unique. Drop it."
+        )
     origin = E.mean(axis=0)
     scale = np.abs(E - origin).max() or 1.0
     E = (E - origin) / scale

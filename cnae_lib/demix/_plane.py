@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cnae_lib._validation import check_count
-from cnae_lib._wording import refusal
 
 
 class Plane(NamedTuple):
@@ -21,9 +20,15 @@ def fit_plane(X: np.ndarray, n_components: int) -> Plane:
     n, M = X.shape
     rank = n_components - 1
     if n < n_components:
-        raise refusal("few_samples", n=n, K=n_components, least=n_components)
+        raise ValueError(
+            f"{n} samples are too few for {n_components} components. "
+            "Give more samples, or lower n_components."
+        )
     if n_components > M:
-        raise refusal("few_channels", M=M, K=n_components)
+        raise ValueError(
+            f"{M} channels are too few for {n_components} components. "
+            "Give more channels, or lower n_components. Rows of X are samples."
+        )
     origin = X.mean(axis=0)
     U, sigma, Vt = np.linalg.svd(X - origin, full_matrices=False)
     rounding = 10 * np.finfo(float).eps * np.sqrt(X.size) * np.abs(X).max()

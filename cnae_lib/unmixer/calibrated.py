@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cnae_lib._validation import constant_channels
-from cnae_lib._wording import refusal
 from cnae_lib.calibration.concerns import about_samples, about_standards
 from cnae_lib.calibration.estimator import Calibrator
 from cnae_lib.calibration.fitted import Calibration
@@ -30,6 +29,7 @@ from cnae_lib.unmixer.infer import assess
 from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.problem import sample_of
 from cnae_lib.unmixer.request import Request
+from cnae_lib.unmixer.wording import refusal
 
 MOST_OTHERS = 2000
 Calibrated = tuple[Units, Model, Diagnostics, Calibration]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cnae_lib._wording import Concern
 from cnae_lib.calibration.standards import present
+from cnae_lib.unmixer.wording import Concern
 
 _CURVES = {
     "linear": "no response curve (linear mixing)",

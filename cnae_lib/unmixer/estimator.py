@@ -14,7 +14,6 @@ from sklearn.utils import check_random_state, gen_batches
 from cnae_lib._archive import Arrays, Header, Saveable
 from cnae_lib._base import Assessor, Demixer
 from cnae_lib._validation import atomic, estimator_input
-from cnae_lib._wording import Concern
 from cnae_lib.calibration.concerns import about_samples
 from cnae_lib.calibration.estimator import Calibrator
 from cnae_lib.calibration.fitted import Calibration
@@ -32,6 +31,7 @@ from cnae_lib.unmixer.model import Model
 from cnae_lib.unmixer.problem import sample_of
 from cnae_lib.unmixer.request import checked_request
 from cnae_lib.unmixer.table import Table
+from cnae_lib.unmixer.wording import Concern
 
 BLOCK_VALUES = 2**19
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from cnae_lib._validation import check_size, constant_channels
-from cnae_lib._wording import refusal
+from cnae_lib._validation import constant_channels
 from cnae_lib.linearize.resolution import clipping_limits
 from cnae_lib.linearize.splines.families import FAMILIES, LEAST_SAMPLES, distinct_rows
 from cnae_lib.linearize.splines.units import Units
 from cnae_lib.unmixer.count import count_components
 from cnae_lib.unmixer.request import Request
 from cnae_lib.unmixer.screen import screen
+from cnae_lib.unmixer.wording import refusal
 
 USUAL_MOST = 7  # Without K, the search for outliers allows for this many components.
 
@@ -69,7 +69,7 @@ def sample_of(X: np.ndarray, most: int, rng: np.random.RandomState) -> np.ndarra
 def pose(X: np.ndarray, request: Request) -> tuple[Units, Problem, int, int]:
     """Return the units and the problem, with the numbers of components and of outliers."""
     K, curve, normalize, known = request.K, request.curve, request.normalize, request.known
-    check_size(seen := np.vstack([X, known]), K or 2, K or 4)
+    _check_size(seen := np.vstack([X, known]), K)
     varying, size, filled = ~constant_channels(seen), np.abs(seen).max(), X.copy()
     rank = K + 1 if K else min(USUAL_MOST + 1, max(varying.sum() // 3, 3))
     spikes, guess, remote = screen(X[:, varying] / size, rank)
@@ -77,7 +77,7 @@ def pose(X: np.ndarray, request: Request) -> tuple[Units, Problem, int, int]:
     # Remote samples that stay come first, so that every subset holds them.
     rows = np.argsort(~remote, kind="stable")[remote.sum() * request.drop_outliers :]
     outliers, X, filled = len(X) - len(rows), X[rows], filled[rows]
-    check_size(seen := np.vstack([filled, known]), K or 2, K or 4)
+    _check_size(seen := np.vstack([filled, known]), K)
     if not one_sided(seen[:, ~constant_channels(seen)] / size):
         if normalize:
             raise refusal("centred")
@@ -102,6 +102,15 @@ def pose(X: np.ndarray, request: Request) -> tuple[Units, Problem, int, int]:
         families = ("linear",)
     settled = (families if curve == "auto" else (curve,), brightness, request.vertices)
     return units, Problem(X, filled, clipping_limits(X), known, fitted, *settled), K, outliers
+
+
+def _check_size(X: np.ndarray, K: int) -> None:
+    if len(X) < (K or 4):
+        raise refusal("few_samples", n=len(X), K=K or 2, least=K or 4)
+    aside = int(constant_channels(X).sum())
+    if (M := X.shape[1] - aside) < (K or 2):
+        code = "few_varying_channels" if aside else "few_channels"
+        raise refusal(code, M=M, K=K or 2, aside=aside)
 
 
 def one_sided(X: np.ndarray) -> bool:

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 
 from cnae_lib._channel_labels import by_label, recorded_labels
 from cnae_lib._validation import check_choice, check_count, with_columns
-from cnae_lib._wording import refusal
 from cnae_lib.linearize.splines.families import FAMILIES
+from cnae_lib.unmixer.wording import refusal
 
 VERTICES = ("min_volume", "archetypes")
 

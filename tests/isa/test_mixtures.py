@@ -143,7 +143,7 @@ def test_channels_are_rebuilt_with_or_without_a_source():
     estimate[:, np.abs(S[:, 0] @ estimate).argmax()] = 0
     without = data.g(S[:, 1:] @ data.A[:, 1:].T)
     assert np.std(found.inverse_transform(estimate) - without) < 0.25 * np.std(data.X - without)
-    with pytest.raises(ValueError, match=r"3 columns\. Give all 4 sources"):
+    with pytest.raises(ValueError, match=r"3 columns\. Give all 4 components"):
         found.inverse_transform(estimate[:, :3])
 
 
