@@ -130,9 +130,11 @@ def gauss_newton(
 ) -> tuple[np.ndarray, int]:
     """Lower the mean squared residual in Powell's dog-leg trust region, and count the steps."""
 
+    evaluate = lru_cache(maxsize=1)(lambda theta: problem(np.array(theta)))
+
     @lru_cache(maxsize=1)
     def derivatives(theta: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
-        residual, jacobian = problem(np.array(theta))
+        residual, jacobian = evaluate(theta)
         H = (J := jacobian()).T @ J
         # Hidden units are nearly redundant, so H is singular without a little damping.
         H += 1e-7 * np.trace(H) * np.eye(len(H))
@@ -143,7 +145,7 @@ def gauss_newton(
             raise StopIteration
 
     found = minimize(
-        lambda theta: np.mean(problem(theta)[0] ** 2),
+        lambda theta: np.mean(evaluate(tuple(theta))[0] ** 2),
         start,
         method="dogleg",
         jac=lambda theta: derivatives(tuple(theta))[0],

@@ -7,7 +7,7 @@ from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.families import LEAST_SAMPLES, knots_for
 from cnae_lib.linearize.splines.per_channel import fit_channels
 from cnae_lib.linearize.splines.shared import fit_shared, thin_channels
-from cnae_lib.linearize.splines.surface import Surface, leading_axes, whiteness
+from cnae_lib.linearize.splines.surface import in_data_units, leading_axes, surface_errors
 
 MAX_COMPONENTS = 30
 
@@ -21,9 +21,20 @@ def count_components(X: np.ndarray, curve: str, brightness: bool | None) -> int:
         centred = X - X.mean(axis=0)
         others = centred - centred @ (axes := leading_axes(centred, K - 1)).T @ axes
         as_close = np.mean(residuals**2) < 1.1 * np.mean(others**2) + 1e-10
-        if as_close and whiteness(residuals, K - 1) > 0.5:
+        if as_close and _whiteness(residuals, K - 1) > 0.5:
             return K - 1
     return K
+
+
+def _whiteness(residuals: np.ndarray, rank: int) -> float:
+    """Return about 1 if the (n, M) distances from a plane are independent Gaussian noise.
+
+    The sum of squares of such noise hardly varies from sample to sample. Variable materials and
+    outliers make it vary, which gives a value near zero.
+    """
+    squared_norms = np.sum(residuals**2 / (np.mean(residuals**2, axis=0) + 1e-30), axis=1)
+    dof = max(residuals.shape[1] - rank, 1)
+    return float(min(1, 2 * squared_norms.mean() ** 2 / (squared_norms.var() + 1e-30) / dof))
 
 
 def _count(X: np.ndarray, curve: str, brightness: bool) -> int:
@@ -35,7 +46,7 @@ def _count(X: np.ndarray, curve: str, brightness: bool) -> int:
 
     def error(curves: Curves, K: int) -> float:
         rank = K - 1 + brightness
-        return Surface.fit(curves, X, rank, brightness).errors(X).mean() / max(M - rank, 1)
+        return surface_errors(curves, X, X, rank, brightness).mean() / max(M - rank, 1)
 
     def options(K: int) -> list[Curves]:
         rank = K - 1 + brightness
@@ -53,7 +64,7 @@ def _count(X: np.ndarray, curve: str, brightness: bool) -> int:
     best = min(options(K), key=lambda curves: error(curves, K), default=Curves.identity())
     if error(best, K) > error(Curves.identity(), K) / 1.5:
         return straight
-    F = Surface.fit(best, X, K - 1 + brightness, brightness).curves(X)
+    F = in_data_units(best, X)(X)
     # With no channel to spare, one that its scale makes faint would be a component lost.
     return supported_components(F / F.std(axis=0) if K == M else F, brightness)
 

@@ -5,7 +5,7 @@ import numpy as np
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.per_channel import fit_channels
 from cnae_lib.linearize.splines.shared import DEGREES, fit_shared, thin_channels
-from cnae_lib.linearize.splines.surface import Surface
+from cnae_lib.linearize.splines.surface import in_data_units, surface_errors
 
 FAMILIES = ("linear", "shared", "per_channel")
 # The fewest samples from which each family is a candidate by default.
@@ -36,7 +36,7 @@ def choose_shared(X: np.ndarray, rank: int) -> Curves:
     # The one-standard-error rule. In standard units, errors of 1e-20 are rounding.
     threshold = best.mean() + best.std(ddof=1) / np.sqrt(len(best)) + 1e-20
     degree = next(degree for degree in DEGREES if errors[degree].mean() <= threshold)
-    return Surface.fit(fit_shared(X, rank, degree), X, rank).curves
+    return in_data_units(fit_shared(X, rank, degree), X)
 
 
 def _held_out_errors(X: np.ndarray, rank: int, degree: int | None) -> np.ndarray:
@@ -44,5 +44,5 @@ def _held_out_errors(X: np.ndarray, rank: int, degree: int | None) -> np.ndarray
     fold, errors = np.arange(len(X)) % 4, []
     for k in range(min(4, -(-800 // len(X)), len(X))):
         train, test = X[fold != k], X[fold == k]
-        errors.append(Surface.fit(fit_shared(train, rank, degree), train, rank).errors(test))
+        errors.append(surface_errors(fit_shared(train, rank, degree), train, test, rank))
     return np.concatenate(errors)

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import normalize, pad
 
 from cnae_lib.linearize.cnae.additions.autoencoder import Autoencoder
 from cnae_lib.linearize.cnae.recipes import Recipe
@@ -29,17 +29,13 @@ def interval_edges(x: Tensor, width: int, per_unit: int = 1) -> Tensor:
     # No data constrain a unit in a gap between samples, so a gap counts for at most an eighth of
     # an interval. Clipping one gap enlarges the others' shares, so it is done three times.
     for _ in range(3):
-        steps = _shares(steps).clamp(max=1 / (8 * width))
-    cumulative = pad((_shares(steps) + _shares(distinct)).cumsum(dim=1), (1, 0))
+        steps = normalize(steps, p=1).clamp(max=1 / (8 * width))
+    cumulative = pad((normalize(steps, p=1) + normalize(distinct, p=1)).cumsum(dim=1), (1, 0))
     targets = cumulative[:, -1:] * cumulative.new_tensor(np.linspace(0, 1, per_unit * width + 1))
     right = torch.searchsorted(cumulative, targets).clamp(1, x.shape[1] - 1)
     before, after = cumulative.gather(1, right - 1), cumulative.gather(1, right)
     fraction = (targets - before) / (after - before).clamp(min=1e-300)
     return ordered.gather(1, right - 1).lerp(ordered.gather(1, right), fraction)
-
-
-def _shares(values: Tensor) -> Tensor:
-    return values / values.sum(dim=1, keepdim=True).clamp(min=1e-300)
 
 
 def applies(recipe: Recipe, n: int) -> bool:
