@@ -115,6 +115,25 @@ def test_a_word_among_the_numbers_is_refused_with_its_line(refusal, rows, line):
     assert f"t.csv: Line {line} has 'ca. 0.2'" in refusal("t.csv")
 
 
+@pytest.mark.parametrize("place", [0, 7, 14])
+def test_a_sample_that_overflowed_in_every_band_is_refused_wherever_it_is(refusal, scene, X, place):
+    frame = pd.DataFrame(X, [f"well {n}" for n in range(15)], scene.wavelengths, object)
+    frame.iloc[place] = "OVRFLW"
+    frame.to_csv("t.csv")
+    assert f"Line {place + 2} has 'OVRFLW'" in refusal("t.csv")
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("ditto", ['"', '""""'], ids=["typed", "as a spreadsheet saves it"])
+def test_a_ditto_mark_repeats_the_class_above_it(table, scene, X, delimiter, ditto):
+    classes = [name for name in ("clay", "sand", "silt") for _ in range(5)]
+    rows = [[f"s{n}", ditto if n % 5 else classes[n], *x] for n, x in enumerate(X)]
+    lines = [["name", "class", *scene.wavelengths], *rows]
+    found = table("\n".join(delimiter.join(map(str, line)) for line in lines))
+    assert_array_equal(found.values, X)
+    assert found.classes == classes
+
+
 def test_a_row_with_a_cell_too_many_is_refused(refusal, rows):
     rows[3].insert(1, 0.5)
     Path("t.csv").write_text(as_text(rows))

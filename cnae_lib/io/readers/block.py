@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import accumulate, compress
 from sys import intern
 
 import numpy as np
@@ -37,9 +38,10 @@ class Table:
     """The lines above the header that are full of numbers."""
 
     def column(self, j: int) -> list[str]:
-        """Return a column's cells. Those that are alike share one string."""
+        """Return a column's cells. Those that are alike share one string, and " means ditto."""
         cells = (self.rows.texts[i].split("\t", j + 1)[j : j + 1] for i in self.index)
-        return [intern(shown(cell[0])) if cell else "" for cell in cells]
+        texts = (intern(shown(cell[0])) if cell else "" for cell in cells)
+        return list(accumulate(texts, lambda above, own: above if own == '"' else own))
 
     def name_of(self, j: int) -> str:
         return self.header[j] or f"column {j + 1}"
@@ -104,6 +106,8 @@ def _keep_block(table: Table, usual: int) -> tuple[int | None, int]:
     lengths = np.array([text.rstrip().count("\t") + 1 for text in rows.texts])
     whole = (counts + words >= usual) & (lengths <= width)
     full = (2 * counts > usual) | (whole & (counts > 0) & (width > 2 or ~table.is_word[:, 0]))
+    for i in np.flatnonzero(whole & (counts == 0)).tolist():
+        full[i] = _is_spoiled_sample(table, i)
     start = _start(rows, full, np.flatnonzero(whole & (counts == 0) & (lengths > 1)))
     end = int(np.flatnonzero(full)[-1])
     _check_widths(rows, start + np.flatnonzero(full[start:]), lengths, width)
@@ -124,6 +128,14 @@ def _keep_block(table: Table, usual: int) -> tuple[int | None, int]:
     table.unread = [f"line {rows.lines[i]}" for i in np.flatnonzero(full[:start]) if i != best]
     table.keep(inside)
     return best, max(headings, default=0)
+
+
+def _is_spoiled_sample(table: Table, i: int) -> bool:
+    """Whether row i has one word, such as OVRFLW, for every value, and is numbered like another."""
+    nearby = table.rows.texts[max(i - 1, 0) : i + 2]
+    forms = [labels.form(text.partition("\t")[0]) for text in nearby]
+    one_word = len(set(compress(table.rows[i], table.is_word[i]))) == 1
+    return one_word and "9" in (own := labels.form(table.rows[i][0])) and forms.count(own) > 1
 
 
 def _numeric_columns(rows: Rows, mark: str) -> tuple[np.ndarray, int]:

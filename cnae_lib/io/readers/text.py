@@ -91,7 +91,9 @@ def _cut(lines: list[str], delimiter: str) -> Iterator[tuple[int, str]]:
     lines.reverse()
     numbered = ((n, lines.pop()) for n in range(1, len(lines) + 1))
     for n, line in numbered:
-        if '"' in line or delimiter == " " or ("\t" in line and delimiter != "\t"):
+        # A quotation mark that is a whole cell is a ditto mark, and opens no quoted cell.
+        quoted = '"' in line and line.count('"') > line.rstrip().split(delimiter).count('"')
+        if quoted or delimiter == " " or ("\t" in line and delimiter != "\t"):
             rest = chain([line], (line for _, line in numbered))  # A quoted cell can span lines.
             yield n, joined(next(csv.reader(rest, delimiter=delimiter, skipinitialspace=True)))
         else:
