@@ -10,7 +10,7 @@ from cnae_lib.unmixer.checks import diagnose
 from cnae_lib.unmixer.diagnostics import Diagnostics
 from cnae_lib.unmixer.infer import infer, standard_residuals
 from cnae_lib.unmixer.model import Model
-from cnae_lib.unmixer.problem import pose
+from cnae_lib.unmixer.pose import pose
 from cnae_lib.unmixer.refit import closer_curves, refit, refit_with
 from cnae_lib.unmixer.request import Request
 from cnae_lib.unmixer.select import Choice, select

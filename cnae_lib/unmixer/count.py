@@ -6,8 +6,11 @@ from sklearn.preprocessing import normalize as unit_rows
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.families import LEAST_SAMPLES, knots_for
 from cnae_lib.linearize.splines.per_channel import fit_channels
-from cnae_lib.linearize.splines.shared import fit_shared, thin_channels
+from cnae_lib.linearize.splines.shared import thin_channels
 from cnae_lib.linearize.splines.surface import in_data_units, leading_axes, surface_errors
+from cnae_lib.unmixer import starts
+from cnae_lib.unmixer.fit import QUICK, fit
+from cnae_lib.unmixer.objective import Fixed
 
 MAX_COMPONENTS = 30
 
@@ -48,11 +51,15 @@ def _count(X: np.ndarray, curve: str, brightness: bool) -> int:
         rank = K - 1 + brightness
         return surface_errors(curves, X, X, rank, brightness).mean() / max(M - rank, 1)
 
+    def shared_curve(K: int) -> Curves:
+        first = starts.straight_curves(X, starts.SHARED_KNOTS, brightness)
+        start = starts.with_noise(starts.plane(first, X, K, brightness), X, in_data=True)
+        return fit(start, X, Fixed(), QUICK._replace(rounds=4)).model.curves
+
     def options(K: int) -> list[Curves]:
-        rank = K - 1 + brightness
-        found = [fit_shared(X, rank, None, brightness)] if curve != "per_channel" else []
+        found = [shared_curve(K)] if curve != "per_channel" else []
         if K > 2 and curve != "shared" and n >= LEAST_SAMPLES["per_channel"]:
-            found.append(fit_channels(X, rank, knots_for(n)))
+            found.append(fit_channels(X, K - 1 + brightness, knots_for(n)))
         return found
 
     enough = 1.5 * error(Curves.identity(), straight)

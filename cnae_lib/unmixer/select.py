@@ -130,7 +130,8 @@ def _candidates(train: Problem, test: Problem, whole: Problem) -> list[Candidate
         if any(is_white(c.fit) for c in tried) and not hidden:
             continue
         curves = starts.first_curves(train, whole, family, brightness)
-        model = starts.plane(curves, train, brightness)
+        model = starts.plane(curves, train.with_known(train.filled), train.K, brightness)
+        model = replace(model, limits=train.limits)
         for curve in (curve for curve in CURVES if curve.family == family):
             found = add(curve, starts.with_noise(model, train.filled, curve.noise_in_data))
             if not (curve.degree or found.structure.share < MOSTLY_NOISE or M <= starts.FEW_BANDS):

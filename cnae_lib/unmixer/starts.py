@@ -70,9 +70,8 @@ def first_curves(part: Problem, whole: Problem, family: str, brightness: bool) -
     return Curves.identity()
 
 
-def plane(curves: Curves, part: Problem, brightness: bool) -> Model:
+def plane(curves: Curves, X: np.ndarray, K: int, brightness: bool) -> Model:
     """Return a model with the Gaussian law, from the principal axes of the linearized samples."""
-    X, K = part.with_known(part.filled), part.K
     if brightness:
         zero = curves(np.zeros_like(X[:1]))[0, : len(curves.knots)]
         curves = curves.rescaled(zero, np.ones(len(zero)))
@@ -85,11 +84,8 @@ def plane(curves: Curves, part: Problem, brightness: bool) -> Model:
     edges = np.maximum(scores.std(axis=0), 1e-6)[:, None] * axes
     corners = mean + np.sqrt(K * (K + 1)) * null_space(np.ones((1, K))) @ edges
     left = np.mean((R - scores @ axes) ** 2, axis=0) * M / max(M - K + 1, 1)
-    return replace(
-        Model.plain(curves, corners, left + 0.3 * np.median(left) + 1e-10),
-        limits=part.limits,
-        brightness=max(change.std(), 0.01) * brightness,
-    )
+    model = Model.plain(curves, corners, left + 0.3 * np.median(left) + 1e-10)
+    return replace(model, brightness=max(change.std(), 0.01) * brightness)
 
 
 def widened(model: Model, family: str, part: Problem, whole: Problem) -> Model:
@@ -97,10 +93,10 @@ def widened(model: Model, family: str, part: Problem, whole: Problem) -> Model:
     narrow = whole.part(slice(len(part.X)), len(model.variance))
     factors = infer(model, narrow.with_known(narrow.X)).plane.mean
     model = replace(model, limits=part.limits)
+    X, K, (low, high) = part.with_known(part.filled), part.K, part.limits
     if family == "per_channel":
         curves = first_curves(part, whole, family, bool(model.brightness))
-        model = replace(model, curves=plane(curves, part, bool(model.brightness)).curves)
-    X, K, (low, high) = part.with_known(part.filled), part.K, part.limits
+        model = replace(model, curves=plane(curves, X, K, bool(model.brightness)).curves)
     F = model.curves(X)
     weights = np.where((low < X) & (high > X), 1, 1e-6)
     if model.noise_in_data:

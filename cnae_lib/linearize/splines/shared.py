@@ -3,8 +3,6 @@
 The transformed data should lie near a plane. The log-Jacobian term stops the curve from lowering
 the error by compressing the values that fit badly. That is the likelihood if noise is added before
 the distortion. A detector adds its noise after, which `Unmixer` allows for.
-
-With `brightness`, each sample has a scale factor of its own, so the plane passes through f(0).
 """
 
 import numpy as np
@@ -29,9 +27,9 @@ def thin_channels(X: np.ndarray, most: int) -> np.ndarray:
     return X[:, np.linspace(0, X.shape[1] - 1, min(most, X.shape[1])).round().astype(int)]
 
 
-def fit_shared(X: np.ndarray, rank: int, degree: int | None, brightness: bool = False) -> Curves:
+def fit_shared(X: np.ndarray, rank: int, degree: int | None) -> Curves:
     """Fit the curve to the shuffled rows of `X`, whose plane has `rank` dimensions."""
-    ends = [min(X.min(), 0 if brightness else np.inf), X.max()]
+    ends = [X.min(), X.max()]
     if X.shape[1] > (most := max(MAX_CHANNELS, 2 * rank)):
         # Keep the channels with the extreme values, which determine the curve's ends.
         extreme = X[:, [X.min(axis=0).argmin(), X.max(axis=0).argmax()]]
@@ -39,7 +37,6 @@ def fit_shared(X: np.ndarray, rank: int, degree: int | None, brightness: bool = 
     X = X[: max(MAX_VALUES // X.shape[1], 10 * rank)]
     knots = place_knots(np.append(X, ends), N_KNOTS)
     D, T = value_basis(X.ravel(), knots)
-    at_zero = value_basis(np.zeros(1), knots)[0].toarray()[0] @ T
     E = slope_basis(X.ravel(), knots)
     sites = np.interp(slope_sites(knots), ends, [-1, 1])
     # Free log-slopes are running sums of steps, and each parameter has a weak Gaussian prior.
@@ -53,13 +50,13 @@ def fit_shared(X: np.ndarray, rank: int, degree: int | None, brightness: bool = 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         slopes = np.exp(design @ theta)
         F, derivative = (D @ (T @ slopes)).reshape(X.shape), E @ slopes
-        F -= at_zero @ slopes if brightness else F.mean(axis=0)
+        F -= F.mean(axis=0)
         axes = np.linalg.eigh(F.T @ F)[1][:, -rank:]
         residuals = (F - F @ axes @ axes.T).ravel()
         # Measured in the data's units at the mean log-slope, the error has a fixed floor.
         jacobian_factor = np.exp(-2 * np.log(derivative).mean())
         error = jacobian_factor * (residuals @ residuals)
-        gradient = jacobian_factor * (residuals @ D @ T - brightness * residuals.sum() * at_zero)
+        gradient = jacobian_factor * (residuals @ D @ T)
         gradient -= error * ((1 / derivative) @ E) / X.size
         value = np.log(error + floor) / 2 + theta @ theta / (2 * X.size)
         return value, (gradient * slopes) @ design / (error + floor) + theta / X.size
