@@ -3,8 +3,9 @@
 The estimators load on first use, so that importing the package does not import torch.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from cnae_lib._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from cnae_lib.calibration.estimator import Calibrator as Calibrator
@@ -17,23 +18,14 @@ if TYPE_CHECKING:
     from cnae_lib.unmixer.estimator import Unmixer as Unmixer
 
 _HOMES = {
-    "CNAE": "cnae_lib.linearize.cnae.estimator",
-    "Calibrator": "cnae_lib.calibration.estimator",
-    "MVES": "cnae_lib.demix.mves",
-    "SplineLinearizer": "cnae_lib.linearize.splines.estimator",
-    "Unmixer": "cnae_lib.unmixer.estimator",
-    "PostNonlinearISA": "cnae_lib.isa.estimator",
-    "solve_alm": "cnae_lib.linearize.cnae.solvers",
-    "read_spectra": "cnae_lib.io.reading",
+    "CNAE": "linearize.cnae.estimator",
+    "Calibrator": "calibration.estimator",
+    "MVES": "demix.mves",
+    "SplineLinearizer": "linearize.splines.estimator",
+    "Unmixer": "unmixer.estimator",
+    "PostNonlinearISA": "isa.estimator",
+    "solve_alm": "linearize.cnae.solvers",
+    "read_spectra": "io.reading",
 }
 __all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__ = lazy_exports(__name__, _HOMES)

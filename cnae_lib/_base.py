@@ -16,7 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from cnae_lib._validation import atomic, estimator_input, with_columns
 
 
-class Unsupervised(ABC):
+class _Transformer(TransformerMixin, BaseEstimator, ABC):
+    """A subclass supplies `_fit`, unless it has a `fit` with further arguments."""
+
     @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Fit the model to the samples alone.
@@ -37,18 +39,13 @@ class Unsupervised(ABC):
         return self
 
     @abstractmethod
-    def _fit(self, X: np.ndarray) -> None: ...
-
-
-class _Invertible(TransformerMixin, BaseEstimator, ABC):
-    @abstractmethod
     def _encode(self, X: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def _decode(self, values: np.ndarray, /) -> np.ndarray: ...
 
 
-class Linearizer(OneToOneFeatureMixin, _Invertible):
+class Linearizer(OneToOneFeatureMixin, _Transformer):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Apply the curves.
 
@@ -81,7 +78,7 @@ class Linearizer(OneToOneFeatureMixin, _Invertible):
         return self._decode(with_columns(F, "F", self.n_features_in_, "channels"))
 
 
-class Demixer(ClassNamePrefixFeaturesOutMixin, _Invertible):
+class Demixer(ClassNamePrefixFeaturesOutMixin, _Transformer):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Estimate the sources.
 

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 import cnae_lib
 
 PACKAGE = Path(cnae_lib.__file__).parent
-SHARED = {"_archive", "_base", "_channel_labels", "_compiler", "_validation"}
+SHARED = {"_archive", "_base", "_channel_labels", "_compiler", "_lazy", "_validation"}
 NUMERICAL = SHARED | {"metrics", "theory"}
 MAY_IMPORT = {
     "metrics": set(),

@@ -9,14 +9,14 @@ import torch
 from sklearn.utils import check_random_state
 from torch import Tensor, nn
 
-from cnae_lib._base import Demixer, Unsupervised
+from cnae_lib._base import Demixer
 from cnae_lib._validation import check_count
 from cnae_lib.linearize.cnae.devices import find_device
 
 BATCH_SIZE = 256
 
 
-class DenseAutoencoder(Unsupervised, Demixer):
+class DenseAutoencoder(Demixer):
     """The fitted networks are on the CPU, so that their pickles open on any machine."""
 
     @abstractmethod

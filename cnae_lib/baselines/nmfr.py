@@ -9,14 +9,14 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from sklearn.utils import check_random_state
 
-from cnae_lib._base import Linearizer, Unsupervised
+from cnae_lib._base import Linearizer
 from cnae_lib._validation import check_count, check_positive, check_size
 from cnae_lib.linearize.cnae.segments import Layout, choose_segments
 from cnae_lib.linearize.splines.units import Units
 
 
 @dataclass(eq=False, repr=False)
-class NMFR(Unsupervised, Linearizer):
+class NMFR(Linearizer):
     r"""Linearize with rising curves whose sum is constant: nonlinear matrix factor recovery.
 
     Each channel m gets the curve

@@ -3,10 +3,11 @@
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+from scipy.linalg import polar
 from scipy.spatial import ConvexHull
 from sklearn.utils import check_random_state
 
-from cnae_lib._base import Demixer, Unsupervised
+from cnae_lib._base import Demixer
 from cnae_lib._validation import check_count, constant_channels
 from cnae_lib.demix._fcls import fcls
 from cnae_lib.demix._plane import fit_plane
@@ -15,7 +16,7 @@ from cnae_lib.demix._vca import find_corners
 
 
 @dataclass(eq=False, repr=False)
-class MVES(Unsupervised, Demixer):
+class MVES(Demixer):
     """Unmix a linear mixture by finding the smallest simplex that encloses it.
 
     The samples are projected onto their best plane of K - 1 dimensions. The corners of the
@@ -92,5 +93,4 @@ def _outermost(Y: np.ndarray) -> np.ndarray:
 
 def _regular_simplex(K: int, rng: np.random.RandomState) -> np.ndarray:
     corners = rng.standard_normal((K, K - 1))
-    U, _, Vt = np.linalg.svd(corners - corners.mean(axis=0), full_matrices=False)
-    return U @ Vt
+    return polar(corners - corners.mean(axis=0))[0]

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from cnae_lib._archive import Arrays, Header, Saveable
-from cnae_lib._base import Demixer, Unsupervised
+from cnae_lib._base import Demixer
 from cnae_lib._channel_labels import record_labels, recorded_labels
 from cnae_lib._validation import check_choice, check_count, constant_channels, estimator_input
 from cnae_lib.isa import grouping, select
@@ -26,7 +26,7 @@ from cnae_lib.isa.gaussianize import (
 )
 from cnae_lib.isa.independence import links
 from cnae_lib.isa.refine import LARGEST_REFINED, SEARCH_SAMPLES, refine
-from cnae_lib.linearize.warning import IdentifiabilityWarning
+from cnae_lib.linearize import IdentifiabilityWarning
 
 MIN_SAMPLES = 50
 
@@ -35,7 +35,7 @@ _ARRAYS = ("components_", "mixing_", "groups_", "eigenvalues_", "_mean")
 
 
 @dataclass(eq=False, repr=False)
-class PostNonlinearISA(Unsupervised, Demixer, Saveable):
+class PostNonlinearISA(Demixer, Saveable):
     r"""Separate independent groups of sources that were mixed, then bent channel by channel.
 
     Given samples :math:`x = g(As)`, this finds an increasing curve :math:`f_i` for each channel

@@ -1,14 +1,12 @@
 """Undo the curve on each channel, leaving a linear mixture."""
 
-from importlib import import_module
-
+from cnae_lib._lazy import lazy_exports
 from cnae_lib.linearize.cnae.recipes import PRESETS, Recipe
-from cnae_lib.linearize.warning import IdentifiabilityWarning
 
 __all__ = ["PRESETS", "ConstrainedAutoencoder", "IdentifiabilityWarning", "Recipe"]
+# The autoencoder loads on first use, since it imports torch.
+__getattr__, __dir__ = lazy_exports(__name__, {"ConstrainedAutoencoder": "cnae.problem"})
 
 
-def __getattr__(name: str) -> type:
-    if name != "ConstrainedAutoencoder":  # It loads on first use, since it imports torch.
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.cnae.problem"), name)
+class IdentifiabilityWarning(UserWarning):
+    """The data do not determine the curves, so the result may not be a linear mixture."""

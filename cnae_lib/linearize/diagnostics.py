@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from sklearn.utils.extmath import randomized_svd
 
 from cnae_lib._validation import constant_channels
-from cnae_lib.linearize.warning import IdentifiabilityWarning
+from cnae_lib.linearize import IdentifiabilityWarning
 
 NEGLIGIBLE = 0.025  # A smaller change in dist is not worth a warning.
 # `subspace_uncertainty` is conservative. Below the first value a fit is close to the truth. Above

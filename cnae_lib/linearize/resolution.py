@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from cnae_lib._validation import constant_channels
+from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.linearize.diagnostics import listed
-from cnae_lib.linearize.warning import IdentifiabilityWarning
 
 TOLERATED = 0.05  # The error that such values may cause without a warning, in the units of dist.
 
@@ -48,7 +48,7 @@ def unsaturated_rows(X: np.ndarray, rank: int) -> np.ndarray:
     whole, trimmed = families.fit_any(Z, rank), families.fit_any(Z[kept], rank)
     before, after = (per_channel.misfit(curves, Z[kept], rank) for curves in (whole, trimmed))
     errors, share = _errors(Z, trimmed(Z), rank)
-    biased = share > 0.1 and 2 * after + 1e-12 < before < errors.sum() ** 2
+    biased = share > 0.1 and 2 * after + 1e-12 < before and after < errors.sum() ** 2
     if not (biased or (share > 1 and errors.sum() > 2 * TOLERATED)):
         return everything
     message = (

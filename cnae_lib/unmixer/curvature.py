@@ -101,31 +101,21 @@ class Curvature:
         """Times its transpose, the covariance of the shared log-slopes and the warp."""
         self.warps = self.root[s:].reshape(q, d, -1)
 
-    def __call__(self, gradient: np.ndarray) -> np.ndarray:
+    def __call__(self, gradient: np.ndarray, coupled: bool = True) -> np.ndarray:
+        """Unless `coupled`, only each band's own curve and loadings move."""
         given, s, edges = self.objective.split(gradient), self.shared, self.edges
         own = len(given.log_slopes) > 1
         local = np.hstack([given.log_slopes, given.loadings.T]) if own else given.loadings.T
         passed = (local[:, None] @ self.follow)[:, 0]
         right = -np.append(passed[:, :s].sum(axis=0), passed[:, s:].T @ edges)
         right[:s] += given.log_slopes.ravel()[:s]
-        common = self.root @ (right @ self.root)
+        common = self.root @ (right @ self.root) * coupled
         warp = edges @ common[s:].reshape(-1, edges.shape[1]).T
         seen = np.hstack([np.tile(common[:s], (len(edges), 1)), warp])
         steps = (self.inverse @ local[..., None] - self.follow @ seen[..., None])[..., 0]
         slopes, loadings = np.split(steps, [steps.shape[1] - len(given.loadings)], axis=1)
-        rest = np.concatenate(given[2:]) / self.diagonal
+        rest = np.concatenate(given[2:]) / self.diagonal * coupled
         return np.concatenate([slopes if own else common[:s], loadings.T, rest], axis=None)
-
-    def band_by_band(self, gradient: np.ndarray) -> np.ndarray:
-        """Return the Newton step in the curves and loadings if the factors could not follow."""
-        given = self.objective.split(gradient)
-        own = len(given.log_slopes) > 1
-        local = np.hstack([given.log_slopes, given.loadings.T]) if own else given.loadings.T
-        steps = (self.inverse @ local[..., None])[..., 0]
-        slopes, loadings = np.split(steps, [steps.shape[1] - len(given.loadings)], axis=1)
-        rest = 0 * np.concatenate(given[2:])
-        slopes = slopes if own else 0 * given.log_slopes
-        return np.concatenate([slopes, loadings.T, rest], axis=None)
 
     def largest_log_step(self, step: np.ndarray) -> float:
         given = self.objective.split(step)

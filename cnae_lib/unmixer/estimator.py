@@ -18,9 +18,9 @@ from cnae_lib.calibration.concerns import about_samples
 from cnae_lib.calibration.estimator import Calibrator
 from cnae_lib.calibration.fitted import Calibration
 from cnae_lib.calibration.standards import checked_fractions, names_of, whole_of
+from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.linearize.splines.families import LEAST_SAMPLES
 from cnae_lib.linearize.splines.units import Units
-from cnae_lib.linearize.warning import IdentifiabilityWarning
 from cnae_lib.unmixer import storage
 from cnae_lib.unmixer.blind import unmix
 from cnae_lib.unmixer.calibrated import adopted, assess_calibrated, calibrate

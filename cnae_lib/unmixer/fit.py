@@ -108,7 +108,7 @@ def minimise(objective: Objective, effort: Effort) -> tuple[Evaluation, float, b
                 trial, taken, slope = objective(theta + step), step, step @ now.gradient
                 if now.value - trial.value < -0.2 * slope and not objective.fixed.curves:
                     # The loss is far from quadratic, so apply a second-order correction per band.
-                    taken = step - curvature.band_by_band(trial.gradient)
+                    taken = step - curvature(trial.gradient, coupled=False)
                     trial = objective(theta + taken)
                 gain = now.value - trial.value
                 if gain > -1e-3 * slope and np.isfinite(gain + trial.gradient.sum()):

@@ -5,12 +5,12 @@ Such a model finds a sample's brightness first and its shares second, and may fi
 least squares. `Model` does neither, so it cannot stand in for one.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from cnae_lib._archive import Arrays, Header
 from cnae_lib.demix import fcls
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.unmixer.infer import Assessment, precision_of
@@ -47,14 +47,11 @@ class FirstModel:
         return self.model.mix((self.brightness or 1) * S)
 
 
-def upgraded(
-    header: dict[str, Any], arrays: Mapping[str, np.ndarray]
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def upgraded(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     """Return the header and the arrays of a format 1 file, as the present format holds them."""
-    brightness = float(arrays["brightness"])
+    brightness = float(arrays.pop("brightness"))
     plain = Model.plain(Curves.identity(), arrays["corners"], arrays["variance"])
-    unchanged = {name: array for name, array in arrays.items() if name != "brightness"}
-    new = {name: np.array(value) for name, value in vars(plain).items()} | unchanged
+    new = {name: np.array(value) for name, value in vars(plain).items()} | arrays
     diagnostics = header["diagnostics"] | {
         "normalized": bool(brightness),
         "shares_of": "unit_length" if brightness else "signal",

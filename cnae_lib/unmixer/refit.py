@@ -9,7 +9,8 @@ from scipy.special import gammaln
 
 from cnae_lib.linearize.splines.curves import Curves
 from cnae_lib.linearize.splines.families import knots_for
-from cnae_lib.linearize.splines.per_channel import fit_channels, misfit
+from cnae_lib.linearize.splines.per_channel import fit_channels
+from cnae_lib.linearize.splines.surface import leading_axes, weighted_scores
 from cnae_lib.unmixer import starts
 from cnae_lib.unmixer.fit import ROUGH, Fit, fit
 from cnae_lib.unmixer.infer import infer
@@ -125,9 +126,8 @@ def closer_curves(found: Refitted, problem: Problem) -> Curves | None:
     if (simpler and is_white(found.last)) or whole.sum() < n / 4:
         return None
     curves = fit_channels(problem.with_known(problem.filled), rank, knots_for(n))
-    # These are means over the directions off each surface.
-    solved = misfit(curves, problem.X, rank, whole) * M / (M - rank)
-    fitted = misfit(model.curves, problem.X, model.lift.shape[1], whole) * M / model.freedom
+    solved = _squared_distance(curves, problem.X, whole, rank)
+    fitted = _squared_distance(model.curves, problem.X, whole, model.lift.shape[1])
     margin = (2 if simpler else TIE) * (2 if solved > LOUD**2 else 1)
     return curves if fitted > margin * (solved + EXACT**2) else None
 
@@ -152,3 +152,12 @@ def refit_with(curves: Curves, problem: Problem, rng: np.random.RandomState) -> 
     free = Objective(replace(model, alpha=None), last.objective.view, Fixed(noise=True))
     curved = last._replace(model=free.model, objective=free, end=free(free.start))
     return Refitted(model, method, last, curved)
+
+
+def _squared_distance(curves: Curves, X: np.ndarray, rows: np.ndarray, rank: int) -> float:
+    """Return its mean in each direction off the surface, to first order, in standardised bands."""
+    F, spread = curves(X[rows]), curves(X).std(axis=0)
+    weights = (spread / X.std(axis=0) / curves.slope(X[rows])) ** 2
+    axes = leading_axes(F := (F - F.mean(axis=0)) / spread, rank)
+    squares = weights * (F - weighted_scores(F, axes, weights) @ axes) ** 2
+    return float(squares.sum(axis=1).mean() / (X.shape[1] - rank))

@@ -4,7 +4,6 @@ A file holds the header, the arrays that `_shapes` lists, and any calibration's.
 new version, and a step in `migrated` that brings older files up to it.
 """
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -32,7 +31,7 @@ _POSITIVE = ("scale", "slopes", "variance", "weights", "variance_inflation")
 _NOT_NEGATIVE = ("level", "side_width", "brightness", "parameter_variance")
 
 
-def _shapes(arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
+def _shapes(arrays: Arrays) -> dict[str, tuple[int, ...]]:
     """Return every array's name, and the shape that the others imply for it."""
     (K, M), (C, knots) = arrays["corners"].shape, arrays["knots"].shape
     return (

@@ -36,8 +36,9 @@ def test_saturated_rows_are_left_out_and_the_rest_come_back(linearizer, channels
         assert_array_equal(model.outliers_, np.flatnonzero(~whole))
 
 
-def test_a_shared_curve_of_two_sources_leaves_out_one_detectors_limit():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(12))
+def test_a_shared_curve_of_two_sources_leaves_out_one_detectors_limit(seed):
+    rng = np.random.default_rng(seed)
     S = rng.dirichlet([1, 1], 300)
     X = np.sqrt(S @ rng.uniform(0, 2, (2, 8)))
     whole = (np.quantile(X, 0.95) > X).all(axis=1)

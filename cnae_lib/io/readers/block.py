@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, compress
+from itertools import compress
 from sys import intern
 
 import numpy as np
@@ -39,9 +39,11 @@ class Table:
 
     def column(self, j: int) -> list[str]:
         """Return a column's cells. Those that are alike share one string, and " means ditto."""
-        cells = (self.rows.texts[i].split("\t", j + 1)[j : j + 1] for i in self.index)
-        texts = (intern(shown(cell[0])) if cell else "" for cell in cells)
-        return list(accumulate(texts, lambda above, own: above if own == '"' else own))
+        found = [""]
+        for i in self.index:
+            cell = shown("".join(self.rows.texts[i].split("\t", j + 1)[j : j + 1]))
+            found.append(found[-1] if cell == '"' else intern(cell))
+        return found[1:]
 
     def name_of(self, j: int) -> str:
         return self.header[j] or f"column {j + 1}"

@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
-from cnae_lib.linearize import diagnostics
+from cnae_lib.linearize import IdentifiabilityWarning, diagnostics
 from cnae_lib.linearize.cnae import measures
 from cnae_lib.linearize.cnae.additions.autoencoder import Autoencoder
 from cnae_lib.linearize.cnae.fitted import Fitted
@@ -14,7 +14,6 @@ from cnae_lib.linearize.cnae.segments import Layout, largest_segment
 from cnae_lib.linearize.cnae.training import Training
 from cnae_lib.linearize.diagnostics import listed
 from cnae_lib.linearize.resolution import resolution_warning
-from cnae_lib.linearize.warning import IdentifiabilityWarning
 
 # A second solution (the column "rival") fits as well if its residual is within this factor of the
 # fit's, or is below the floor, which is the networks' approximation error. The latter matters only

@@ -74,13 +74,9 @@ class Curves:
         return Curves(self.knots, self.slopes / scale[:, None], (self.starts - shift) / scale)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        if self.straight:
-            return self.starts + (X - self.knots[:, 0]) * self.slopes[:, 0]
         return self._apply(_evaluate, X)[0]
 
     def slope(self, X: np.ndarray) -> np.ndarray:
-        if self.straight:
-            return np.broadcast_to(self.slopes[:, 0], X.shape)
         return self._apply(_evaluate, X)[1]
 
     def tangents(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

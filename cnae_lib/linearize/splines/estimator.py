@@ -5,8 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from cnae_lib._base import Linearizer, Unsupervised
+from cnae_lib._base import Linearizer
 from cnae_lib._validation import check_count, check_size, constant_channels
+from cnae_lib.linearize import IdentifiabilityWarning
 from cnae_lib.linearize.diagnostics import check_copies, noise_warning, outlier_rows
 from cnae_lib.linearize.resolution import resolution_warning, unsaturated_rows
 from cnae_lib.linearize.splines.curves import Curves
@@ -15,7 +16,6 @@ from cnae_lib.linearize.splines.per_channel import misfit
 from cnae_lib.linearize.splines.shared import thin_channels
 from cnae_lib.linearize.splines.surface import leading_axes
 from cnae_lib.linearize.splines.units import Units
-from cnae_lib.linearize.warning import IdentifiabilityWarning
 
 TWO_SOURCES = (
     "With two sources, a plane cannot identify a separate curve for each channel. Use one curve "
@@ -24,7 +24,7 @@ TWO_SOURCES = (
 
 
 @dataclass(eq=False, repr=False)
-class SplineLinearizer(Unsupervised, Linearizer):
+class SplineLinearizer(Linearizer):
     """Undo the curve on each channel, with strictly rising splines and no training.
 
     A linear mixture of K sources that sum to one lies in a plane of K - 1 dimensions. This finds

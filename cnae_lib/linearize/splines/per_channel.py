@@ -144,10 +144,9 @@ def _monotone(slopes: np.ndarray, within: np.ndarray, penalty: np.ndarray) -> np
     return slopes / np.sqrt(slopes @ within @ slopes)
 
 
-def misfit(curves: Curves, X: np.ndarray, rank: int, rows: np.ndarray | None = None) -> float:
-    """Return the mean squared distance from the plane, to first order, in standardised channels."""
-    rows, spread = np.arange(len(X)) if rows is None else rows, (F := curves(X)).std(axis=0)
-    weights = (spread / X.std(axis=0) / curves.slope(X[rows])) ** 2
-    F = (F[rows] - F[rows].mean(axis=0)) / spread
+def misfit(curves: Curves, Z: np.ndarray, rank: int) -> float:
+    """Return the mean squared distance from the plane, to first order in the units of `Z`."""
+    F, weights = curves(Z), curves.slope(Z) ** -2.0
+    F -= F.mean(axis=0)
     axes = np.linalg.eigh(F.T @ F)[1][:, -rank:].T
     return float(np.mean(weights * (F - weighted_scores(F, axes, weights) @ axes) ** 2))

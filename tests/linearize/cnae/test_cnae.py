@@ -92,7 +92,7 @@ class TestRecovery:
         + [{"optimizer": "adam", "batch_size": 250, "learning_rate": 3e-3}],
     )
     def test_other_settings_also_train(self, options):
-        recipe = Recipe(start="spread", width=16, epochs=40, max_updates=5, patience=None)
+        recipe = Recipe(start="spread", width=16, epochs=40, max_updates=10, patience=None)
         model, seen = quick(preset=replace(recipe, **options)), []
         model.fit(DEMO.X, callback=lambda now, _: seen.append(now.transform(DEMO.X)))
         before, after = (subspace_distance(DEMO.S, F) for F in (seen[0], seen[-1]))
