@@ -250,7 +250,7 @@ pd.DataFrame(columns).map(number)
 # As in the Box-Cox transformation, we maximise a likelihood that includes the log of the slope, so compressing the data gains nothing.
 #
 # That likelihood assumes noise before the curve. A detector's noise comes after the curve, and biases the fit where the curve is flat.
-# So the spline is refitted to distances in the data's own units. The second fit is kept if its errors are smaller and resemble white noise.
+# For such data, use `Unmixer(curve="shared")`, which [models that noise](likelihood.ipynb).
 # :::
 
 # %%

@@ -147,13 +147,13 @@ assert lights[OURS] < lights["no curve"] / 5, "Learning the curves removes most 
 # - **[New theorems](theorems.ipynb)** remove the limit on the number of channels, and count the samples that are needed. Another shows that [noise can make two sources identifiable](two_sources.ipynb).
 # - **[A refinement of the second algorithm](isa_theory.ipynb#refinement-by-maximum-likelihood)** lowers its error on two groups from {glue:text}`found_two`% to {glue:text}`found_two_refined`%. It separates [four real voices, mixed through simulated saturating microphones,](cocktail_party.ipynb) with a signal-to-distortion ratio of {glue:text}`found_voices` dB, where linear ICA reaches {glue:text}`found_voices_linear`.
 # - **[Unmixer](your_data.ipynb)** unmixes real spectra, with error bars. On [mixed tissues](real_mixtures.ipynb) its proportions are off by {glue:text}`found_tissue`, against {glue:text}`found_tissue_rival` for the best linear method that we ran.
-# - **[Calibrator](calibration.ipynb)** learns true proportions from a few known mixtures. On powders they are off by {glue:text}`found_powders`, against {glue:text}`found_powders_rival` for the best standard regression. On the tissues a standard regression wins. It also [calibrates a sensor array](sensor_array.ipynb) from a few standards and many unlabelled readings, so far only in simulation.
+# - **[Calibrator](calibration.ipynb)** learns true proportions from a few known mixtures. On powders they are off by {glue:text}`found_powders`, against {glue:text}`found_powders_rival` for the best standard regression. With so few known mixtures, a regression tuned on the test samples is as good or better on our five other data sets. It also [calibrates a sensor array](sensor_array.ipynb) from a few standards and many unlabelled readings, so far only on simulated sensors and on monitors.
 #
 # Unmixer and Calibrator were developed on those data, so these tests are not independent.
 #
 # ## When not to use these methods
 #
-# - **Few sources, few samples or much noise.** For a separate curve on each channel, our estimators need at least three sources, and thousands of samples with little noise.
+# - **Few sources, few samples or much noise.** Without known compositions, a separate curve on each channel needs at least three sources, and hundreds of samples or more with little noise.
 # - **Noisy data, with CNAE or SplineLinearizer.** Our version of [a later method of Lyu and Fu](successors.ipynb) beats both at 30 and 40 dB, and Unmixer beats all three.
-# - **Another kind of nonlinearity.** A curve on each channel cannot undo light that bounces between materials. On our airborne images, curves did not beat linear unmixing.
+# - **Another kind of nonlinearity.** A curve on each channel cannot undo bilinear mixing, which multiplies two materials' spectra. On our airborne images, curves did not beat linear unmixing.
 # - **Nearly identical materials, or one that is never absent.** The spectra alone then do not fix the proportions, and in the second case [there may be no warning](trust.ipynb). Measure some known mixtures, and use Calibrator.

@@ -2,7 +2,7 @@
 # # The model on real instruments
 #
 # Does learning an unknown curve on each channel help on real measurements?
-# Yes, where the instrument has such curves: on five monitors it cuts the error about {glue:text}`instruments_gain`-fold, nearly matching the textbook power law. On a scanner, two of our methods beat that law.
+# Yes, where the instrument has such curves: on five monitors it cuts the error about {glue:text}`instruments_gain`-fold, nearly matching the textbook power law. On a scanner, our spline solver beats that law.
 #
 # The model of {cite:t}`lyu2021` is $x = g(As)$: hidden proportions $s$, the *sources*, are mixed by a matrix $A$, and each channel then passes through its own curve $g_m$.
 # Every fit here is *blind*: it sees only $x$. We compare four methods that learn the curves with three rivals that learn none.
@@ -135,7 +135,7 @@ print("scanner:", np.round(powers[:3], 1), "cube roots:", np.round(powers[3:], 1
 
 # %% [markdown]
 # These amounts are not proportions, so we score by the subspace distance, dist: 0 if the curves are undone exactly, 1 at worst.
-# SplineLinearizer and Unmixer nearly halve the dist of the power law, although it uses exponent 3 for the cube roots. **CNAE fails here, and issues a warning.**
+# SplineLinearizer, whose curves Unmixer keeps here, nearly halves the dist of the power law, although that law uses exponent 3 for the cube roots. **CNAE fails here, and issues a warning.**
 
 # %% tags=["hide-input"]
 on_scanner = dist["scanner"].dropna()
@@ -157,7 +157,7 @@ on_scanner.rename_axis(None).to_frame("dist").T.map("{:.2f}".format)
 # **These photographs are nearly linear, so we planted artificial curves.** Each picture is raised to the power $1 / \gamma$, with its own $\gamma$ drawn between 1 and 3.4, as if twelve cameras had taken them.
 # We score by the mean angle between the recovered and the true normals. A blind fit finds the normals only up to an affine map, so every method gets the map that best fits the truth.
 #
-# On a sphere, SplineLinearizer removes most of the harm that the curves did ({numref}`fig-shapes`), and Unmixer does in two trials of three. CNAE (ours) changes nothing, with no warning.
+# On a sphere, SplineLinearizer removes most of the harm that the curves did ({numref}`fig-shapes`), and Unmixer matches it in two trials of three. CNAE (ours) changes nothing, with no warning.
 # On a cat figurine, the power law has the lowest median error, though SplineLinearizer beats it in the trial pictured. Every method that learns curves warns.
 
 # %% mystnb={"figure": {"caption": "Shape from twelve photographs with planted curves, in the first trial. Left: the recovered height, with contours. Right: the error of each pixel's normal, where darker is better. Pixels in shadow under any lamp are left out.", "name": "fig-shapes"}, "image": {"alt": "Round contours on a sphere, and the contours of a cat. Beside each are three maps of errors. The sphere's are mostly dark, and the cat's have bright patches."}} tags=["hide-input"]

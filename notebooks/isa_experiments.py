@@ -149,7 +149,7 @@ table.fillna("not comparable").rename_axis(index=None, columns=None)
 two = largest.query("problem == 'letters, M = 2'").groupby("method")["amari_percent"]
 quote(
     {
-        "isa_worst_ratio": ratio[PAPER].max(),
+        "isa_worst_ratio": f"{np.ceil(100 * ratio[PAPER].max()) / 100:.2f}",
         "isa_two_worst": two.max()[PAPER],
         "isa_two_median": two.median()[OURS],
         "isa_two_refined_worst": two.max()[OURS],

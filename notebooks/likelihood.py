@@ -128,7 +128,7 @@ plt.show()
 # ## Against the oracle
 #
 # `Unmixer` is nearly as accurate as the [Bayes oracle](noise.ipynb), the best estimator that knows $A$, $g$ and the noise level. We simulate the setting of [Tables 3 and 4](noise.ipynb#gaussian-matrices) of {cite:t}`lyu2021`, with a random Gaussian $A$, at four signal-to-noise ratios (SNR).
-# The error is the subspace distance, dist, between $f(x)$ and the true abundances: 0 if the curves are undone exactly, 1 at worst. Each entry is `Unmixer`'s median dist divided by the oracle's, so 1 is a tie.
+# The error is the subspace distance, dist, between the estimated and the true abundances: 0 at best, and 1 at worst. Each entry is `Unmixer`'s median dist divided by the oracle's, so 1 is a tie.
 
 # %% tags=["hide-input"]
 trials = noisy_trials().query("matrix == 'gaussian'")
@@ -139,7 +139,7 @@ table = ratios.rename(index="noise {} the curves".format, columns="{:g} dB".form
 table.map("{:.2f}".format).rename_axis(index=None, columns="SNR")
 
 # %% [markdown]
-# The gap is widest at 10 dB with noise after the curves, where the first-order treatment of detector noise is inaccurate. Medians hide a few failed fits, which raise the means in the linked tables.
+# At 10 dB with noise after the curves, `Unmixer` fails. Its median dist is about 1, and the ratio looks mild only because the oracle does badly too. The first-order treatment of detector noise is inaccurate there. Elsewhere, medians hide a few failed fits, which raise the means in the linked tables.
 #
 # ## Coverage of the error bars
 #

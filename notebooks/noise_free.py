@@ -309,15 +309,17 @@ quote(
 # :::{admonition} Solution
 # :class: dropdown solution
 #
-# A curve that must fall in $x_3$ rises in $-x_3$, so rising curves are now enough, and dist drops. It stays above that of the sign search, which also keeps $f$ from shrinking.
+# A curve that must fall in $x_3$ rises in $-x_3$, so rising curves are now enough, and dist drops, by an amount that varies widely with the seed. The sign search is more reliable, since it also keeps $f$ from shrinking.
 # :::
 
 # %% tags=["solution"]
-negated = NMFR(3, width=64, random_state=0).fit_transform(data.X * [1, 1, -1])
-assert subspace_distance(data.S, negated) < rising / 2, (
+negated = [
+    NMFR(3, width=64, random_state=seed).fit_transform(data.X * [1, 1, -1]) for seed in range(7)
+]
+assert np.median([subspace_distance(data.S, F) for F in negated]) < rising / 2, (
     "With the chapter's own settings, negating the third channel helps NMFR."
 )
-print("Negating the channel more than halves dist.")
+print("Over seven seeds, negating the channel more than halves the median dist.")
 
 # %% [markdown]
 # **2.** For what share of Gaussian $A$ would rising curves alone be enough?

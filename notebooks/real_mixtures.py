@@ -225,8 +225,8 @@ table.fillna("").rename_axis(index=None, columns="RMSE")
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# On the powders, `Unmixer` is only slightly more accurate than the strongest rival, entropic descent archetypal analysis, or EDAA {cite:p}`zouaoui2023`. On spectra scaled to unit length, EDAA has an RMSE of 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge.
-# Those figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat.
+# On the powders, `Unmixer` is about as accurate as the strongest rival, entropic descent archetypal analysis, or EDAA {cite:p}`zouaoui2023`. On spectra scaled to unit length, EDAA has an RMSE of 0.118 on the powders, 0.043 on Samson and 0.072 on Jasper Ridge. Some seeds of `Unmixer` choose no brightness there, and are then slightly less accurate than EDAA.
+# EDAA's figures come from a separate run of its authors' HySUPP toolbox, which `make reproduce` does not repeat.
 #
 # On all five data sets, `Unmixer` warns that its residuals are systematic (the concern coded `structure`). These data are not an independent test, because we used them while developing it. On three further measured sets (alcohols, doughs and cell lines), its blind fits have large errors ({numref}`fig-trust`).
 #

@@ -135,7 +135,7 @@ top_legend(axes[0], 6)
 plt.show()
 
 # %% [markdown]
-# The lead comes mostly from the channels' scales: rescaling any $f_m$ keeps $f(x)$ in a plane, but changes that channel's noise.
+# At 40 dB the lead comes mostly from the channels' scales: rescaling any $f_m$ keeps $f(x)$ in a plane, but changes that channel's noise.
 # `SplineLinearizer` gives every channel the same variance, which magnifies one that is mostly noise, and CNAE scales each so that the sum is constant.
 # Our linear initialisation keeps the null-space method near the data's scales.
 #
@@ -174,7 +174,7 @@ quote(
 )
 
 # %% [markdown]
-# `CNAE(rescale=True)` does that weighting. At 40 dB, it lowers the median dist from {glue:text}`successors_cnae` to {glue:text}`successors_weighted`, against {glue:text}`successors_null_space` for the null-space method.
+# `CNAE(rescale=True)` does that weighting. At 40 dB, it lowers the median dist from {glue:text}`successors_cnae` to {glue:text}`successors_weighted`, against {glue:text}`successors_null_space` for the null-space method. At 30 dB it barely changes the median, and the null-space method keeps its lead.
 #
 # **At 10 dB NISCA is best**, though it gains little over the raw data. Like `Unmixer`, it models the noise, and averages over the sources that could explain a sample.
 # At 40 dB its dist matches that of CNAE (ours), but its MSE is several times as large: it finds the plane, and misplaces the simplex's corners in it.

@@ -139,7 +139,7 @@ quote(
 )
 
 # %% [markdown]
-# Compare the times only roughly: the first three rows used the [piecewise-linear engine](pieces.ipynb), our compiled trainer for ReLU networks, and the others PyTorch on another processor.
+# Compare the times only roughly: the first three rows used the [piecewise-linear engine](pieces.ipynb), our compiled trainer for ReLU networks, and the others PyTorch.
 #
 # The initialisation also avoids bad local minima.
 # Without it, dist ends above 0.1 on {glue:text}`cold_failures` of 10 random problems, and reaches {glue:text}`cold_worst`. With it, dist is at most {glue:text}`solved_worst`.
@@ -200,7 +200,7 @@ print(str(caught[-1].message).split(". ")[0])
 # `CNAE` and {class}`~cnae_lib.SplineLinearizer`, which fits splines in place of networks, warn if that uncertainty is large enough for noise to explain what the curves changed, or if the output is further from a plane than the data.
 # `CNAE` also warns of outlying samples. `SplineLinearizer` omits them, and lists them in `outliers_`.
 #
-# Both leave out the rows with a saturated value, and name the channels. They also name channels whose rounding or saturation may add more than 0.05 to dist. Settings that lie on a grid, or at 0 and 100, cause no warning if the other channels confirm them.
+# Both leave out the rows with a saturated value, if they bias the fit and at least 50 others remain, and name the channels. They also name channels whose rounding or saturation may add more than 0.05 to dist. Settings that lie on a grid, or at 0 and 100, cause no warning if the other channels confirm them.
 # A channel that is a monotone function of another does not count towards the $K$ that are needed.
 #
 # We tested three faults.

@@ -34,7 +34,7 @@ assert not model.diagnostics_.concerns, "With these settings, no concern is rais
 print(model.diagnostics_)
 
 # %% [markdown]
-# Next we mix the same materials so evenly (Dirichlet parameter `alpha=15`) that no sample is near a side of the simplex. The fit is wrong, and failed checks raise *concerns*. Each is a string, with its name in `code` and its details in `fields`.
+# Next we mix three materials so evenly (Dirichlet parameter `alpha=15`) that no sample is near a side of the simplex. The fit is wrong, and failed checks raise *concerns*. Each is a string, with its name in `code` and its details in `fields`.
 
 # %%
 X, S = saturated_spectra(seed=0, alpha=15, noise=0)
@@ -101,7 +101,7 @@ for concern in model.diagnostics_.concerns:
 #
 # ## Do the checks work?
 #
-# Most bad fits raise a concern, and few good fits do when the data follow the model. {numref}`fig-trust` and the table cover {glue:text}`n_kinds` test cases from `cnae_book.experiments.kinds`, with four seeds for each simulation and two for each of the eight measured data sets. All were used while developing the method, though with other seeds.
+# Most bad fits raise a concern, and few good fits do when the data follow the model. {numref}`fig-trust` and the table cover {glue:text}`n_kinds` test cases from `cnae_book.experiments.kinds`, with four seeds for each simulation and two for each of the eight measured data sets. All were used while developing the method, so this is not an independent test.
 # We call a fit *bad* if the root mean square error (RMSE) of its abundances exceeds 0.05, and *good* if it is below 0.02. *Coverage* is the fraction of true abundances within two error bars (standard deviations) of their estimates, and should be 95%.
 
 # %% mystnb={"figure": {"caption": "The error of each fit, and whether it raised a concern. Dotted lines mark 0.02 and 0.05.", "name": "fig-trust"}, "image": {"alt": "Many rows of marks. Circles lie at small errors, and crosses at large ones."}} tags=["hide-input"]
@@ -139,7 +139,7 @@ quote({name: f"{getattr(checks, name.upper()):g}" for name in limits})
 quote(
     {
         "n_kinds": str(trials["kind"].nunique()),
-        "powders_coverage": f"{trials.groupby('kind')['within_2'].mean()['powders']:.0%}",
+        "powders_coverage": f"{trials.groupby('kind')['within_2'].min()['powders']:.0%}",
         "large_seconds": large["fit_seconds"],
         "large_machine": large["machine"],
         "svd_ratio": large["fit_seconds"] / large["svd_seconds"],
@@ -150,7 +150,7 @@ quote(
 # %% [markdown]
 # In all undetected bad fits, [a material is never absent](#where-the-checks-miss). Most concerns about good fits report something real but harmless, such as outliers or bilinear mixing (products of endmembers). The checks cannot tell whether such departures from the model affected the abundances.
 #
-# With 30 samples and none pure, the bars include [the doubt about each side of the simplex](likelihood.ipynb#coverage-of-the-error-bars), and `uncertain` is raised even if the fit happens to be close. Coverage can be far lower when the data do not follow the model: {glue:text}`powders_coverage` on [measured powders](real_mixtures.ipynb#powders-in-the-laboratory).
+# With 30 samples and none pure, the bars include [the doubt about each side of the simplex](likelihood.ipynb#coverage-of-the-error-bars), and `uncertain` is raised even if the fit happens to be close. Coverage can be far lower when the data do not follow the model: as low as {glue:text}`powders_coverage` on [measured powders](real_mixtures.ipynb#powders-in-the-laboratory).
 #
 # ## Cost
 #

@@ -5,7 +5,7 @@
 # Without noise it cannot, but if Gaussian noise is added *before* the curves, then it can, from as few as two channels: only the right curves give the noise one size everywhere.
 #
 # We prove this, extend it to more sources and to other noise, and write an estimator.
-# The library's estimators do not use the noise in this way, so they still need three sources for a curve on each channel.
+# The library's estimators do not use the noise in this way, so without known compositions they still need three sources for a curve on each channel.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt

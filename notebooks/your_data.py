@@ -227,11 +227,11 @@ shares.round(2)
 # | an endmember has impossible values | `--vertices archetypes` |
 # | you doubt that the curve matters | `--curve linear`, to compare |
 #
-# [What Unmixer decides](trust.ipynb) explains each concern.
+# [What Unmixer decides](trust.ipynb) explains a blind fit's concerns, and [the command reference](../book/commands.md#known-compositions) those of a calibration.
 #
 # ## Large images
 #
-# Memory hardly grows with file size, and time grows in proportion, because the model is fitted to 5,000 random pixels and applied block by block.
+# Memory hardly grows with file size, and each further gigabyte adds about the same time, because the model is fitted to 5,000 random pixels and applied block by block.
 # The table times the whole command, on one thread, on simulated ENVI images with 200 float32 bands, four components and a saturating detector. *Interleave* is the file's storage order.
 
 # %% tags=["hide-input"]

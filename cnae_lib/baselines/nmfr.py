@@ -128,7 +128,7 @@ class NMFR(Linearizer):
 def gauss_newton(
     problem: Callable, start: np.ndarray, tol: float, max_iter: int
 ) -> tuple[np.ndarray, int]:
-    """Lower the mean squared residual in Powell's dog-leg trust region, and count the steps."""
+    """Lower the mean squared residual in Powell's dog-leg trust region. Count the Jacobians."""
 
     evaluate = lru_cache(maxsize=1)(lambda theta: problem(np.array(theta)))
 
@@ -141,7 +141,7 @@ def gauss_newton(
         return 2 * J.T @ residual / len(J), 2 * H / len(J)
 
     def stop(intermediate_result: OptimizeResult) -> None:
-        if intermediate_result.fun < tol:
+        if intermediate_result.fun < tol or derivatives.cache_info().misses >= max_iter:
             raise StopIteration
 
     found = minimize(
@@ -151,9 +151,9 @@ def gauss_newton(
         jac=lambda theta: derivatives(tuple(theta))[0],
         hess=lambda theta: derivatives(tuple(theta))[1],
         callback=stop,
-        options={"maxiter": max_iter, "gtol": 0},
+        options={"maxiter": 10 * max_iter, "gtol": 0},
     )
-    return found.x, found.nit
+    return found.x, derivatives.cache_info().misses
 
 
 def residuals(

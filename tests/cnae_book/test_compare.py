@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from dask.sizeof import sizeof
 from distributed import LocalCluster
 from pandas.testing import assert_frame_equal
 from scipy.sparse import csr_array
@@ -18,6 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 
 from cnae_book import compare, markdown_table
+from cnae_book.comparison.scoring import seeded
 from cnae_book.forms import dist as literal_dist
 from cnae_book.forms import offset_free_dist
 from cnae_book.stored import load
@@ -338,3 +340,9 @@ def test_workers_run_the_edited_code_and_give_the_serial_results(edit):
         assert [solves(edit(power), **there) for power in (1, 2)] == [True, False]
     with pytest.raises(RuntimeError, match="A worker died"):
         run({"fatal": FunctionTransformer(lambda X: os._exit(1))}, jobs=2)
+
+
+def test_dasks_own_draws_leave_a_seeded_trial_alone():
+    with seeded(0):
+        sizeof(list(range(100)))  # A worker does this to each message, in another thread.
+        assert random.random() == random.Random(0).random()

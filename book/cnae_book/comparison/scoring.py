@@ -1,6 +1,7 @@
 """One estimator on one draw: seed it, fit it, and score what comes out."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import process_time
@@ -21,6 +22,9 @@ from cnae_lib.metrics import source_mse
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed the global generators, for code that has no `random_state`, and then put them back."""
+    # A Dask worker sizes its messages by random samples, in another thread, while a trial runs.
+    if sizeof := sys.modules.get("dask.sizeof"):
+        vars(sizeof)["random"] = random.Random()
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
         with torch.random.fork_rng(devices=[]):
