@@ -150,7 +150,17 @@ def test_a_first_fit_that_fails_leaves_the_model_unfitted(estimator):
         output(model, X)
 
 
-def test_a_warning_from_a_fit_points_at_its_caller():
-    with pytest.warns(UserWarning, match="too few") as caught:
-        SplineLinearizer(3).fit(X[:30])
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize(
+    ("model", "samples", "message"),
+    [
+        (SplineLinearizer(3), X[:30], "too few"),
+        (SplineLinearizer(3), X.clip(upper=X.quantile(0.9), axis=1), "saturated"),
+        (ESTIMATORS[0], X.clip(upper=X.quantile(0.9), axis=1), "saturated"),
+        (ESTIMATORS[3], np.random.default_rng(0).normal(size=(200, 3)), "Gaussian"),
+    ],
+)
+def test_a_warning_from_a_fit_points_at_its_caller(model, samples, message):
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        seeded(model).fit(samples)
+    assert any(message in str(warning.message) for warning in caught)
+    assert {warning.filename for warning in caught} == {__file__}

@@ -8,6 +8,7 @@ import pytest
 from cnae_book.experiments.kinds import saturated_spectra
 from cnae_book.instruments import load_monitor, load_scanner
 from cnae_lib.metrics import abundance_rmse, match_components, subspace_distance
+from cnae_lib.unmixer.count import count_components
 from cnae_lib.unmixer.uncertainty import side_variance
 from tests.unmixer.mixtures import LINEAR, NOISE, PURE, S, unmixer
 
@@ -105,8 +106,21 @@ def test_curves_that_bend_to_meet_a_foreign_endmember_are_a_concern():
     assert "wrong_endmembers" in model.diagnostics_.raised
 
 
+def test_endmembers_whose_error_passes_for_one_noisy_band_are_a_concern():
+    model = unmixer(endmembers=PURE + np.eye(20)[3] / 2).fit(LINEAR)
+    assert list(model.diagnostics_.raised) == ["wrong_endmembers"]
+
+
 def test_a_drifting_baseline_casts_no_doubt_on_known_endmembers():
     X = LINEAR + np.random.default_rng(1).normal(0, 0.3, (300, 1))
     model = unmixer(endmembers=PURE).fit(X)
     assert abundance_rmse(S, model.transform(X)) < 0.005
     assert (model.diagnostics_.nuisance_directions, model.diagnostics_.concerns) == (1, [])
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("M", "K", "noise"), [(6, 2, 0.003), (10, 3, 0.02)])
+def test_detector_noise_on_a_flat_curve_is_not_counted_as_a_component(M, K, noise, seed):
+    rng = np.random.default_rng(seed)
+    X = np.exp(-3 * rng.dirichlet(np.ones(K), 200) @ rng.uniform(0.05, 2, (K, M)))
+    assert count_components(rng.normal(X / X.std(), noise), "shared", False) == K
