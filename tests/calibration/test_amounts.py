@@ -163,3 +163,12 @@ def test_the_only_standard_rich_in_a_material_is_not_taken_for_an_outlier():
         model = Calibrator().fit(X[:8], y[:8])
         assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 0.01
     assert not model.concerns_
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_noise_on_a_blank_gives_no_negative_amount():
+    rng = np.random.default_rng(0)
+    y, response = np.vstack([np.zeros(2), rng.uniform(0, 50, (11, 2))]), rng.random((2, 30))
+    found = Calibrator().fit(rng.normal(y @ response), y).predict(rng.normal(size=(100, 30)))
+    assert found.min() == 0
+    assert 0 < found.max() < 3
