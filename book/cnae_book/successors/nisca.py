@@ -4,6 +4,7 @@ Its networks are so small that PyTorch would spend most of each step on overhead
 is written out in NumPy, and a test compares it with PyTorch's.
 """
 
+from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from math import cos, pi
 from typing import Self
@@ -96,6 +97,7 @@ def shares(ratios: np.ndarray) -> np.ndarray:
     return powers / powers.sum(axis=0)
 
 
+@dataclass(eq=False, repr=False)
 class NISCA(TransformerMixin, BaseEstimator):
     """Unmix by maximising a lower bound on the likelihood of ``x = g(A s) + noise``.
 
@@ -123,28 +125,16 @@ class NISCA(TransformerMixin, BaseEstimator):
         Seeds the first weights, the batches and the posterior's draws.
     """
 
-    def __init__(
-        self,
-        n_components: int,
-        *,
-        noise_std: float | None = None,
-        first_noise: float = 0.1,
-        start: str = "vca",
-        steps: int = 20_000,
-        batch_size: int = 128,
-        encoder_rate: float = 1e-2,
-        decoder_rate: float = 1e-2,
-        random_state: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.noise_std = noise_std
-        self.first_noise = first_noise
-        self.start = start
-        self.steps = steps
-        self.batch_size = batch_size
-        self.encoder_rate = encoder_rate
-        self.decoder_rate = decoder_rate
-        self.random_state = random_state
+    n_components: int
+    _: KW_ONLY
+    noise_std: float | None = None
+    first_noise: float = 0.1
+    start: str = "vca"
+    steps: int = 20_000
+    batch_size: int = 128
+    encoder_rate: float = 1e-2
+    decoder_rate: float = 1e-2
+    random_state: int | None = None
 
     def fit(self, X: np.ndarray, y: None = None) -> Self:
         check_choice(self.start, "start", ("random", "vca"))

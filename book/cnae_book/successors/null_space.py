@@ -1,5 +1,6 @@
 """The null-space method of Lyu and Fu (2022), on the network and the trainer of CNAE."""
 
+from dataclasses import KW_ONLY, dataclass
 from math import ceil
 from typing import Self
 
@@ -47,6 +48,7 @@ class NullSpaceNetwork(ConstrainedAutoencoder):
         self.normals = torch.linalg.eigh(code.double().cov()).eigenvectors[:, :-dimension].float()
 
 
+@dataclass(eq=False, repr=False)
 class NullSpaceAutoencoder(TransformerMixin, BaseEstimator):
     """Learn curves that put the data in a plane, by block coordinate descent.
 
@@ -71,26 +73,15 @@ class NullSpaceAutoencoder(TransformerMixin, BaseEstimator):
         Seeds the first weights and the batches.
     """
 
-    def __init__(
-        self,
-        n_components: int,
-        *,
-        rho: float = 1e4,
-        start: str = "linear",
-        width: int = 128,
-        steps: int = 4000,
-        batch_size: int = 500,
-        learning_rate: float = 3e-3,
-        random_state: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.rho = rho
-        self.start = start
-        self.width = width
-        self.steps = steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.random_state = random_state
+    n_components: int
+    _: KW_ONLY
+    rho: float = 1e4
+    start: str = "linear"
+    width: int = 128
+    steps: int = 4000
+    batch_size: int = 500
+    learning_rate: float = 3e-3
+    random_state: int | None = None
 
     def fit(self, X: np.ndarray, y: None = None) -> Self:
         check_choice(self.start, "start", ("random", "linear"))
