@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from cnae_book.experiments.benchmark import DEFAULT, OURS, PAPER, THEIRS
+from cnae_book.experiments.instruments import GAMMA
 from cnae_book.experiments.synthetic import SNRS, band_weights
 from cnae_book.instruments import MONITORS, load_monitor
 from cnae_book.runner import Experiment, Row, Settings
@@ -58,7 +59,7 @@ def draw(problem: str, n: int, seed: int) -> Problem:
         return Problem(X[:, seed::GENE_STEP], S, X[:, seed::GENE_STEP], textbook=np.exp2)
     monitor = load_monitor(problem)
     X, S = monitor.on_simplex()
-    return Problem(X / 100, S, monitor.X / 100, textbook=lambda X: X ** [2.2, 2.2, 2.2, 1])
+    return Problem(X / 100, S, monitor.X / 100, textbook=lambda X: X ** [GAMMA, GAMMA, GAMMA, 1])
 
 
 def unmix(
